@@ -1,9 +1,5 @@
 """`nox -s verify` writes the report, and `nox -s tests` runs the tests."""
 
-import shutil
-import tempfile
-from pathlib import Path
-
 import nox
 
 nox.options.sessions = ["lint", "tests"]
@@ -37,19 +33,16 @@ def lint(session: nox.Session) -> None:
     install_for_tests(session, "lint")
     session.run("ruff", "check", ".")
     session.run("ruff", "format", "--check", ".")
-    # mypy names modules by their folders, so it is given the layout that is installed.
-    with tempfile.TemporaryDirectory() as folder:
-        package = Path(shutil.copytree("verify", Path(folder) / "shufflecheck"))
-        for part in ("problems", "reports"):
-            shutil.copytree(part, package / part, ignore=shutil.ignore_patterns("site"))
-        session.run("mypy", "--strict", str(package))
+    session.run("mypy", "--strict")
 
 
 @nox.session
 def deep(session: nox.Session) -> None:
     """Search for a long time on every built-in claim, and on each of its mutants."""
     session.install("-e", ".")
-    session.run("shufflecheck", "verify", "verify/suite/deep.toml", "--out", "reports/site/deep", *session.posargs)
+    session.run(
+        "shufflecheck", "verify", "verify/shufflecheck/suite/deep.toml", "--out", "reports/site/deep", *session.posargs
+    )
 
 
 @nox.session

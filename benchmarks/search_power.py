@@ -12,7 +12,7 @@ from pathlib import Path
 from command_speed import command
 
 from shufflecheck import check, load_claim
-from shufflecheck.problems import generators
+from shufflecheck_problems import generators
 
 SECONDS = 20
 

@@ -13,7 +13,7 @@ from shufflecheck.checks.check import check
 from shufflecheck.claims import load_claim
 from shufflecheck.cli import rates as commands
 from shufflecheck.derivations import budget
-from shufflecheck.problems.errors import InputError, TooLarge
+from shufflecheck_problems.errors import InputError, TooLarge
 
 SMG = {"L": 2, "Delta": 3, "sigma": 0.5, "n": 50}
 GAME = {"L": 1, "V0": 1, "tau": 1, "mu1": 0.1, "mu2": 0.1, "n": 100}

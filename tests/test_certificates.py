@@ -13,11 +13,11 @@ from scipy import sparse
 from scipy.optimize import minimize
 
 from shufflecheck import InputError, certify, load_problem
-from shufflecheck.problems import Custom, Piecewise, PiecewiseGame, Quadratic, QuadraticGame, generators, strategies
-from shufflecheck.problems.assumptions import LOWER_BOUNDS
-from shufflecheck.problems.matrices import exact, gram, is_psd
-from shufflecheck.problems.probing import broken_constants
-from shufflecheck.problems.separable import SHAPES
+from shufflecheck_problems import Custom, Piecewise, PiecewiseGame, Quadratic, QuadraticGame, generators, strategies
+from shufflecheck_problems.assumptions import LOWER_BOUNDS
+from shufflecheck_problems.matrices import exact, gram, is_psd
+from shufflecheck_problems.probing import broken_constants
+from shufflecheck_problems.separable import SHAPES
 
 SMALL = st.integers(-4, 4).map(lambda k: k / 2)
 

@@ -16,7 +16,7 @@ FALSE = str(Path(__file__).parent / "claims" / "false" / "nonconvex-one-percent.
 PLUGIN = """
 import numpy as np
 from shufflecheck import Method, register
-from shufflecheck.problems import Quadratic
+from shufflecheck_problems import Quadratic
 
 @register
 class Half(Method):

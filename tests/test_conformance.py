@@ -9,7 +9,7 @@ from shufflecheck.conformance import assert_implements, check_implementation, sp
 from shufflecheck.conformance.bugs import BUGS, LOOPS, Bug, bugs_cell
 from shufflecheck.execution import Runner
 from shufflecheck.methods import Method
-from shufflecheck.problems.errors import InputError
+from shufflecheck_problems.errors import InputError
 
 
 def sgd_loop(draw):

@@ -2,7 +2,7 @@ import pytest
 
 from shufflecheck.conformance import assert_implements, check_implementation
 from shufflecheck.methods.registry import BUILT_IN
-from shufflecheck.problems.errors import InputError
+from shufflecheck_problems.errors import InputError
 
 torch = pytest.importorskip("torch")
 optim = pytest.importorskip("shufflecheck.optim")

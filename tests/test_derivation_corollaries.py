@@ -14,7 +14,7 @@ from shufflecheck.claims.formula import bind
 from shufflecheck.derivations.corollaries import built_in_corollaries, corollary
 from shufflecheck.derivations.sums import power_sum
 from shufflecheck.methods.schedules import PROFILES, Schedule
-from shufflecheck.problems.errors import InputError, Unsupported
+from shufflecheck_problems.errors import InputError, Unsupported
 
 EPOCHS = (1, 2, 3, 4, 7, 100, 5000)
 SHAPES = {

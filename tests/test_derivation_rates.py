@@ -14,7 +14,7 @@ from shufflecheck.derivations.accuracy import EPSILON, complexity
 from shufflecheck.derivations.balance import rate
 from shufflecheck.derivations.growth import growth
 from shufflecheck.derivations.tuning import Tuned, tune
-from shufflecheck.problems.errors import Unsupported
+from shufflecheck_problems.errors import Unsupported
 
 T, n, L, beta = (SYMBOLS[name] for name in ("T", "n", "L", "beta"))
 CONSTANTS = {name: Fraction(3, 2) for name in ["Delta", "g0", "sigma", "tau", "G", "V0", "R", "sigma_star"]}

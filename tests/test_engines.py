@@ -17,9 +17,9 @@ from shufflecheck.engines.exact import Exact, expectation
 from shufflecheck.engines.permutations import epoch_orders
 from shufflecheck.engines.quantity import Quantity
 from shufflecheck.methods import Method, Order, Plan, Schedule, get_method
-from shufflecheck.problems import Piecewise, PiecewiseGame, Quadratic, generators
-from shufflecheck.problems.errors import TooLarge, Unsupported
 from shufflecheck.running import run
+from shufflecheck_problems import Piecewise, PiecewiseGame, Quadratic, generators
+from shufflecheck_problems.errors import TooLarge, Unsupported
 
 LINEAR = ["sgd", "smg", "ssmg", "sgd-momentum", "sgda", "alt-sgda"]
 GIVEN = Order.given([[2, 0, 1], [1, 2, 0]])

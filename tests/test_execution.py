@@ -12,7 +12,7 @@ import pytest
 
 from shufflecheck import Runner, falsify, verify
 from shufflecheck.execution import Cell, Crash
-from shufflecheck.reports.schema import Text
+from shufflecheck_reports.schema import Text
 
 SUITE = 'claims = ["smg-1", "smg-2"]\nproblems = ["quadratic", "huber", "piecewise"]\n[grid]\nepochs = [5, 10, 20]'
 

@@ -13,9 +13,9 @@ from shufflecheck.catalog import load_problem
 from shufflecheck.execution import Runner
 from shufflecheck.experiments import experiment
 from shufflecheck.experiments.study import Setting, draw_seeds
-from shufflecheck.problems.errors import InputError
 from shufflecheck.reporting import load_results
 from shufflecheck.running import run
+from shufflecheck_problems.errors import InputError
 
 TINY = {"epochs": 3, "seeds": 2, "trials": 2, "runner": Runner(jobs=1, cache=False)}
 

@@ -15,7 +15,7 @@ import pytest
 
 from shufflecheck.experiments import images
 from shufflecheck.experiments.images import DATA_SETS, fetch, read_images
-from shufflecheck.problems.errors import InputError
+from shufflecheck_problems.errors import InputError
 
 RNG = np.random.default_rng(0)
 GREY, COLOUR = (RNG.integers(256, size=(12, 28, 28), dtype="u1"), RNG.integers(256, size=(12, 32, 32, 3), dtype="u1"))

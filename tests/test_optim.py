@@ -8,7 +8,7 @@ import pytest
 
 from shufflecheck.conformance import assert_implements
 from shufflecheck.methods import Method, Schedule
-from shufflecheck.problems.errors import InputError, Unsupported
+from shufflecheck_problems.errors import InputError, Unsupported
 
 torch = pytest.importorskip("torch")
 optim = pytest.importorskip("shufflecheck.optim")

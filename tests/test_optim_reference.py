@@ -5,7 +5,7 @@ import pytest
 
 from shufflecheck.engines.reference import Reference
 from shufflecheck.methods import Order, Plan, Schedule, get_method
-from shufflecheck.problems import generators
+from shufflecheck_problems import generators
 
 torch = pytest.importorskip("torch")
 optim = pytest.importorskip("shufflecheck.optim")

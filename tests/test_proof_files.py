@@ -9,10 +9,10 @@ from fractions import Fraction
 import pytest
 
 from shufflecheck.claims import load_claim
-from shufflecheck.problems.errors import InvalidEvidence
 from shufflecheck.proofs.ceiling import find_ceiling
 from shufflecheck.proofs.certificate import certificate_text, replay_proof, sealed
 from shufflecheck.proofs.statement import make_statement
+from shufflecheck_problems.errors import InvalidEvidence
 
 
 def certificate(claim, n, epochs, **settings):

@@ -8,7 +8,6 @@ import tomllib
 import pytest
 
 from shufflecheck.claims import load_claim, make_claim, save_claim
-from shufflecheck.problems.errors import InputError, TooLarge
 from shufflecheck.proofs.ceiling import find_ceiling
 from shufflecheck.proofs.certificate import replay_proof
 from shufflecheck.proofs.floor import Floor
@@ -17,6 +16,7 @@ from shufflecheck.proofs.prove import judge, prove, prove_epoch_inequality
 from shufflecheck.proofs.statement import make_statement
 from shufflecheck.proofs.tightness import tightness, tightness_cell
 from shufflecheck.search.counterexample import replay_counterexample
+from shufflecheck_problems.errors import InputError, TooLarge
 
 SMG = load_claim("smg-1")
 DESCENT = make_claim(

@@ -12,12 +12,12 @@ from shufflecheck.claims import THEOREMS, load_claim, make_claim, save_claim
 from shufflecheck.cli import rates as commands
 from shufflecheck.execution import Crash, Runner
 from shufflecheck.methods.smg import SMG
-from shufflecheck.problems.errors import InputError
-from shufflecheck.reports.schema import Plot, Table
 from shufflecheck.slopes import fit, judge, probes, rate_cells, rates, rates_section
 from shufflecheck.slopes.gallery import course_of
 from shufflecheck.slopes.results import Curve
 from shufflecheck.slopes.sweeps import LONG, Sweep
+from shufflecheck_problems.errors import InputError
+from shufflecheck_reports.schema import Plot, Table
 
 HERE = Runner(jobs=1, cache=False)
 X = np.array([1e3, 1e4, 1e5, 1e6])

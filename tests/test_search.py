@@ -8,11 +8,11 @@ from hypothesis import given, settings
 
 from shufflecheck import InvalidEvidence, Method, Runner, falsify, load_claim, make_claim, prove, replay
 from shufflecheck.claims import THEOREMS, built_in_claims
-from shufflecheck.problems import Custom, generators, strategies
 from shufflecheck.search.counterexample import confirm, read_instance
 from shufflecheck.search.falsify import Pins, search
 from shufflecheck.search.mutants import mutants
 from shufflecheck.testing import assert_bound, assert_holds, assert_survives, cases
+from shufflecheck_problems import Custom, generators, strategies
 
 CLAIMS = Path(__file__).parent / "claims"
 FALSE, TRUE = (sorted((CLAIMS / kind).glob("*.toml")) for kind in ("false", "true"))

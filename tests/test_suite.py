@@ -10,8 +10,8 @@ from pathlib import Path
 import pytest
 
 from shufflecheck import InputError, Runner, load_claim, load_results, report, save_claim, verify
-from shufflecheck.reports.html import mathml
 from shufflecheck.suite import cells
+from shufflecheck_reports.html import mathml
 
 HOSTILE = '<script>document.title="x"</script><img src=x onerror=alert(1)> $\\frac{$'
 SUITE = """

@@ -5,7 +5,7 @@ from pathlib import Path
 import pytest
 
 from shufflecheck import Schedule, check
-from shufflecheck.problems import Piecewise, PiecewiseGame
+from shufflecheck_problems import Piecewise, PiecewiseGame
 
 FALSE = Path(__file__).parent / "claims" / "false"
 

@@ -1,0 +1,10 @@
+from .base import Problem as Problem
+from .certificate import Certificate as Certificate
+from .custom import Custom as Custom
+from .game import QuadraticGame as QuadraticGame
+from .least_squares import LeastSquares as LeastSquares
+from .logistic import Logistic as Logistic
+from .piecewise import Piecewise as Piecewise
+from .piecewise_game import PiecewiseGame as PiecewiseGame
+from .quadratic import Quadratic as Quadratic
+from .separable import Separable as Separable

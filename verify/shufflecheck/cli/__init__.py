@@ -1,0 +1,58 @@
+"""The command line. Commands import what they need when they run, so that --help is instant."""
+
+import atexit
+import gc
+import io
+import os
+import sys
+import traceback
+
+import typer
+from platformdirs import user_cache_path
+
+from shufflecheck.cli import checks, experiment, problems, prove, rates, suite
+from shufflecheck_problems.errors import InputError, InvalidEvidence
+
+app = typer.Typer(
+    help="Check, falsify and prove convergence theorems for shuffling gradient methods.",
+    add_completion=False,
+    no_args_is_help=True,
+    rich_markup_mode=None,
+    pretty_exceptions_enable=False,
+)
+
+
+for command in (
+    suite.verify,
+    problems.list_all,
+    problems.certify,
+    problems.run,
+    checks.check,
+    rates.rates,
+    rates.budget,
+    checks.falsify,
+    prove.prove,
+    checks.replay,
+    experiment.experiment,
+    suite.report,
+):
+    app.command(command.__name__.removesuffix("_all"))(command)
+
+
+def main() -> None:
+    # Hypothesis would otherwise leave a folder of its own wherever a search is run.
+    os.environ.setdefault("HYPOTHESIS_STORAGE_DIRECTORY", str(user_cache_path("shufflecheck") / "hypothesis"))
+    # Collecting garbage among the objects that the libraries load would be much of a short command.
+    gc.set_threshold(200_000)
+    atexit.register(gc.freeze)
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(errors="backslashreplace")
+    try:
+        app()
+    except (InputError, InvalidEvidence) as error:
+        print(f"error: {error}", file=sys.stderr)
+        sys.exit(2 if isinstance(error, InputError) else 3)
+    except Exception:
+        # Python's own status for a crash is 1, which here means "refuted".
+        traceback.print_exc()
+        sys.exit(3)

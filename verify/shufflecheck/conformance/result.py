@@ -1,0 +1,63 @@
+"""What the implementation check finds."""
+
+from dataclasses import asdict, dataclass
+from typing import Any, Literal
+
+from shufflecheck.display import Displayed
+from shufflecheck_reports.schema import Block, Code
+
+
+@dataclass(frozen=True)
+class Difference:
+    kind: Literal["update", "order", "randomness"]
+    """A wrong iterate, a wrong component, or orders that are each possible but wrongly distributed."""
+    detail: str
+    settings: str
+    """The run in which it showed."""
+    step: int | None = None
+    """Counted from 1 over the whole run; 0 is the start. A wrong distribution has no first step."""
+    epoch: int | None = None
+    step_in_epoch: int | None = None
+
+    @property
+    def place(self) -> str:
+        if self.step is None:
+            return "in distribution"
+        if self.step == 0:
+            return "at the start"
+        return f"at step {self.step} (epoch {self.epoch}, step {self.step_in_epoch})"
+
+    def __str__(self) -> str:
+        first = "" if self.step is None else "first "
+        return f"differs {first}{self.place}: {self.detail}\nrun: {self.settings}"
+
+
+@dataclass(frozen=True, repr=False)
+class Conformance(Displayed):
+    """True if no difference was found."""
+
+    implementation: str
+    method: str
+    order: str | None
+    """The order that was checked; None if the check chose the components itself."""
+    steps: int
+    """The length of the runs that agreed."""
+    difference: Difference | None = None
+    resembles: str | None = None
+    """Another method, with which it agrees."""
+
+    def __bool__(self) -> bool:
+        return self.difference is None
+
+    def __str__(self) -> str:
+        claim = self.method + (f" under the order {self.order}" if self.order else "")
+        if self.difference is None:
+            return f"{self.implementation} agrees with {claim} on {self.steps} steps"
+        other = f"\nIts updates agree with {self.resembles}." if self.resembles else ""
+        return f"{self.implementation} is not {claim}. It {self.difference}{other}"
+
+    def as_json(self) -> dict[str, Any]:
+        return {"agrees": bool(self), **asdict(self)}
+
+    def blocks(self) -> list[Block]:
+        return [Code(text=str(self))]

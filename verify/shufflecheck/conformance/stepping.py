@@ -1,0 +1,58 @@
+"""Implementations of one step: the check runs the loop around them."""
+
+from collections.abc import Callable
+from functools import partial
+from typing import Any, TypeAlias
+
+from shufflecheck.conformance.arguments import Callee, as_point, settings, unused_settings
+from shufflecheck.conformance.comparison import Point, iterates, mismatch
+from shufflecheck.conformance.result import Difference
+from shufflecheck.conformance.trial import Step, Trial
+from shufflecheck.methods import Gradient
+from shufflecheck_problems.rational import Array
+
+Stepper: TypeAlias = Callable[[Step, Gradient], Point]
+"""Takes one step, given the batch's gradient function, and returns the new iterate."""
+
+
+def function_stepper(callee: Callee, trial: Trial) -> Stepper:
+    """The function keeps its buffers in `state`, or takes them as arguments and returns them after w."""
+    method, point, state = trial.method, trial.start(), dict[str, Any]()
+    blocks = {"m": 0, "v": 0} | {name: block for name, block in method.slots.items() if name not in method.iterates}
+    buffers = {name: 0 * point[blocks[name]] for name in callee.among(blocks)}
+
+    def advance(step: Step, grad: Gradient) -> Point:
+        nonlocal point
+        gradient = grad(*point)
+        offered = settings(trial) | buffers | dict(zip(method.iterates, point, strict=True))
+        offered |= dict(zip(("gx", "gy"), gradient, strict=True)) if method.game else {"g": gradient}
+        offered |= {"grad": grad, "state": state, "batch": step.size, "k": int(step.hyper.k), "last": step.last}
+        offered |= {"lr": float(step.hyper.lr), "eta": float(trial.etas[step.epoch - 1])}
+        new = callee(offered, unused_settings(trial))
+        if buffers and isinstance(new, tuple) and len(new) == len(point) + len(buffers):
+            buffers.update(zip(list(buffers), new[len(point) :], strict=True))
+            new = new[: len(point)] if method.game else new[0]
+        elif new is None:
+            new = point if method.game else point[0]
+        point = as_point(trial, new, "the iterate that a step returns")
+        return point
+
+    return advance
+
+
+def batch_gradient(trial: Trial, components: Array, *point: Array) -> Any:
+    return trial.gradient(point, components)
+
+
+def compare_steps(advance: Stepper, trial: Trial, tolerance: float) -> Difference | None:
+    method = trial.method
+    state = method.init(*trial.start())
+    for count, step in enumerate(trial.steps, 1):
+        grad = partial(batch_gradient, trial, trial.permutations[step.epoch - 1, step.places])
+        before = iterates(trial, state)
+        state = method.step(state, grad, step.hyper)
+        if step.last:
+            state = method.end_epoch(state, step.hyper)
+        if detail := mismatch(trial, advance(step, grad), iterates(trial, state), before, tolerance):
+            return trial.difference("update", count, detail)
+    return None
