@@ -7,12 +7,12 @@ from fractions import Fraction
 from typing import Any
 
 import numpy as np
-from flint import ctx
 
 from shufflecheck_problems.base import Problem, numbers
 from shufflecheck_problems.certificate import Certificate, Constant, VarianceCurve, quadratic_max, root, tidy
 from shufflecheck_problems.errors import InputError, TooLarge, unknown
 from shufflecheck_problems.matrices import exact_mean
+from shufflecheck_problems.precision import working_precision
 from shufflecheck_problems.rational import Array, Real, from_fmpq, lift, sqrt_up, to_arb, upper_end
 
 MAX_ENTRIES = 10**6
@@ -102,7 +102,7 @@ class Separable(Problem):
         return result
 
     def _at_start(self) -> dict[str, Fraction]:
-        with ctx.workprec(128):
+        with working_precision(128):
             return {name: upper_end(v[0]) for name, v in self.measures(lift(self.start, True)[None]).items()}
 
     def _certify(self) -> Certificate:

@@ -5,7 +5,6 @@ from dataclasses import dataclass, field
 from typing import Any
 
 import numpy as np
-from flint import ctx
 
 from shufflecheck.catalog import ProblemLike, load_problem
 from shufflecheck.checks.verdict import finite
@@ -17,6 +16,7 @@ from shufflecheck.execution.cells import progress_bar
 from shufflecheck.methods import Method, Order, Plan, Schedule, get_method
 from shufflecheck_problems.base import Problem
 from shufflecheck_problems.errors import InputError, TooLarge, Unsupported, unknown
+from shufflecheck_problems.precision import working_precision
 from shufflecheck_problems.rational import Array, Real, rational
 from shufflecheck_reports.schema import Block, Plot, Series, Table, Text
 
@@ -105,7 +105,7 @@ def _moments(problem: Problem, plan: Plan) -> tuple[Array, dict[str, Array]]:
 
     # Where it is cheap, 256 bits take away any doubt about cancellation.
     if engine.seconds(rigorous=True, **size) < (0.5 if listed else 5):
-        with ctx.workprec(256 + (2 * plan.epochs if listed else 0)):
+        with working_precision(256 + (2 * plan.epochs if listed else 0)):
             result = curves(Exact(problem, plan, rigorous=True))
     else:
         result = curves(engine)

@@ -5,7 +5,7 @@ from contextlib import suppress
 from dataclasses import dataclass
 from typing import Any, Literal
 
-from flint import arb, ctx
+from flint import arb
 
 from shufflecheck.arithmetic import RIGOROUS
 from shufflecheck.checks.setting import Setting
@@ -15,6 +15,7 @@ from shufflecheck.engines.exact import Exact
 from shufflecheck.methods.formulas import formulas
 from shufflecheck_problems.base import Problem
 from shufflecheck_problems.errors import Unsupported
+from shufflecheck_problems.precision import working_precision
 
 MAX_SECONDS = 60.0
 _PRECISIONS = (192, 768, 3072, 12288, 49152)
@@ -37,7 +38,7 @@ class Comparison:
 
 
 def bound_of(claim: Claim, setting: Setting) -> Any:
-    with ctx.workprec(_PRECISIONS[0]):
+    with working_precision(_PRECISIONS[0]):
         return arb(claim.bound.rigorous(setting.values(RIGOROUS)))
 
 
@@ -70,7 +71,7 @@ def compare(claim: Claim, problem: Problem, setting: Setting, *, seconds: float 
             for bits in _PRECISIONS:
                 if cost * (1 + (bits / 4000) ** 1.6) > seconds:
                     break
-                with ctx.workprec(bits):
+                with working_precision(bits):
                     result = attempt(engine())
                 if result.outcome in ("above", "within"):
                     return result
@@ -80,6 +81,6 @@ def compare(claim: Claim, problem: Problem, setting: Setting, *, seconds: float 
             break
     small = enumeration_seconds(problem, setting.plan, rigorous=True) < 0.2
     if result.outcome == "tight" and small and formulas(claim.method).linear:
-        with ctx.workprec(_PRECISIONS[1]):
+        with working_precision(_PRECISIONS[1]):
             return attempt(Enumeration(problem, setting.plan, "rationals"))
     return result

@@ -9,7 +9,7 @@ from typing import Any, TypeAlias
 
 import numpy as np
 import sympy
-from flint import ctx, fmpq
+from flint import fmpq
 from scipy.optimize import minimize_scalar
 from sympy.codegen.cfunctions import log1p
 
@@ -20,6 +20,7 @@ from shufflecheck.claims.formula import TOLERANCE, Formula, Requirement, bind
 from shufflecheck.claims.vocabulary import ETA
 from shufflecheck.derivations.terms import schedule_of
 from shufflecheck.methods.schedules import Schedule, T
+from shufflecheck_problems.precision import working_precision
 from shufflecheck_problems.rational import Real, from_fmpq, round_up, to_arb, upper_end
 
 MAX_BUDGET = 10**30
@@ -146,7 +147,7 @@ def _unmet(claim: Claim, parameters: Mapping[str, Real], schedule: Schedule) -> 
 
 
 def _certain_bound(claim: Claim, parameters: Mapping[str, Real], schedule: Schedule) -> float:
-    with ctx.workprec(300):
+    with working_precision(300):
         try:
             value = claim.bound.rigorous(bind(parameters, schedule, RIGOROUS))
         except ZeroDivisionError:

@@ -4,12 +4,13 @@ from collections.abc import Mapping, Sequence
 from fractions import Fraction
 from typing import Any, TypeAlias
 
-from flint import ctx, fmpq, fmpq_mat
+from flint import fmpq, fmpq_mat
 
 from shufflecheck.proofs.linear import SCALAR, Form, combination
 from shufflecheck.proofs.polynomial import below
 from shufflecheck.proofs.program import BOUND, PRECISION, Block, Program
 from shufflecheck_problems.errors import InvalidEvidence
+from shufflecheck_problems.precision import working_precision
 from shufflecheck_problems.rational import to_fmpq, upper_end
 
 Multipliers: TypeAlias = Mapping[str, Sequence[Fraction]]
@@ -62,7 +63,7 @@ def checked_ceiling(program: Program, multipliers: Multipliers) -> Fraction:
     # Since no quantity is negative, a positive ceiling also shows that the bound is not.
     if total <= 0:
         raise InvalidEvidence("the bound has no weight")
-    with ctx.workprec(PRECISION):
+    with working_precision(PRECISION):
         for block in program.blocks:
             if not is_nonnegative(residual(block, multipliers), block.window.space.dimensions):
                 raise InvalidEvidence(f"the inequality {block.name!r} does not follow from its multipliers")

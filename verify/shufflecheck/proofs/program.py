@@ -8,7 +8,7 @@ from fractions import Fraction
 from typing import Any
 
 import sympy
-from flint import ctx, fmpq
+from flint import fmpq
 
 from shufflecheck.arithmetic import RIGOROUS
 from shufflecheck.claims.formula import bind
@@ -19,6 +19,7 @@ from shufflecheck.proofs.linear import Form, Linear, combination
 from shufflecheck.proofs.statement import Statement
 from shufflecheck.proofs.window import Window
 from shufflecheck_problems.errors import InputError, Unsupported, unknown
+from shufflecheck_problems.precision import working_precision
 from shufflecheck_problems.rational import to_fmpq
 
 BOUND = "bound"
@@ -181,7 +182,7 @@ def _descent(program: Program) -> None:
 
 def build(statement: Statement, span: int = 1, parts: list[sympy.Expr] | None = None) -> Program:
     """With `parts`, which add up to the bound, each gets a multiplier of its own."""
-    with ctx.workprec(PRECISION):
+    with working_precision(PRECISION):
         bounds = linearise(statement, parts)
         program = Program(statement, bounds, span, groups={BOUND: len(bounds.minorants)})
         (_descent if statement.descent else _induction if statement.epochs == "all" else _chain)(program)

@@ -1,6 +1,5 @@
 """Finds a program's multipliers in floating point. Nothing that it returns is trusted."""
 
-import warnings
 from dataclasses import dataclass
 from fractions import Fraction
 from typing import Any
@@ -12,6 +11,7 @@ from scipy import sparse
 from shufflecheck.proofs.exact import Multipliers
 from shufflecheck.proofs.linear import SCALAR, Form, Space
 from shufflecheck.proofs.program import BOUND, Program
+from shufflecheck_problems.precision import ignoring_warnings
 from shufflecheck_problems.rational import Array
 
 # One thread, so that a certificate is the same on every run.
@@ -56,7 +56,7 @@ def _solved(problem: Any, tuning: dict[str, Any]) -> bool:
     """Clarabel 0.11 panics when it decomposes some cones. It is slower without that, but does not."""
     for decompose in (True, False):
         try:
-            with warnings.catch_warnings(action="ignore"):
+            with ignoring_warnings():
                 problem.solve(solver=cp.CLARABEL, chordal_decomposition_enable=decompose, **tuning, **SETTINGS)
             return True
         except cp.SolverError:

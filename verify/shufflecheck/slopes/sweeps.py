@@ -5,7 +5,6 @@ from dataclasses import dataclass
 
 import numpy as np
 import sympy
-from flint import ctx
 
 from shufflecheck.derivations.tuning import Tuned
 from shufflecheck.engines.enumeration import is_random
@@ -18,6 +17,7 @@ from shufflecheck.slopes.probes import Probe, Workshop
 from shufflecheck.slopes.results import FITTED_POINTS, Curve
 from shufflecheck_problems.base import Problem
 from shufflecheck_problems.errors import TooLarge, Unsupported
+from shufflecheck_problems.precision import working_precision
 from shufflecheck_problems.rational import Array, to_arb
 
 LONG = tuple(10**k for k in range(4, 13))
@@ -102,7 +102,7 @@ class Sweep:
 def exact_value(problem: Problem, plan: Plan, quantity: Quantity) -> float:
     """In intervals where that is cheap: at T = 10¹², a step can shrink by less than float64 resolves."""
     if plan.schedule.constant and Exact(problem, plan).seconds(rigorous=True) < 0.5:
-        with ctx.workprec(256):
+        with working_precision(256):
             ball = to_arb(Exact(problem, plan, rigorous=True).values(quantity, [plan.epochs])[0])
             if ball.rel_accuracy_bits() > 30 or abs(ball) < 1e-50:
                 return float(ball) if ball.rel_accuracy_bits() > 30 else 0.0
