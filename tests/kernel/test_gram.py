@@ -1,0 +1,121 @@
+"""Forms, named facts and the test for sums of squares, on real vectors and real functions."""
+
+import numpy as np
+import pytest
+from flint import arb, fmpq
+
+from shufflecheck.kernel.gram.facts import Curvature, Sample, convex_concave, interpolation, monotonicity
+from shufflecheck.kernel.gram.linear import Form, basis_vector, combination, dot, same_vector, scalar, square
+from shufflecheck.kernel.gram.semidefinite import positive_semidefinite, sum_of_squares
+
+A, B, C = map(basis_vector, "abc")
+TINY = fmpq(1, 10**400)
+
+
+def matrix(*rows):
+    return [[entry if isinstance(entry, arb) else fmpq(entry) for entry in row] for row in rows]
+
+
+@pytest.mark.parametrize(
+    ("rows", "expected"),
+    [
+        (matrix([1, 1], [1, 1]), True),
+        (matrix([fmpq(1, 3), fmpq(1, 3)], [fmpq(1, 3), fmpq(1, 3)]), True),
+        (matrix([1, 1], [1, 1 - TINY]), False),
+        (matrix([5, TINY], [TINY, 0]), False),
+        (matrix([0, TINY], [TINY, 5]), False),
+        (matrix([0, 0], [0, 0]), True),
+        (matrix([-1, 0], [0, 0]), False),
+        (matrix([1, 0], [0, -TINY]), False),
+        (matrix([1, arb(0.9, 0.01)], [arb(0.9, 0.01), 1]), True),
+        (matrix([1, arb(1, 1e-30)], [arb(1, 1e-30), 1]), False),
+        (matrix([arb(0, 1e-30)]), False),
+        (matrix([arb("nan")]), False),
+    ],
+)
+def test_the_test_sees_what_floats_cannot(rows, expected):
+    assert positive_semidefinite(rows) is expected
+
+
+def test_the_test_agrees_with_eigenvalues():
+    rng = np.random.default_rng(0)
+    answers = set()
+    for _ in range(200):
+        factor = rng.integers(-3, 4, size=(rng.integers(1, 6), 5))
+        entries = factor.T @ factor - np.diag(rng.random(5) < 0.1)
+        expected = bool(np.linalg.eigvalsh(entries)[0] > -1e-9)
+        assert positive_semidefinite(matrix(*entries.tolist())) is expected
+        answers.add(expected)
+    assert answers == {True, False}
+
+
+def test_sums_of_squares():
+    third = fmpq(1, 3)
+    assert sum_of_squares(Form())
+    assert sum_of_squares(square(A * third - B))
+    assert sum_of_squares(square(A) + square(B) - dot(A, B) - dot(B, A))
+    assert not sum_of_squares(square(A) + square(B) - dot(A, B) * (2 + TINY))
+    assert not sum_of_squares(square(A * third - B) - square(B) * TINY)
+    assert sum_of_squares(square(A) * arb(2).sqrt() + dot(A + C, C) * third - dot(C, C + A) * third)
+    assert not sum_of_squares(square(A) + dot(A, C) * arb(0, 1e-50))
+
+
+def test_blocks_are_orthogonal_and_each_is_tested():
+    y = basis_vector("a", 1)
+    assert dot(A, y).entries() == {}
+    assert sum_of_squares(dot(A, y))
+    assert not sum_of_squares(square(A) - square(y))
+    assert not sum_of_squares(square(y) - square(A))
+    assert same_vector((A + y).block(1), y)
+
+
+def test_only_what_certainly_cancels_is_dropped():
+    root = arb(2).sqrt()
+    assert not (A + B - A - B)
+    assert A * root - A * root
+    assert not same_vector(A * root, A * root)
+    assert same_vector(A * 2 / 2, A)
+    assert combination([(fmpq(2), scalar("s")), (fmpq(-1), scalar("s") * 2)]).scalars == {}
+
+
+def least_slack(fact, hessian, blocks):
+    """Of a fact between random points of the quadratic with this Hessian, one coordinate to a block or all in one."""
+    rng, slacks = np.random.default_rng(1), []
+    for _ in range(200):
+        vectors, scalars, samples = {}, {}, []
+        for name in "ij":
+            z = rng.normal(size=2)
+            scalars[name] = z @ hessian @ z / 2
+            parts = []
+            for kind, value in (("x", z), ("g", hessian @ z)):
+                keys = [basis_vector(kind + name, block) for block in range(blocks)]
+                for key, part in zip(keys, np.split(value, blocks), strict=True):
+                    vectors[next(iter(key.terms))] = part
+                parts.append(sum(keys[1:], keys[0]))
+            samples.append(Sample(name, *parts, scalar(name)))
+        form = fact(*samples).form
+        products = sum(float(c) * vectors[a] @ vectors[b] for (a, b), c in form.entries().items())
+        slacks.append(products + sum(float(c) * scalars[name] for name, c in form.scalars.items()))
+    return min(slacks)
+
+
+@pytest.mark.parametrize(("low", "high"), [(-2, 3), (1, 3), (1, None), (2, 2)])
+def test_interpolation_is_tight_at_the_ends_of_the_class(low, high):
+    def fact(i, j):
+        return interpolation("f", Curvature(fmpq(low), high and fmpq(high)), i, j)
+
+    assert least_slack(fact, np.diag([low, high or low]), 1) == pytest.approx(0, abs=1e-12)
+    assert least_slack(fact, np.diag([low - 0.1, high or low]), 1) < -1e-3
+    if high and high > low:
+        assert least_slack(fact, np.diag([low, high + 0.1]), 1) < -1e-3
+        assert least_slack(fact, np.diag([low + 0.1, high - 0.1]), 1) > 0
+
+
+@pytest.mark.parametrize("kind", [monotonicity, convex_concave])
+def test_a_monotone_game_is_tight_at_its_modulus(kind):
+    def fact(i, j):
+        return kind("f", fmpq(1, 2), i, j)
+
+    assert least_slack(fact, np.array([[0.5, 7], [7, -0.5]]), 2) == pytest.approx(0, abs=1e-12)
+    assert least_slack(fact, np.array([[0.4, 7], [7, -0.5]]), 2) < -1e-3
+    assert least_slack(fact, np.array([[0.5, 7], [7, -0.4]]), 2) < -1e-3

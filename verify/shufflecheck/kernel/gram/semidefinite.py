@@ -1,0 +1,77 @@
+"""The test that a sum of inner products is at least 0, whatever the vectors are.
+
+Σ Mₐᵦ⟨a, b⟩ ≥ 0 for all vectors exactly if the symmetric matrix M is positive semidefinite. That is decided by
+completing squares: if M₁₁ > 0, then M is positive semidefinite exactly if M − M₁M₁ᵀ/M₁₁ is, where M₁ is its first
+column; if M₁₁ = 0, the whole of that column must be 0.
+
+On rationals this is exact. On balls, every comparison holds for all the numbers in the ball, so the answer
+"yes" is right for every matrix that the balls enclose, while "no" may only mean that they are too wide. Balls
+are tried first, because the rationals of a large matrix grow very long."""
+
+from collections.abc import Mapping, Sequence
+from typing import TypeAlias
+
+from flint import arb, arb_mat, fmpq
+
+from shufflecheck.kernel.gram.linear import Basis, Coefficient, Form, Vector, is_zero
+
+Real: TypeAlias = fmpq | arb
+
+
+def real(coefficient: Coefficient) -> Real:
+    if not isinstance(coefficient, fmpq | arb):
+        raise TypeError(f"{coefficient} is not a number")
+    return coefficient
+
+
+def positive_semidefinite(matrix: Sequence[Sequence[Real]]) -> bool:
+    """Whether a symmetric matrix, given by its rows, certainly has no negative eigenvalue."""
+    if _squares_can_be_completed([[arb(entry) for entry in row] for row in matrix]):
+        return True
+    rational = all(isinstance(entry, fmpq) for row in matrix for entry in row)
+    return rational and _squares_can_be_completed(matrix)
+
+
+def _squares_can_be_completed(matrix: Sequence[Sequence[Real]]) -> bool:
+    # Row i holds the entries up to the diagonal. The last row is eliminated first.
+    rows = [list(row[: i + 1]) for i, row in enumerate(matrix)]
+    while rows:
+        *column, pivot = rows.pop()
+        if is_zero(pivot) and all(map(is_zero, column)):
+            continue
+        if not pivot > 0:
+            return False
+        for i, entry in enumerate(column):
+            factor = entry / pivot
+            rows[i] = [old - factor * other for old, other in zip(rows[i], column, strict=False)]
+    return True
+
+
+def sum_of_squares(form: Form) -> bool:
+    """Whether the inner products of a form with numbers for coefficients certainly add up to at least 0."""
+    basis = sorted({key for pair in form.products for vector in pair for key in vector.terms})
+    blocks = [[key for key in basis if key.block == block] for block in {key.block for key in basis}]
+    if all(positive_semidefinite(_enclosure(form, block)) for block in blocks):
+        return True
+    # Balls cannot show that terms cancel. Multiplied out one by one, an entry is a ball only where it must be.
+    entries = form.entries()
+    return all(positive_semidefinite(_matrix(entries, block)) for block in blocks)
+
+
+def _enclosure(form: Form, basis: list[Basis]) -> list[list[arb]]:
+    """Twice the matrix of Σ cₖ⟨uₖ, vₖ⟩. That is UᵀV + VᵀU, where U has the rows uₖ and V the rows cₖvₖ."""
+    lefts = arb_mat([_coordinates(left, basis) for left, _ in form.products])
+    rights = arb_mat([_coordinates(right * weight, basis) for (_, right), weight in form.products.items()])
+    product = lefts.transpose() * rights
+    return (product + product.transpose()).tolist()
+
+
+def _coordinates(vector: Vector, basis: list[Basis]) -> list[Real]:
+    zero = fmpq(0)
+    return [real(vector.terms.get(key, zero)) for key in basis]
+
+
+def _matrix(entries: Mapping[tuple[Basis, Basis], Coefficient], basis: list[Basis]) -> list[list[Real]]:
+    """Twice the matrix that has these `Form.entries`."""
+    zero = fmpq(0)
+    return [[real(entries.get((a, b), zero) + entries.get((b, a), zero)) for b in basis] for a in basis]
