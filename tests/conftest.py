@@ -1,7 +1,12 @@
+import json
+import re
+import sys
 from pathlib import Path
 
 import pytest
 from hypothesis import settings
+
+from shufflecheck.cli import main
 
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None, max_examples=40)
 settings.load_profile("seeded")
@@ -22,3 +27,22 @@ def shared():
     if not folder.is_dir():
         pytest.skip("../shared is not there")
     return folder
+
+
+@pytest.fixture
+def cli(monkeypatch, capsys, tmp_path):
+    """Runs a command line in this process and in an empty folder. Gives its status, and its JSON or its text."""
+    monkeypatch.chdir(tmp_path)
+
+    def call(line, *more):
+        monkeypatch.setattr(sys, "argv", ["shufflecheck", *line.split(), *more])
+        with pytest.raises(SystemExit) as stop:
+            main()
+        out, err = capsys.readouterr()
+        return stop.value.code, json.loads(out) if "--json" in line and out else out + _without_progress(err)
+
+    return call
+
+
+def _without_progress(text):
+    return re.sub(r"(?m)^shufflecheck[\w ]*: .*, \d+ s\n", "", text)

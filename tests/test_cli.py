@@ -2,6 +2,7 @@
 
 import json
 import os
+import re
 import subprocess
 import sys
 import zipfile
@@ -9,8 +10,6 @@ from pathlib import Path
 
 import numpy as np
 import pytest
-
-from shufflecheck.cli import main
 
 FALSE = str(Path(__file__).parent / "claims" / "false" / "nonconvex-one-percent.toml")
 PLUGIN = """
@@ -26,20 +25,6 @@ class Half(Method):
 
 bowl = Quadratic([[1.0]], [[0.0]], [1.0])
 """
-
-
-@pytest.fixture
-def cli(monkeypatch, capsys, tmp_path):
-    monkeypatch.chdir(tmp_path)
-
-    def call(line, *more):
-        monkeypatch.setattr(sys, "argv", ["shufflecheck", *line.split(), *more])
-        with pytest.raises(SystemExit) as stop:
-            main()
-        out, err = capsys.readouterr()
-        return stop.value.code, json.loads(out) if "--json" in line and out else out + err
-
-    return call
 
 
 def test_list_certify_and_run(cli):
@@ -161,14 +146,14 @@ def test_refusals_under_a_cap_on_memory_and_processor_time(tmp_path, line):
     (tmp_path / "sums.toml").write_text(head + '"Sum(Sum(eta(s)*t, (s, 1, T)), (t, 1, T))"')
     capped = f"ulimit -v 4000000 -t 30; OPENBLAS_NUM_THREADS=1 exec {sys.executable} -m shufflecheck {line}"
     done = subprocess.run(["bash", "-c", capped], cwd=tmp_path, capture_output=True, text=True)
-    assert done.returncode == 2 and done.stderr.startswith("error: "), done.stderr
+    assert done.returncode == 2 and re.search("^error: ", done.stderr, re.M), done.stderr
 
 
 @pytest.mark.parametrize(
     ("command", "kind"), [("replay", "proof"), ("replay", "counterexample"), ("report", "results")]
 )
 def test_a_stored_file_of_another_format_or_version_is_refused(cli, tmp_path, command, kind):
-    for data, message in (({"format": f"shufflecheck-{kind}", "version": 2}, "version is 2"), ([], "this is n")):
+    for data, message in (({"format": f"shufflecheck-{kind}", "version": 99}, "version is 99"), ([], "this is n")):
         (tmp_path / "stored.json").write_text(json.dumps(data))
         status, text = cli(f"{command} stored.json")
         assert status == 2 and message in text

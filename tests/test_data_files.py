@@ -2,11 +2,13 @@
 
 import bz2
 import gzip
+import lzma
 
 import numpy as np
 import pytest
 
-from shufflecheck import InputError, certify, load_problem
+from shufflecheck import InputError, Method, certify, check, load_problem, run
+from shufflecheck.problems import LeastSquares, Logistic
 
 CLEAN = "+1 1:0.5 3:-2\n-1\n-1 2:1e-1\n"
 X = [[0.5, 0, -2], [0, 0, 0], [0, 0.1, 0]]
@@ -25,6 +27,7 @@ X = [[0.5, 0, -2], [0, 0, 0], [0, 0.1, 0]]
         ("other-labels", b"2 1:0.5 3:-2\n1\n1 2:0.1\n"),
         ("packed.gz", gzip.compress(CLEAN.encode("utf-8-sig"))),
         ("packed.bz2", bz2.compress(CLEAN.encode())),
+        ("packed.xz", lzma.compress(CLEAN.encode())),
     ],
     ids=lambda value: value if isinstance(value, str) else "",
 )
@@ -45,6 +48,11 @@ def test_libsvm_variants(tmp_path, name, content):
         ("wide", b"1 2000000000:1\n-1 1:1\n", "limit"),
         ("utf16", CLEAN.encode("utf-16"), "UTF-8"),
         ("cut.bz2", bz2.compress(CLEAN.encode())[:-8], "damaged"),
+        ("cut.xz", lzma.compress(CLEAN.encode())[:-8], "damaged"),
+        ("plain.xz", CLEAN.encode(), "damaged"),
+        ("labels", b"1\n-1\n1\n", "labels but no features"),
+        ("header.csv", b"label,a,b\n1,0.5,2\n", "line 1.*LIBSVM text.*numpy.savez"),
+        ("book.xlsx", b"PK\x03\x04\x14\x00\xff\xfe", "LIBSVM text.*numpy.savez"),
         ("cut.npz", b"PK\x03\x04", "damaged"),
     ],
     ids=lambda value: value if isinstance(value, str) else "",
@@ -89,3 +97,49 @@ def test_least_squares_matches_numpy(tmp_path):
     solution, (residual,), *_ = np.linalg.lstsq(rows, y)
     assert float(constants["Delta"]) == pytest.approx((y @ y - residual) / 40, rel=1e-6)
     assert float(constants["R"]) == pytest.approx(np.linalg.norm(solution), rel=1e-6)
+
+
+@pytest.mark.parametrize(("X", "y"), [([[1e100], [1]], [1, -1]), ([[1], [1]], [1e100, 1]), ([[1e-170], [0]], [1, 1])])
+def test_least_squares_refuses_data_whose_fourth_powers_leave_float64(X, y):
+    with pytest.raises(InputError, match="rescale"):
+        LeastSquares(X, y)
+
+
+@pytest.mark.parametrize("scale", [1e70, 1e-69])
+def test_least_squares_is_certified_up_to_its_limits(scale):
+    constants = certify(LeastSquares([[scale, 0], [scale, scale]], [scale, -scale])).constants
+    assert float(constants["L"]) == pytest.approx(2 * scale**2, rel=1e-5)
+
+
+class Normalised(Method):
+    name = "normalised"
+
+    def step(self, s, grad, p):
+        return s.replace(w=s.w - p.lr * grad(s.w) / np.linalg.norm(s.w))
+
+
+@pytest.mark.parametrize("method", ["smg", Normalised()], ids=["coordinatewise", "with a norm"])
+@pytest.mark.parametrize("family", [Logistic, LeastSquares])
+@pytest.mark.parametrize("start", [np.full(3000, 0.5), np.arange(3000) % 3], ids=["uniform", "varied"])
+def test_merging_unused_features_changes_no_result(monkeypatch, method, family, start):
+    rows = np.zeros((3, 3000))
+    rows[:, [0, 7, 2999]] = [[1, 2, 0], [0, -1, 1], [3, 0, 1]]
+    problem = family(rows, [1, -1, 1], start)
+    assert problem.condensed.d <= 6
+    merged = run(problem, method=method, eta=0.1, epochs=4, seeds=2, engine="reference")
+    monkeypatch.setattr(problem, "condensed", problem)
+    whole = run(problem, method=method, eta=0.1, epochs=4, seeds=2, engine="reference")
+    assert merged.means.keys() == whole.means.keys()
+    for name, curve in whole.means.items():
+        assert merged.means[name] == pytest.approx(curve, rel=1e-12)
+
+
+def test_no_epoch_visits_features_that_never_occur(tmp_path, monkeypatch):
+    (tmp_path / "wide").write_text("1 1:1\n-1 10000000:1\n")
+    widths, measure = [], Logistic._measure
+    monkeypatch.setattr(Logistic, "_measure", lambda self, points: widths.extend([self.d] * len(points)) or measure(self, points))
+    problem = load_problem(tmp_path / "wide")
+    run(problem, method="smg", eta=0.1)
+    check("smg-1", problem)
+    # `check` measures the start once.
+    assert problem.d == 10**7 and widths.count(10**7) <= 1 and widths.count(3) > 1000

@@ -63,7 +63,8 @@ def test_the_report_is_rebuilt_from_its_results(result, tmp_path):
 
 def test_results_of_format_version_1_still_open(tmp_path):
     stored = Path(__file__).parent / "stored" / "v1-results.json"
-    assert json.loads(load_results(stored).model_dump_json()) == json.loads(stored.read_text(encoding="utf-8"))
+    migrated = json.loads(load_results(stored).model_dump_json())
+    assert migrated["theorems"] == json.loads(stored.read_text(encoding="utf-8"))["theorems"]
     assert "smg-2" in report(stored, out=tmp_path).read_text(encoding="utf-8")
 
 

@@ -2,6 +2,7 @@
 
 import bz2
 import gzip
+import lzma
 import zipfile
 import zlib
 from collections.abc import Iterator
@@ -18,7 +19,12 @@ LOSSES = ("logistic", "squared")
 MAX_BYTES = 2**32
 MAX_LINE = 2**26
 _LAYOUTS = (("X", "y"), ("A", "B", "C", "u", "v", "x0", "y0"), ("A", "b", "w0"))
-_DAMAGE = (OSError, EOFError, zlib.error, zipfile.BadZipFile)
+_DAMAGE = (OSError, EOFError, zlib.error, lzma.LZMAError, zipfile.BadZipFile)
+_OPENERS: dict[str, Any] = {".bz2": bz2.open, ".gz": gzip.open, ".xz": lzma.open}
+_FORMATS = (
+    "Data is read from LIBSVM text, with lines such as '1 3:0.5 7:2', plain or named .bz2, .gz or .xz, "
+    "and from the file that numpy.savez('data.npz', X=X, y=y) writes"
+)
 
 
 class _Lines:
@@ -39,20 +45,24 @@ class _Lines:
 def read_libsvm(path: Path) -> tuple[Any, Array]:
     from sklearn.datasets import load_svmlight_file
 
-    opener: Any = {".bz2": bz2.open, ".gz": gzip.open}.get(path.suffix.lower(), open)
+    opener = _OPENERS.get(path.suffix.lower(), open)
     with opener(path, "rt", encoding="utf-8-sig") as text:
         lines = _Lines(text)
         try:
             X, y = load_svmlight_file(lines, zero_based="auto")
         except UnicodeDecodeError:
-            raise InputError("the file is not UTF-8 text, or is compressed but not named .bz2 or .gz") from None
+            raise InputError(f"the file is not UTF-8 text. {_FORMATS}") from None
         except InputError:
             raise
         except (ValueError, OverflowError) as error:
-            shown = lines.line.strip()[:60]
-            raise InputError(f"line {lines.number} is not 'label index:value ...': {shown!r} ({error})") from None
+            shown = f"line {lines.number}, {lines.line.strip()[:60]!r},"
+            if "sorted" in str(error):
+                raise InputError(f"{shown} must have its indices sorted, and each only once") from None
+            raise InputError(f"{shown} is not 'label index:value ...'. {_FORMATS}") from None
     if not len(y):
         raise InputError("the file has no rows")
+    if not X.nnz:
+        raise InputError(f"the file has labels but no features. {_FORMATS}")
     bad_rows = [
         *np.flatnonzero(~np.isfinite(y)),
         *(X.indptr.searchsorted(np.flatnonzero(~np.isfinite(X.data)), "right") - 1),

@@ -9,22 +9,35 @@ from scipy import sparse
 
 from shufflecheck_problems.base import AffineField
 from shufflecheck_problems.certificate import Certificate, Constant, confirmed, tidy
+from shufflecheck_problems.errors import TooLarge
 from shufflecheck_problems.linear_models import CLOSED, MARGIN, LinearModel
 from shufflecheck_problems.matrices import Matrix, gram, part
 from shufflecheck_problems.quadratic import MAX_DIMENSION
 from shufflecheck_problems.quadratic_base import AffineProblem
 from shufflecheck_problems.rational import Array, Real, from_fmpq, lift, round_up
 
+# The variance holds fourth powers of the data, and their sums must stay within float64.
+MAX_SCALE = 1e70
+
 
 class LeastSquares(LinearModel, AffineProblem):
     """f_i = ½(x_iᵀw − y_i)²."""
+
+    def __init__(self, X: Any, y: Any, w0: Any = None, *, name: str = "data") -> None:
+        super().__init__(X, y, w0, name=name)
+        features = np.abs(self.X.data).max(initial=0)
+        largest = max(features, np.abs(self.y).max())
+        if largest > MAX_SCALE:
+            raise TooLarge(f"least squares takes numbers up to {MAX_SCALE:g}, not {largest:g}: rescale the data")
+        if 0 < features < 1 / MAX_SCALE:
+            raise TooLarge(f"least squares needs a feature of at least {1 / MAX_SCALE:g} in size: rescale the data")
 
     def _slope(self, score: Any, label: Any) -> Any:
         return score - label
 
     @property
     def optimum_known(self) -> bool:  # type: ignore[override]
-        return self.d <= MAX_DIMENSION
+        return self.features <= MAX_DIMENSION
 
     @cached_property
     def _rows(self) -> Any:

@@ -1,9 +1,10 @@
 """What logistic regression and least squares share. Sparse data stays sparse."""
 
+import copy
 import math
 from fractions import Fraction
 from functools import cached_property
-from typing import Any
+from typing import Any, Self
 
 import numpy as np
 from scipy import sparse
@@ -15,11 +16,16 @@ from shufflecheck_problems.rational import Array, lift, round_up, to_fmpq
 MAX_FEATURES = 10**7
 # Covers the rounding of a sum of up to MAX_FEATURES positive terms.
 MARGIN = 1 + 1e-8
+# Fewer unused features than this cost too little to be worth merging.
+_MANY_UNUSED = 1000
 CLOSED = "closed form, rounded up"
 
 
 class LinearModel(Problem):
     """f_i depends on w through x_iᵀw."""
+
+    copies: Array | float = 1.0
+    """How many features each column stands for. See `condensed`."""
 
     def __init__(self, X: Any, y: Any, w0: Any = None, *, name: str = "data") -> None:
         rows: Any = X if sparse.issparse(X) else numbers(X, "X", (None, None))
@@ -39,6 +45,31 @@ class LinearModel(Problem):
     def compact(self) -> Any:
         """X as an array if more than half of it is nonzero: that is about as small, and faster."""
         return self.X.toarray() if 2 * self.X.nnz > self.n * self.d else self.X
+
+    @cached_property
+    def condensed(self) -> Self:
+        """The same problem, with one column for all the features that never occur and have the same start.
+
+        A method that treats each coordinate on its own moves those features alike, so `measures` is the same on both.
+        Distances and the certificate are not, but the problem is then too wide for constants that hold on a ball."""
+        occurring = np.unique(self.X.indices)
+        if self.d - len(occurring) < max(len(occurring), _MANY_UNUSED):
+            return self
+        if self.start.min() == self.start.max():
+            starts, counts = self.start[:1], np.array([self.d - len(occurring)])
+        else:
+            starts, counts = np.unique(np.delete(self.start, occurring), return_counts=True)
+        other = copy.copy(self)
+        other.start = np.concatenate([self.start[occurring], starts])
+        other.copies = np.concatenate([np.ones(len(occurring)), counts])
+        columns = occurring.searchsorted(self.X.indices)
+        other.X = sparse.csr_array((self.X.data, columns, self.X.indptr), shape=(self.n, len(other.start)))
+        return other
+
+    @property
+    def features(self) -> int:
+        """The dimension, with every feature that a column stands for."""
+        return self.d if isinstance(self.copies, float) else int(self.copies.sum())
 
     def _slope(self, score: Any, label: Any) -> Any:
         """The derivative of a row's loss by its score."""

@@ -64,11 +64,11 @@ class Logistic(LinearModel):
         slopes = np.where(margins > 0, small, 1.0) / (1 + small) * self.y
         gradients = self._common_gradient(points) - slopes @ self.compact / self.n
         squares = points * points
-        penalty = float(self.penalty) / 2 * (squares / (1 + squares)).sum(axis=1)
-        return np.array([losses + penalty, (gradients * gradients).sum(axis=1)])
+        penalty = float(self.penalty) / 2 * (self.copies * squares / (1 + squares)).sum(axis=1)
+        return np.array([losses + penalty, (self.copies * gradients * gradients).sum(axis=1)])
 
     def _certify(self) -> Certificate:
-        at_start, largest = self.measures(self.start[None]), self._largest_row_sq()
+        at_start, largest = self.condensed.measures(self.condensed.start[None]), self._largest_row_sq()
         steepest_penalty = float(self.penalty) * 3 * math.sqrt(3) / 16 * math.sqrt(self.d)
         G = (math.sqrt(largest) + steepest_penalty) * MARGIN
         # The rounding of a score, which both the loss and its slope pass on at most unchanged.

@@ -1,7 +1,7 @@
 """Plots as SVG and PDF."""
 
 import io
-import warnings
+import threading
 
 import matplotlib as mpl
 import numpy as np
@@ -9,7 +9,8 @@ from matplotlib.axis import Axis
 from matplotlib.figure import Figure
 from matplotlib.ticker import FuncFormatter, LogLocator, MaxNLocator, NullFormatter, NullLocator
 
-from shufflecheck_reports.schema import Plot
+from shufflecheck_problems.precision import ignoring_warnings
+from shufflecheck_reports.schema import Contour, Plot
 
 # Okabe and Ito's colours, which colour-blind readers can tell apart.
 _COLOURS = ("#0072B2", "#D55E00", "#009E73", "#CC79A7", "#E69F00", "#56B4E9", "#333333", "#999933")
@@ -22,6 +23,8 @@ _SETTINGS = {
     "axes.spines.top": False,
     "axes.spines.right": False,
 }
+# matplotlib's settings are the whole process's.
+_DRAWING = threading.Lock()
 _RAISED = str.maketrans("-0123456789", "⁻⁰¹²³⁴⁵⁶⁷⁸⁹")
 
 
@@ -82,12 +85,31 @@ def _draw(plot: Plot) -> Figure:
     return figure
 
 
-def render(plot: Plot, formats: tuple[str, ...]) -> list[bytes]:
+def _draw_contour(contour: Contour) -> Figure:
+    figure = Figure(figsize=(5.2, 4.2), layout="constrained")
+    axes = figure.add_subplot()
+    values = _drawable(contour.z, False)
+    if np.isfinite(values).any() and np.nanmin(values) < np.nanmax(values):
+        filled = axes.contourf(contour.x, contour.y, values, levels=14, cmap="Greys", alpha=0.45)
+        axes.contour(contour.x, contour.y, values, levels=filled.levels, colors="#777777", linewidths=0.5)
+        figure.colorbar(filled, label=contour.z_label)
+    for index, path in enumerate(contour.paths):
+        colour = _COLOURS[(index if path.colour is None else path.colour) % len(_COLOURS)]
+        x, y = _drawable(path.x, False), _drawable(path.y, False)
+        axes.plot(x, y, _STYLES[path.style], color=colour, label=path.label, linewidth=1.4, markersize=4)
+        if path.style != "points":
+            axes.plot(x[:1], y[:1], "s", color=colour, markerfacecolor="white", markersize=7)
+    axes.set(xlabel=contour.x_label, ylabel=contour.y_label)
+    if any(path.label for path in contour.paths):
+        figure.legend(loc="outside lower center", ncols=2, frameon=False, fontsize=9)
+    return figure
+
+
+def render(plot: Plot | Contour, formats: tuple[str, ...]) -> list[bytes]:
     """The same bytes for the same plot."""
     files = []
-    with mpl.rc_context(_SETTINGS), warnings.catch_warnings():  # type: ignore[arg-type]
-        warnings.filterwarnings("ignore", "Glyph")
-        figure = _draw(plot)
+    with _DRAWING, mpl.rc_context(_SETTINGS), ignoring_warnings():  # type: ignore[arg-type]
+        figure = _draw(plot) if isinstance(plot, Plot) else _draw_contour(plot)
         for format in formats:
             buffer = io.BytesIO()
             undated = {"Date": None} if format == "svg" else {"CreationDate": None}

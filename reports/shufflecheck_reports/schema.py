@@ -2,9 +2,12 @@
 
 from typing import Annotated, Literal, Self, TypeAlias
 
-from pydantic import BaseModel, ConfigDict, Field, model_validator
+from pydantic import BaseModel, ConfigDict, Field, StringConstraints, model_validator
 
 Verdict: TypeAlias = Literal["proved", "holds", "survived", "refuted", "inconclusive", "inapplicable"]
+
+ATTACHMENT = r"(?:claims|counterexamples|mutants|proofs|data)/[\w-][\w.-]*\.(?:json|toml|tex|csv)"
+"""An attachment's name is its path in the report's folder, which it cannot leave."""
 
 
 class Record(BaseModel):
@@ -67,7 +70,33 @@ class Plot(Record):
     caption: str = ""
 
 
-Block: TypeAlias = Annotated[Text | Math | Code | Table | Plot, Field(discriminator="kind")]
+class Contour(Record):
+    """A function of two variables as contour lines, with paths and points drawn on top.
+
+    `z[j][i]` is the value at (`x[i]`, `y[j]`), and both axes increase. A grid of about 40 by 40 is enough. Each of
+    `paths` is drawn in order, with its first point marked as the start; one of style "points" marks places, such as
+    the minimiser."""
+
+    kind: Literal["contour"] = "contour"
+    title: str
+    x_label: str
+    y_label: str
+    z_label: str = ""
+    x: list[float] = Field(min_length=2)
+    y: list[float] = Field(min_length=2)
+    z: list[list[float | None]]
+    paths: list[Series] = []
+    caption: str = ""
+
+    @model_validator(mode="after")
+    def _one_value_a_point(self) -> Self:
+        if len(self.z) != len(self.y) or any(len(row) != len(self.x) for row in self.z):
+            raise ValueError("z needs a row for each y, with a value for each x")
+        return self
+
+
+Figure: TypeAlias = Plot | Contour
+Block: TypeAlias = Annotated[Text | Math | Code | Table | Plot | Contour, Field(discriminator="kind")]
 
 
 class Section(Record):
@@ -125,10 +154,14 @@ class Theorem(Record):
 
 class Results(Record):
     format: Literal["shufflecheck-results"] = "shufflecheck-results"
-    version: Literal[1] = 1
+    version: Literal[2] = 2
     title: str
+    origin: str = ""
+    """What wrote it, such as "verify", if its title does not say. A report replaces only one of the same origin."""
     summary: str = ""
     theorems: list[Theorem] = []
     sections: list[Section] = []
     failures: list[str] = []
     """Work that crashed. A report with failures is incomplete, and says so."""
+    attachments: dict[Annotated[str, StringConstraints(pattern=f"^{ATTACHMENT}$")], str] = {}
+    """The text of each claim, proof and counterexample. Where a text or a table names one, the page links to it."""

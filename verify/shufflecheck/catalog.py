@@ -1,5 +1,6 @@
 """From what a user types as PROBLEM to a problem."""
 
+import warnings
 from pathlib import Path
 from typing import TypeAlias
 
@@ -23,6 +24,8 @@ def load_problem(problem: ProblemLike, *, loss: str | None = None, start: Real |
 
 def _resolve(text: str | Path, loss: str | None) -> Problem:
     if isinstance(text, str) and is_built_in(text):
+        if Path(text).is_file():
+            warnings.warn(f"{text} is the built-in problem; for the file of that name, write ./{text}", stacklevel=3)
         return built_in_problem(text, loss=loss)
     if is_reference(text):
         named = load_reference(str(text))
@@ -31,7 +34,7 @@ def _resolve(text: str | Path, loss: str | None) -> Problem:
             raise InputError(f"{text} must be a Problem, or a function that returns one")
         return problem
     path = Path(text)
-    if not path.exists() and not path.suffix and len(path.parts) == 1:
+    if text == path.name and not path.exists() and not path.suffix:
         raise unknown("problem (and no such file)", str(text).partition(":")[0], BUILT_IN)
     with naming(path):
         return read_problem(path, loss=loss)

@@ -13,6 +13,8 @@ def load_plugin(path: Path) -> dict[str, Any]:
         raise InputError(f"{path}: no such file")
     try:
         return runpy.run_path(str(path), run_name=f"shufflecheck_plugin_{path.stem}")
+    except SystemExit as error:
+        raise InputError(f"{path} called sys.exit({error.code!r}) as it was loaded") from error
     except Exception as error:
         raise InputError(f"{path} failed: {type(error).__name__}: {error}") from error
 

@@ -12,8 +12,8 @@ from shufflecheck.display import Displayed
 from shufflecheck.engines.enumeration import Enumeration, enumeration_seconds, is_random
 from shufflecheck.engines.exact import MAX_SECONDS, Exact
 from shufflecheck.engines.quantity import Quantity, checkpoints
-from shufflecheck.execution.cells import progress_bar
 from shufflecheck.methods import Method, Order, Plan, Schedule, get_method
+from shufflecheck.progress import progress_bar
 from shufflecheck_problems.base import Problem
 from shufflecheck_problems.errors import InputError, TooLarge, Unsupported, unknown
 from shufflecheck_problems.precision import working_precision

@@ -18,8 +18,8 @@ from shufflecheck.checks.worst_order import worst_order
 from shufflecheck.claims import Claim, ClaimLike, load_claim
 from shufflecheck.engines.enumeration import is_random
 from shufflecheck.engines.quantity import checkpoints
-from shufflecheck.execution.cells import progress_bar
 from shufflecheck.methods import Schedule
+from shufflecheck.progress import progress_bar
 from shufflecheck_problems.base import Problem
 from shufflecheck_problems.certificate import Certificate
 from shufflecheck_problems.rational import Real

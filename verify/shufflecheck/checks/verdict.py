@@ -6,7 +6,7 @@ from shufflecheck_reports.schema import Verdict as Verdict
 
 
 def exit_status(verdict: Verdict) -> int:
-    """Of a single `check` or `prove`."""
+    """Of a command about one claim."""
     return {"refuted": 1, "inconclusive": 4, "inapplicable": 4}.get(verdict, 0)
 
 

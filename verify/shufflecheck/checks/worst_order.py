@@ -41,6 +41,9 @@ def _greedy(problem: Problem, plan: Plan, sign: int) -> Order:
 
 def _guesses(problem: Problem, plan: Plan, changing: bool, random: np.random.Generator) -> Iterator[tuple[str, Order]]:
     """Likeliest first: an order is bad when gradients that agree come together."""
+    from shufflecheck.engines.compiled import condensed
+
+    problem = condensed(problem, plan)
     start, n = problem.start.astype(float), problem.n
     yield "file order", Order("ig")
     direction = random.normal(size=problem.d)

@@ -5,13 +5,12 @@ import gc
 import io
 import os
 import sys
-import traceback
 
 import typer
 from platformdirs import user_cache_path
 
 from shufflecheck.cli import checks, experiment, problems, prove, rates, suite
-from shufflecheck_problems.errors import InputError, InvalidEvidence
+from shufflecheck.cli.frame import exit_status, framed
 
 app = typer.Typer(
     help="Check, falsify and prove convergence theorems for shuffling gradient methods.",
@@ -36,7 +35,8 @@ for command in (
     experiment.experiment,
     suite.report,
 ):
-    app.command(command.__name__.removesuffix("_all"))(command)
+    name = command.__name__.removesuffix("_all")
+    app.command(name)(framed(command, name))
 
 
 def main() -> None:
@@ -47,12 +47,4 @@ def main() -> None:
     atexit.register(gc.freeze)
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="backslashreplace")
-    try:
-        app()
-    except (InputError, InvalidEvidence) as error:
-        print(f"error: {error}", file=sys.stderr)
-        sys.exit(2 if isinstance(error, InputError) else 3)
-    except Exception:
-        # Python's own status for a crash is 1, which here means "refuted".
-        traceback.print_exc()
-        sys.exit(3)
+    sys.exit(exit_status(app))

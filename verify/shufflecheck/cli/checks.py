@@ -46,12 +46,13 @@ def check(
         seed=seed,
         progress=True,
     )
+    page = None
     if out is not None:
         from shufflecheck.reporting import write_report
         from shufflecheck.suite.summary import single_check
 
-        write_report(single_check(result), out)
-    o.finish(result.as_json(), str(result), as_json=as_json, status=exit_status(result.verdict))
+        page = write_report(single_check(result), out)
+    o.finish(result.as_json(), str(result), as_json=as_json, status=exit_status(result.verdict), report=page)
 
 
 def falsify(
@@ -73,6 +74,7 @@ def falsify(
     as_json: o.Json = False,
 ) -> None:
     """Search for a counterexample to a claim."""
+    from shufflecheck.checks.verdict import exit_status
     from shufflecheck.execution import Runner
     from shufflecheck.files import DEFAULT_OUT
     from shufflecheck.plugins import load_plugins
@@ -89,12 +91,13 @@ def falsify(
         out=out or DEFAULT_OUT,
         runner=Runner(jobs, scheduler, progress=True),
     )
+    page = None
     if report:
         from shufflecheck.reporting import write_report
         from shufflecheck.suite.summary import single_search
 
-        write_report(single_search(result), out or DEFAULT_OUT)
-    o.finish(result.as_json(), str(result), as_json=as_json, status=int(result.verdict == "refuted"))
+        page = write_report(single_search(result), out or DEFAULT_OUT)
+    o.finish(result.as_json(), str(result), as_json=as_json, status=exit_status(result.verdict), report=page)
 
 
 def replay(
@@ -104,7 +107,8 @@ def replay(
     as_json: o.Json = False,
 ) -> None:
     """Re-check a stored counterexample or proof from scratch."""
+    from shufflecheck.checks.verdict import exit_status
     from shufflecheck.replaying import replay
 
     result = replay(file)
-    o.finish(result.as_json(), str(result), as_json=as_json, status=int(result.verdict == "refuted"))
+    o.finish(result.as_json(), str(result), as_json=as_json, status=exit_status(result.verdict))

@@ -8,6 +8,7 @@ from typing import Annotated, Any, NoReturn
 
 import typer
 
+from shufflecheck.cli.frame import Finished
 from shufflecheck_problems.errors import InputError
 
 ClaimArgument = Annotated[str, typer.Argument(metavar="CLAIM", help="A built-in name or a TOML file.")]
@@ -52,9 +53,12 @@ def epochs_for(epochs: int | None, schedule: object) -> int:
     return (len(getattr(schedule, "weights", ())) or 100) if epochs is None else epochs
 
 
-def finish(data: Mapping[str, Any], text: str, *, as_json: bool, status: int = 0) -> NoReturn:
-    """Prints a result for a program or for a person, and exits."""
+def finish(
+    data: Mapping[str, Any], text: str, *, as_json: bool, status: int = 0, report: Path | None = None
+) -> NoReturn:
+    """Ends a command with its result, for a program or for a person. Nothing else reaches standard output."""
+    if report is not None:
+        data, text = {**data, "report": str(report)}, f"{text}\nReport: {report}"
     # A claim's title must not steer the terminal.
     plain = "".join(" " if unicodedata.category(c) == "Cc" and c != "\n" else c for c in text)
-    print(json.dumps(data, allow_nan=False) if as_json else plain)
-    raise typer.Exit(status)
+    raise Finished(json.dumps(data, allow_nan=False) if as_json else plain, status)

@@ -1,7 +1,7 @@
 """The commands about problems and methods: list, certify and run."""
 
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, NoReturn
 
 import typer
 
@@ -35,17 +35,16 @@ def certify(
     from shufflecheck.checks.certify import certify
 
     result = certify(load_problem(problem, loss=loss, start=start), set=o.assignments(values), radius=radius)
-    _save(result.as_json(), "certificate", out)
-    o.finish(result.as_json(), str(result), as_json=as_json)
+    _finish(result.as_json(), str(result), "certificate", out, as_json)
 
 
-def _save(data: dict[str, object], kind: str, out: Path | None) -> None:
+def _finish(data: dict[str, object], text: str, kind: str, out: Path | None, as_json: bool) -> NoReturn:
     if out is not None:
-        import json
+        from shufflecheck.files import write_stored
 
-        from shufflecheck.files import write_atomically
-
-        write_atomically(out / f"{kind}.json", json.dumps({"format": f"shufflecheck-{kind}", "version": 1, **data}))
+        path = write_stored(out / f"{kind}.json", kind, data)
+        data, text = data | {"file": str(path)}, f"{text}\nSaved to {path}"
+    o.finish(data, text, as_json=as_json)
 
 
 def run(
@@ -96,5 +95,4 @@ def run(
         progress=True,
     )
     data = result.as_json() if as_json or out else {}
-    _save(data, "run", out)
-    o.finish(data, str(result), as_json=as_json)
+    _finish(data, str(result), "run", out, as_json)

@@ -1,20 +1,20 @@
 """The compiled engine: generates the loop for a method and a family, and keeps it on disk."""
 
-import importlib.util
 import sys
 import threading
 from dataclasses import replace
 from functools import cache
-from pathlib import Path
+from types import ModuleType
 from typing import Any
 
+import numba
 import numpy as np
 
 import shufflecheck_problems as problems
+from shufflecheck.engines.jit import keep_compiled
 from shufflecheck.engines.kernel_source import LANES, Variant, kernel_source, rows_of
 from shufflecheck.engines.permutations import ORDER_CODES, cycle_of
-from shufflecheck.execution.store import cache_folder, digest
-from shufflecheck.files import write_atomically
+from shufflecheck.execution.store import digest
 from shufflecheck.methods import Plan
 from shufflecheck.methods.formulas import Formulas, formulas
 from shufflecheck_problems.base import Problem
@@ -56,24 +56,29 @@ def _family(problem: Problem) -> tuple[Variant, tuple[Any, ...]]:
     raise Unsupported("the compiled engine cannot run a gradient that is written in Python")
 
 
+def condensed(problem: Problem, plan: Plan) -> Problem:
+    """A problem with the same measures under this plan, in which features that never occur cost nothing."""
+    if not isinstance(problem, problems.Logistic | problems.LeastSquares) or problem.condensed is problem:
+        return problem
+    try:
+        # A method that has formulas treats each coordinate on its own.
+        formulas(plan.method)
+        _family(problem.condensed)
+    except Unsupported:
+        return problem
+    return problem.condensed
+
+
 @cache
 def _kernel(method: Formulas, variant: Variant) -> Any:
-    source, here = kernel_source(method, variant), Path(__file__).parent
-    # numba notices a change only in the file that it compiles, so the name covers what is inlined.
-    inlined = (
-        *(here / f"{n}.py" for n in ("kernel_parts", "intrinsics", "permutations")),
-        Path(problems.__path__[0]) / "separable.py",
-    )
-    name = f"shufflecheck_kernel_{digest(source, *(path.read_bytes() for path in inlined))}"
-    path = cache_folder() / "kernels" / f"{name}.py"
+    source = kernel_source(method, variant)
+    name = f"shufflecheck_kernel_{digest(source)}"
     with _LOADING:
         if name not in sys.modules:
-            if not path.exists():
-                write_atomically(path, source)
-            spec = importlib.util.spec_from_file_location(name, path)
-            assert spec is not None and spec.loader is not None
-            sys.modules[name] = importlib.util.module_from_spec(spec)
-            spec.loader.exec_module(sys.modules[name])
+            module = ModuleType(name)
+            exec(compile(source, name, "exec"), vars(module))
+            keep_compiled(module.advance, source)
+            sys.modules[name] = module
         return sys.modules[name].advance
 
 
@@ -81,6 +86,8 @@ class Compiled:
     """`runs` is how many will be made: a long job is worth a loop of its own for its dimension."""
 
     def __init__(self, problem: Problem, plan: Plan, *, seed: int = 0, runs: int = 1, track: bool = False) -> None:
+        if numba.config.DISABLE_JIT:
+            raise Unsupported("NUMBA_DISABLE_JIT has turned the compiled engine off")
         method, (variant, self._data) = formulas(plan.method), _family(problem)
         split, steps = problem.blocks[0].stop, runs * plan.epochs * problem.n
         unroll = isinstance(problem, Piecewise) or (problem.d <= 1024 and steps >= 10**6)

@@ -1,12 +1,66 @@
-"""numba's decorators, with types."""
+"""numba's decorators, with types, and with machine code kept in the project's cache.
 
+numba's own cache lies beside the source, and fails where that cannot be written or where a file is damaged.
+"""
+
+import inspect
+import pickle
+import sys
 from collections.abc import Callable
+from functools import cache
+from pathlib import Path
 from typing import Any, TypeVar, cast
 
+import llvmlite
 import numba
 import numba.extending
+from numba.core import serialize
+from numba.core.compiler import CompileResult
+
+import shufflecheck_problems
+from shufflecheck.execution.store import cache_folder, digest, keep, kept
 
 F = TypeVar("F", bound=Callable[..., Any])
+
+
+@cache
+def _shared_inputs() -> str:
+    """All that a loop's machine code depends on, besides its own source."""
+    inlined_files = [Path(__file__).with_name(f"{name}.py") for name in ("jit", "kernel_parts", "intrinsics")]
+    inlined_files.append(Path(__file__).with_name("permutations.py"))
+    inlined_files.append(Path(shufflecheck_problems.__path__[0]) / "separable.py")
+    versions = (sys.version, numba.__version__, llvmlite.__version__)
+    return digest(*versions, *(path.read_bytes() for path in inlined_files))
+
+
+class _MachineCode:
+    """Stands in for the cache of one of numba's compiled functions."""
+
+    def __init__(self, source: str) -> None:
+        self._source = source
+
+    @property
+    def cache_path(self) -> Path:
+        return cache_folder() / "kernels" / "__pycache__"
+
+    def _path(self, signature: object, codegen: Any) -> Path:
+        processor = repr(codegen.magic_tuple())
+        return self.cache_path / f"{digest(self._source, _shared_inputs(), repr(signature), processor)}.nbc"
+
+    def load_overload(self, signature: object, context: Any) -> Any:
+        context.refresh()
+        content = kept(self._path(signature, context.codegen()))
+        return None if content is None else CompileResult._rebuild(context, *pickle.loads(content))
+
+    def save_overload(self, signature: object, compiled: Any) -> None:
+        # Code that holds addresses of this process is of no use to another.
+        if not compiled.library.has_dynamic_globals:
+            keep(self._path(signature, compiled.codegen), serialize.dumps(compiled._reduce()))
+
+
+def keep_compiled(function: Any, source: str) -> None:
+    """From now on, the machine code of this compiled function is kept under the text that it was made from."""
+    function._cache = _MachineCode(source)
 
 
 def inlined(function: F) -> F:
@@ -15,7 +69,10 @@ def inlined(function: F) -> F:
 
 def cached(function: F) -> F:
     """Compiled once, kept on disk, and run without the interpreter's lock."""
-    return cast(F, numba.njit(cache=True, nogil=True, fastmath={"contract"})(function))
+    compiled = numba.njit(nogil=True, fastmath={"contract"})(function)
+    source = Path(inspect.getfile(function)).read_text(encoding="utf-8")
+    keep_compiled(compiled, f"{function.__module__}.{function.__qualname__}\n{source}")
+    return cast(F, compiled)
 
 
 def intrinsic(function: Callable[..., Any]) -> Callable[..., Any]:

@@ -37,7 +37,7 @@ from shufflecheck.engines.permutations import fill
 {shape}
 
 # Counting references to the arrays would cost more than a small step, so nothing is allocated here.
-@njit(cache=True, nogil=True, _nrt=False, error_model="numpy", fastmath={{"contract", "reassoc", "nsz"}})
+@njit(nogil=True, _nrt=False, error_model="numpy", fastmath={{"contract", "reassoc", "nsz"}})
 def advance(
     data, states, points, reach, orders, work, steps, first_epoch, code, cycle, seed, first_run,
     n, batch, beta, r, split, start,

@@ -76,5 +76,7 @@ def epoch_orders(order: Order, n: int, epochs: range, *, seed: int = 0, run: int
     cycle = cycle_of(order, n)
     for epoch in epochs:
         indices = np.empty(n, np.uint32)
-        _fill_one(indices, ORDER_CODES[order.kind], cycle, seed, run, epoch)
+        # Under NUMBA_DISABLE_JIT this is numpy's arithmetic, which warns as the generator wraps around.
+        with np.errstate(over="ignore"):
+            _fill_one(indices, ORDER_CODES[order.kind], cycle, seed, run, epoch)
         yield indices.astype(np.int64)

@@ -10,7 +10,7 @@ from typing import Any
 
 import numpy as np
 
-from shufflecheck.engines.compiled import Compiled
+from shufflecheck.engines.compiled import Compiled, condensed
 from shufflecheck.engines.permutations import epoch_orders
 from shufflecheck.engines.quantity import Quantity
 from shufflecheck.engines.reference import Reference
@@ -109,6 +109,7 @@ def sample(
     progress: Callable[[float], None] = lambda _: None,
 ) -> Sample:
     """Run k of a seed is the same on every engine, in every batch of runs and at any thread count."""
+    problem = condensed(problem, plan)
     machine = stepper(problem, plan, engine=engine, seed=seed, runs=len(runs), track=track)
     epoch_work = problem.n * (problem.d + 20) * (1 if isinstance(machine, Compiled) else 1000)
     together = max(1, min(_POINTS_AT_ONCE // (plan.epochs * problem.d), 10**7 // (plan.epochs * epoch_work)))

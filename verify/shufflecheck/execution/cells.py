@@ -1,18 +1,16 @@
 """Cells, and the runner that spreads them over processes."""
 
-import sys
 import traceback
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import BrokenExecutor, Executor, Future, as_completed
-from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from typing import Any, Generic, TypeVar
 
-from pydantic import BaseModel, ValidationError
+from pydantic import BaseModel
 
-from shufflecheck.execution.store import cell_path
-from shufflecheck.execution.workers import cores, executor
-from shufflecheck.files import write_atomically
+from shufflecheck.execution.store import cell_path, keep, kept
+from shufflecheck.execution.workers import cores, executor, one_blas_thread
+from shufflecheck.progress import progress_bar
 from shufflecheck_problems.errors import InputError
 
 Result = TypeVar("Result", bound=BaseModel)
@@ -39,26 +37,13 @@ class Crash:
 
 def _attempt(label: str, work: Callable[[], BaseModel]) -> str | Crash:
     try:
-        return work().model_dump_json()
+        # BLAS rounds differently with threads of its own, and a result must not depend on where it was made.
+        with one_blas_thread():
+            return work().model_dump_json()
     except InputError:
         raise
     except Exception as error:
         return Crash(label, "".join(traceback.format_exception_only(error)).strip())
-
-
-@contextmanager
-def progress_bar(title: str, total: float | None, shown: bool) -> Iterator[Callable[[float], None]]:
-    """Yields a function that takes how much is done. Draws on standard error, if that is a terminal."""
-    if not (shown and sys.stderr.isatty()):
-        yield lambda _: None
-        return
-    from rich.console import Console
-    from rich.markup import escape
-    from rich.progress import Progress
-
-    with Progress(console=Console(stderr=True), transient=True) as bar:
-        task = bar.add_task(escape(title), total=total)
-        yield lambda done: bar.update(task, completed=done)
 
 
 @dataclass(frozen=True)
@@ -80,7 +65,7 @@ class Runner:
 
     def run(self, cells: Sequence[Cell[Any]], title: str = "working") -> list[Any]:
         """Each cell's result, or a `Crash`, in order. Put the slowest cells first."""
-        results = {index: kept for index, cell in enumerate(cells) if (kept := self._kept(cell)) is not None}
+        results = {index: found for index, cell in enumerate(cells) if (found := self._kept(cell)) is not None}
         missing = {index: cell for index, cell in enumerate(cells) if index not in results}
         with progress_bar(title, len(cells), self.progress) as advance:
             for index, outcome in self._outcomes(missing):
@@ -91,15 +76,13 @@ class Runner:
                     # Always through JSON, so that a kept result is the same as a fresh one.
                     results[index] = cell.result_type.model_validate_json(outcome)
                     if self.cache:
-                        write_atomically(cell_path(cell.key), outcome)
+                        keep(cell_path(cell.key), outcome.encode())
                 advance(len(results))
         return [results[index] for index in range(len(cells))]
 
     def _kept(self, cell: Cell[Result]) -> Result | None:
-        if self.cache:
-            with suppress(FileNotFoundError, ValidationError):
-                return cell.result_type.model_validate_json(cell_path(cell.key).read_bytes())
-        return None
+        content = kept(cell_path(cell.key)) if self.cache else None
+        return None if content is None else cell.result_type.model_validate_json(content)
 
     def _outcomes(self, cells: dict[int, Cell[Any]]) -> Iterator[tuple[int, str | Crash]]:
         if self.in_process or not cells:

@@ -1,9 +1,14 @@
-"""Finished cells on disk, keyed by their inputs and the code's version."""
+"""The cache: finished cells and compiled loops on disk, keyed by their inputs and the code's version.
+
+The cache only ever saves time. An entry that is damaged counts as missing, and one that cannot be written is left out.
+"""
 
 import hashlib
 import os
+import platform
+from contextlib import suppress
 from functools import cache
-from importlib.metadata import version
+from importlib.metadata import PackageNotFoundError, version
 from pathlib import Path
 
 from platformdirs import user_cache_path
@@ -11,15 +16,44 @@ from platformdirs import user_cache_path
 import shufflecheck
 import shufflecheck_problems
 import shufflecheck_reports
+from shufflecheck.files import digest as digest
+from shufflecheck.files import write_atomically
+from shufflecheck_problems.errors import InputError
+
+_LIBRARIES = (
+    "clarabel",
+    "cvxpy",
+    "hypothesis",
+    "llvmlite",
+    "matplotlib",
+    "numba",
+    "numpy",
+    "pydantic",
+    "python-flint",
+    "scikit-learn",
+    "scipy",
+    "sympy",
+    "torch",
+)
 
 
 def cache_folder() -> Path:
     return Path(os.environ.get("SHUFFLECHECK_CACHE") or user_cache_path("shufflecheck"))
 
 
-def digest(*parts: str | bytes) -> str:
-    hashes = (hashlib.sha256(part.encode() if isinstance(part, str) else part).digest() for part in parts)
-    return hashlib.sha256(b"".join(hashes)).hexdigest()[:32]
+def keep(path: Path, content: bytes) -> None:
+    """Writes an entry. Its first line is a digest of its name and the rest."""
+    with suppress(InputError):
+        write_atomically(path, digest(path.name, content).encode() + b"\n" + content)
+
+
+def kept(path: Path) -> bytes | None:
+    """What `keep` wrote there, if it is whole."""
+    try:
+        first_line, _, content = path.read_bytes().partition(b"\n")
+    except OSError:
+        return None
+    return content if first_line == digest(path.name, content).encode() else None
 
 
 def file_digest(path: Path) -> str:
@@ -27,24 +61,22 @@ def file_digest(path: Path) -> str:
         return hashlib.file_digest(file, "sha256").hexdigest()
 
 
+def _installed(library: str) -> str:
+    try:
+        # A build's label, such as +cpu, is left out: a cluster's GPU workers have another one than their client.
+        return version(library).partition("+")[0]
+    except PackageNotFoundError:
+        return "absent"
+
+
 @cache
 def code_version() -> str:
-    """Changes with any source file, and with the libraries that compute."""
+    """Changes with any source file or built-in claim, with Python, and with the libraries that compute."""
     packages = (shufflecheck, shufflecheck_problems, shufflecheck_reports)
-    folders = [Path(package.__path__[0]) for package in packages]
-    sources = sorted({path.read_bytes() for folder in folders for path in folder.rglob("*.py")})
-    libraries = (
-        "numpy",
-        "scipy",
-        "sympy",
-        "numba",
-        "python-flint",
-        "hypothesis",
-        "clarabel",
-        "scikit-learn",
-        "matplotlib",
-    )
-    return digest(*sources, *map(version, libraries))
+    paths = (path for package in packages for path in Path(package.__path__[0]).rglob("*"))
+    sources = sorted({path.read_bytes() for path in paths if path.suffix in (".py", ".toml")})
+    python = ".".join(platform.python_version_tuple()[:2])
+    return digest(*sources, python, *map(_installed, _LIBRARIES))
 
 
 def cell_path(key: str) -> Path:

@@ -9,7 +9,7 @@ from typing import Any
 from shufflecheck.checks.verdict import Verdict, finite
 from shufflecheck.claims import ClaimLike, load_claim
 from shufflecheck.display import Displayed
-from shufflecheck.files import write_atomically
+from shufflecheck.files import safe_name, write_atomically
 from shufflecheck.proofs.ceiling import TIGHT, Ceiling, find_ceiling
 from shufflecheck.proofs.certificate import as_float, certificate_text
 from shufflecheck.proofs.floor import Floor, find_floor
@@ -101,7 +101,7 @@ def judge(ceiling: Ceiling, floor: Floor) -> ProofResult:
 
 def file_stem(result: ProofResult) -> str:
     """Results at different parameters never share a file."""
-    name = "".join(c if c.isalnum() or c in "-_." else "-" for c in result.claim)[:100]
+    name = safe_name(result.claim)
     digest = sha256((result.evidence or "").encode()).hexdigest()[:8]
     return f"{name}-n{result.parameters['n']}-T{result.parameters['T']}-{digest}"
 

@@ -13,9 +13,9 @@ from typing import TYPE_CHECKING
 from shufflecheck.checks.setting import Choices, Inapplicable, settle
 from shufflecheck.claims import Claim, ClaimLike, load_claim
 from shufflecheck.execution import Runner
-from shufflecheck.execution.cells import progress_bar
 from shufflecheck.execution.store import digest
 from shufflecheck.files import require_folder, safe_name, write_atomically
+from shufflecheck.progress import progress_bar
 from shufflecheck.search import witness
 from shufflecheck.search.counterexample import Instance, confirm, read_instance
 from shufflecheck.search.fitting import Pins
@@ -178,6 +178,6 @@ def falsify(
     if out is None or (text := result.counterexample) is None:
         return result
     # The name comes from the content, so another counterexample never replaces this one.
-    path = Path(out) / f"{safe_name(claim.name)[:80]}-counterexample-{digest(text)[:6]}.json"
+    path = Path(out) / f"{safe_name(claim.name)}-counterexample-{digest(text)[:6]}.json"
     write_atomically(path, text)
     return replace(result, path=path)

@@ -78,9 +78,9 @@ class Judge:
         count = path_count(problem, plan)
         if count > _MAX_PATHS + 0.5 or count * problem.n * plan.epochs > min(effort, 3) * _MAX_STEPS:
             return None
-        from shufflecheck.engines.compiled import Compiled
+        from shufflecheck.engines.sampling import stepper
 
-        machine, one = Compiled(problem, plan), range(1)
+        machine, one = stepper(problem, plan), range(1)
         cycles = [np.array(cycle) for cycle in paths(problem, plan)] if is_random(problem, plan) else [None]
         points = np.empty((len(cycles), plan.epochs + 1, problem.d))
         points[:, 0] = problem.start

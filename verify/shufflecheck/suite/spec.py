@@ -15,7 +15,7 @@ from shufflecheck.catalog import load_problem
 from shufflecheck.checks.setting import Choices, Inapplicable, default_plan
 from shufflecheck.claims import THEOREMS, Claim, built_in_claims, load_claim
 from shufflecheck.execution.store import digest, file_digest
-from shufflecheck.files import naming, read_toml, validated
+from shufflecheck.files import as_argument, naming, read_toml, validated
 from shufflecheck.plugins import is_reference
 from shufflecheck_problems.base import Problem
 from shufflecheck_problems.built_in import BUILT_IN, is_built_in
@@ -104,7 +104,7 @@ class _Loader:
 
     def problem(self, entry: Entry, folder: Path) -> tuple[Problem, list[str], str]:
         """The problem, its arguments on the command line, and a digest of what it was made from."""
-        text = entry.problem if is_built_in(entry.problem) else str(folder / entry.problem)
+        text = entry.problem if is_built_in(entry.problem) else as_argument(folder / entry.problem)
         if (key := (text, entry.loss, entry.start)) not in self._problems:
             source = Path(text.rpartition(":")[0] if is_reference(text) else text)
             if is_reference(text) and source.resolve() not in [path.resolve() for path in self._plugins]:
@@ -136,12 +136,15 @@ class _Loader:
                     options = dict(zip(axes, values, strict=True)) | {"seed": self._seed}
                     _validate(claim, problem, options)
                     words = [word for name, value in options.items() for word in (f"--{name}", str(value))]
-                    command = shlex.join(
-                        ["shufflecheck", "check", claim.path or claim.name, *arguments, *words, *plugins]
-                    )
+                    command = shlex.join(["shufflecheck", "check", claim_argument(claim), *arguments, *words, *plugins])
                     varied = [f"{name} = {options[name]}" for name, many in axes.items() if len(many) > 1]
                     label = ", ".join([problem.name, *varied])
                     yield Check(claim, problem, options, label, command, repr((claim.key, source, label, command)))
+
+
+def claim_argument(claim: Claim) -> str:
+    """How a command names the claim."""
+    return as_argument(claim.path) if claim.path else claim.name
 
 
 def _validate(claim: Claim, problem: Problem, options: dict[str, Any]) -> None:
@@ -153,7 +156,10 @@ def _validate(claim: Claim, problem: Problem, options: dict[str, Any]) -> None:
 
 def load_suite(path: Path | None, data: Sequence[Path], loss: str | None, plugins: Sequence[Path], seed: int) -> Suite:
     source = path or _DEFAULT
-    loader, added = (_Loader(source.parent, plugins, seed), [Entry(problem=str(file), loss=loss) for file in data])
+    loader, added = (
+        _Loader(source.parent, plugins, seed),
+        [Entry(problem=as_argument(file), loss=loss) for file in data],
+    )
     for entry in added:
         loader.problem(entry, Path())
     with naming(source):

@@ -2,12 +2,14 @@
 
 from collections import Counter
 from collections.abc import Sequence
+from pathlib import Path
 from typing import TYPE_CHECKING
 
 from shufflecheck.checks.result import CheckResult
 from shufflecheck.checks.verdict import Verdict
 from shufflecheck.claims import Claim
 from shufflecheck.claims.statement import latex, statement
+from shufflecheck.files import digest
 from shufflecheck_reports.schema import Results, Row, Section, Theorem
 
 if TYPE_CHECKING:
@@ -44,11 +46,20 @@ def theorem(
     )
 
 
+def _identity(claim: Claim) -> str:
+    """Two files of one name in different folders are different claims. The digest keeps the path out of the report."""
+    if not claim.path:
+        return claim.name
+    return f"{claim.name} {digest(str(Path(claim.path).resolve()))[:6]}"
+
+
 def single_check(result: CheckResult, command: str = "") -> Results:
-    return Results(title=result.claim.title, theorems=[theorem(result.claim, [result.row(command)])])
+    row = result.row(command)
+    origin = f"check {_identity(result.claim)} on {row.problem}"
+    return Results(title=result.claim.title, origin=origin, theorems=[theorem(result.claim, [row])])
 
 
 def single_search(result: "SearchResult") -> Results:
     shown = theorem(result.claim, [], [(result.verdict, result.ratio)], result.trials)
     shown.sections.append(Section(title="Search", blocks=result.blocks()[1:]))
-    return Results(title=result.claim.title, theorems=[shown])
+    return Results(title=result.claim.title, origin=f"falsify {_identity(result.claim)}", theorems=[shown])

@@ -6,13 +6,13 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from shufflecheck.checks.verdict import finite
+from shufflecheck.checks.verdict import exit_status, finite
 from shufflecheck.claims import Claim
 from shufflecheck.display import Displayed
 from shufflecheck.execution import Cell, Crash, Runner
-from shufflecheck.files import DEFAULT_OUT, require_folder, safe_name
+from shufflecheck.files import DEFAULT_OUT, safe_name
 from shufflecheck.plugins import load_plugins
-from shufflecheck.reporting import write_report
+from shufflecheck.reporting import remove_report, report_folder, write_report
 from shufflecheck.search.mutants import Mutant, mutants
 from shufflecheck.suite.cells import Searched, check_cell, search_cell
 from shufflecheck.suite.spec import Suite, load_suite
@@ -32,7 +32,16 @@ class VerifyResult(Displayed):
     @property
     def status(self) -> int:
         """The command line's exit status."""
-        return 3 if self.results.failures else int(any(t.verdict == "refuted" for t in self.results.theorems))
+        if self.results.failures:
+            return 3
+        if any(theorem.verdict == "refuted" for theorem in self.results.theorems):
+            return 1
+        return 4 if self.unchecked else 0
+
+    @property
+    def unchecked(self) -> list[str]:
+        """The claims that no check, search or proof decided."""
+        return [theorem.name for theorem in self.results.theorems if exit_status(theorem.verdict) == 4]
 
     def as_json(self) -> dict[str, Any]:
         theorems = [
@@ -40,13 +49,14 @@ class VerifyResult(Displayed):
             for t in self.results.theorems
         ]
         files = {"report": str(self.report), "results": str(self.report.with_name("results.json"))}
-        return {"theorems": theorems, "failures": self.results.failures, **files}
+        return {"theorems": theorems, "unchecked": self.unchecked, "failures": self.results.failures, **files}
 
     def blocks(self) -> list[Block]:
         rows: list[list[Any]] = [[t.name, t.verdict, t.ratio, t.evidence] for t in self.results.theorems]
         return [
             Table(columns=["claim", "verdict", "value/bound", "evidence"], rows=rows),
             *(Text(text=f"crashed: {failure}") for failure in self.results.failures),
+            *(Text(text=f"not checked: {name}") for name in self.unchecked),
             Text(text=f"Report: {self.report}"),
         ]
 
@@ -75,10 +85,10 @@ def _cells(suite: Suite, changed: dict[str, list[Mutant]], seed: int) -> list[tu
     return cells
 
 
-def _keep(files: dict[str, str], name: str, found: Searched) -> str:
+def _keep(files: dict[str, str], folder: str, name: str, found: Searched) -> str:
     if found.counterexample is None:
         return ""
-    path = f"counterexamples/{safe_name(name)}.json"
+    path = f"{folder}/{safe_name(name)}.json"
     files[path] = found.counterexample
     return path
 
@@ -89,7 +99,13 @@ def _mutants_section(variants: list[Mutant], outcomes: list[Searched | Crash], f
         if isinstance(found, Searched):
             ratio = "∞" if found.verdict == "refuted" and found.ratio is None else found.ratio
             rows.append(
-                [mutant.change, found.verdict, ratio, found.where, _keep(files, mutant.claim.name, found) or "open"]
+                [
+                    mutant.change,
+                    found.verdict,
+                    ratio,
+                    found.where,
+                    _keep(files, "mutants", mutant.claim.name, found) or "open",
+                ]
             )
     rows.sort(key=lambda row: row[1] != "refuted")
     refuted = sum(row[1] == "refuted" for row in rows)
@@ -115,7 +131,7 @@ def _theorem(
     shown = theorem(claim, rows, others, sum(found.trials for found in searches))
     shown.minor = claim.name in suite.minor
     for found in searches:
-        saved = [Text(text=f"Saved as {path}.")] if (path := _keep(files, claim.name, found)) else []
+        saved = [Text(text=f"Saved as {path}.")] if (path := _keep(files, "counterexamples", claim.name, found)) else []
         title = "Counterexample" if saved else f"Search: {found.verdict}"
         shown.sections.append(Section(title=title, blocks=[*found.blocks, *saved], folded=not saved))
     for found in proofs:
@@ -141,7 +157,7 @@ def verify(
 ) -> VerifyResult:
     """Writes index.html, results.json and figures into `out`. If a cell crashes they go into
     `out`/incomplete, so that a good report is never replaced by a bad one."""
-    out, runner = require_folder(Path(out)), runner or Runner()
+    out, runner = report_folder(Path(out), "verify"), runner or Runner()
     load_plugins(plugins)
     loaded = load_suite(None if suite is None else Path(suite), [Path(file) for file in data], loss, plugins, seed)
     changed = {c.name: mutants(c) for c in loaded.claims if c.name not in loaded.minor and "mutants" in loaded.sections}
@@ -152,7 +168,11 @@ def verify(
 
     theorems = [_theorem(claim, loaded, changed, done, files) for claim in loaded.claims]
     results = Results(
-        title=loaded.title, theorems=theorems, failures=[str(o) for o in outcomes if isinstance(o, Crash)]
+        title=loaded.title,
+        origin="verify",
+        theorems=theorems,
+        failures=[str(o) for o in outcomes if isinstance(o, Crash)],
+        attachments=files,
     )
     if "rates" in loaded.sections:
         from shufflecheck.slopes import rates_section
@@ -162,4 +182,8 @@ def verify(
             *(s for s in done["rates", ""] if isinstance(s, Section)),
         ]
     results.sections += [section for section in done["bugs", ""] if isinstance(section, Section)]
-    return VerifyResult(results, write_report(results, out / "incomplete" if results.failures else out, files, runner))
+    if results.failures:
+        return VerifyResult(results, write_report(results, out / "incomplete", runner))
+    page = write_report(results, out, runner)
+    remove_report(out / "incomplete", "verify")
+    return VerifyResult(results, page)
