@@ -15,7 +15,8 @@ from scipy.optimize import minimize
 from shufflecheck import InputError, certify, load_problem
 from shufflecheck_problems import Custom, Piecewise, PiecewiseGame, Quadratic, QuadraticGame, generators, strategies
 from shufflecheck_problems.assumptions import LOWER_BOUNDS
-from shufflecheck_problems.matrices import exact, gram, is_psd
+from shufflecheck_problems.float_matrices import gram
+from shufflecheck_problems.matrices import exact, is_psd
 from shufflecheck_problems.probing import broken_constants
 from shufflecheck_problems.separable import SHAPES
 

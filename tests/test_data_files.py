@@ -84,9 +84,9 @@ def test_a_game_file_has_the_constants_that_its_formulas_give(tmp_path):
     np.savez(tmp_path / "g.npz", A=-one, B=one, C=one / 2, u=[[1], [-1]], v=[[2], [-2]], x0=[1], y0=[0])
     constants = certify(tmp_path / "g.npz").as_json()["constants"]
     # Φ = x²/2 and Φ − f = (y − 2x)²/4.
-    assert constants == pytest.approx(
-        {"L": (3 + 17**0.5) / 4, "V0": 3, "Theta": 0, "tau": 2, "mu2": 0.5, "mu1": 1}, rel=1e-6
-    )
+    L = (3 + 17**0.5) / 4
+    expected = {"L": L, "L_F": L, "V0": 3, "Theta": 0, "tau": 2, "mu2": 0.5, "mu1": 1}
+    assert {name: value for name, value in constants.items() if value is not None} == pytest.approx(expected, rel=1e-6)
 
 
 def test_least_squares_matches_numpy(tmp_path):

@@ -230,7 +230,7 @@ def test_no_order_goes_past_the_bound_on_the_reach(method, schedule, eta, curvat
     bounds = [affine.reach([etas[:, None, None]], 1), affine.reach(etas, 1)]
     bounds += [affine.reach([eta], epochs)] * (schedule == "constant")
     visited, gradient = [], problem.gradient
-    problem.gradient = lambda i, z: visited.append(z[0]) or gradient(i, z)
+    problem.gradient = lambda i, z: visited.append(z[0] - problem.affine(False).centre[0]) or gradient(i, z)
     Enumeration(problem, steps).curves()
     assert max(map(abs, visited)) <= min(bounds) * (1 + 1e-12)
 

@@ -7,11 +7,12 @@ from typing import Any
 import numpy as np
 
 from shufflecheck_problems.assumptions import assumptions, constant_names, noise_name
-from shufflecheck_problems.base import Problem, numbers
+from shufflecheck_problems.base import Index, Problem, each_point
 from shufflecheck_problems.certificate import Certificate, Constant, VarianceCurve
 from shufflecheck_problems.errors import InputError, unknown
 from shufflecheck_problems.probing import broken_constants
-from shufflecheck_problems.rational import Array, Real, rational, round_up
+from shufflecheck_problems.rational import Array, Real, is_exact, rational, round_up
+from shufflecheck_problems.reading import numbers
 
 MEASURES = ("loss", "grad_sq", "gap", "dist_sq", "potential")
 _HOW = "declared, spot-checked"
@@ -54,8 +55,29 @@ class Custom(Problem):
         numbers(np.atleast_1d(gradient(0, self.start.copy())), "gradient(0, start)", (self.d,))
         self._constants_at = self.start
 
-    def gradient(self, i: int, z: Array) -> Array:
-        return np.array(self._gradient(i, z.copy()), dtype=float, ndmin=1)
+    def _in_floats(self, function: Callable[[int, Array], Any], i: Index, z: Array, shape: tuple[int, ...]) -> Array:
+        if is_exact(z):
+            raise self._lacks("exact values: its gradient is code on floats")
+        return each_point(lambda j, point: np.reshape(function(j, point.copy()), shape), i, z, shape)
+
+    def _measure(self, name: str, z: Array) -> Array:
+        if name not in self._measures:
+            raise self._lacks(f"the measure {name!r}")
+        return self._in_floats(lambda _, point: self._measures[name](point), 0, z, ())
+
+    def gradient(self, i: Index, z: Array) -> Array:
+        return self._in_floats(self._gradient, i, z, (self.d,))
+
+    def mean_value(self, z: Array) -> Array:
+        return self._measure("loss", z)
+
+    def gap(self, z: Array) -> Array:
+        return self._measure("gap", z)
+
+    def least_value(self, exact: bool) -> Array:
+        if exact:
+            raise self._lacks("exact values: its gradient is code on floats")
+        return np.asarray(self.objective(self.start) - self.gap(self.start))
 
     def measures(self, points: Array) -> dict[str, Array]:
         functions = {"grad_sq": lambda z: float(np.sum(self.gradients(z).mean(axis=0) ** 2)), **self._measures}

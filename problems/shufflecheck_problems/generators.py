@@ -15,7 +15,8 @@ from shufflecheck_problems.game import QuadraticGame
 from shufflecheck_problems.least_squares import LeastSquares
 from shufflecheck_problems.logistic import Logistic
 from shufflecheck_problems.piecewise import MAX_TABLE, Piecewise
-from shufflecheck_problems.quadratic import MAX_DIMENSION, Quadratic
+from shufflecheck_problems.quadratic import Quadratic
+from shufflecheck_problems.quadratic_base import MAX_DIMENSION
 from shufflecheck_problems.rational import Array, rational
 from shufflecheck_problems.separable import SHAPES, Separable, SeparableGame
 

@@ -2,16 +2,19 @@
 
 import copy
 import math
+from abc import abstractmethod
+from collections.abc import Iterator
 from fractions import Fraction
 from functools import cached_property
-from typing import Any, Self
+from typing import Self, TypeAlias
 
 import numpy as np
 from scipy import sparse
 
-from shufflecheck_problems.base import Problem, numbers
+from shufflecheck_problems.base import Index, Problem, each_point, run_lengths
 from shufflecheck_problems.errors import TooLarge
-from shufflecheck_problems.rational import Array, lift, round_up, to_fmpq
+from shufflecheck_problems.rational import Array, Numbers, is_exact, lift, round_up
+from shufflecheck_problems.reading import numbers, real_array
 
 MAX_FEATURES = 10**7
 # Covers the rounding of a sum of up to MAX_FEATURES positive terms.
@@ -20,6 +23,8 @@ MARGIN = 1 + 1e-8
 _MANY_UNUSED = 1000
 CLOSED = "closed form, rounded up"
 
+Data: TypeAlias = Numbers | sparse.sparray | sparse.spmatrix
+
 
 class LinearModel(Problem):
     """f_i depends on w through x_iᵀw."""
@@ -27,9 +32,9 @@ class LinearModel(Problem):
     copies: Array | float = 1.0
     """How many features each column stands for. See `condensed`."""
 
-    def __init__(self, X: Any, y: Any, w0: Any = None, *, name: str = "data") -> None:
-        rows: Any = X if sparse.issparse(X) else numbers(X, "X", (None, None))
-        self.X: Any = sparse.csr_array(rows, dtype=np.float64)
+    def __init__(self, X: Data, y: Numbers, w0: Numbers | None = None, *, name: str = "data") -> None:
+        rows = X if isinstance(X, sparse.sparray | sparse.spmatrix) else numbers(X, "X", (None, None))
+        self.X: sparse.csr_array = sparse.csr_array(rows, dtype=np.float64)  # type: ignore[call-overload]
         self.name, (self.n, d) = name, self.X.shape
         if d > MAX_FEATURES:
             raise TooLarge(f"the data has {d:,} features; the limit is {MAX_FEATURES:,}")
@@ -38,11 +43,12 @@ class LinearModel(Problem):
             self.X.sum_duplicates()
         if self.X.nnz:
             numbers(self.X.data, "X's stored values", (None,))
-        self.y = numbers(np.ravel(y) if np.shape(y) == (self.n, 1) else y, "y", (self.n,))
+        labels = real_array(y, "y")
+        self.y = numbers(labels[:, 0] if labels.shape == (self.n, 1) else labels, "y", (self.n,))
         self.start = numbers(np.zeros(d) if w0 is None else w0, "w0", (d,))
 
     @cached_property
-    def compact(self) -> Any:
+    def compact(self) -> Array | sparse.csr_array:
         """X as an array if more than half of it is nonzero: that is about as small, and faster."""
         return self.X.toarray() if 2 * self.X.nnz > self.n * self.d else self.X
 
@@ -71,22 +77,69 @@ class LinearModel(Problem):
         """The dimension, with every feature that a column stands for."""
         return self.d if isinstance(self.copies, float) else int(self.copies.sum())
 
-    def _slope(self, score: Any, label: Any) -> Any:
+    def arguments(self) -> dict[str, object]:
+        return {"X": self.X.toarray(), "y": self.y, "w0": self.start}
+
+    def _counts(self) -> list[int]:
+        differences = self.X[1:] != self.X[:-1]
+        return run_lengths((np.diff(differences.indptr) > 0) | (self.y[1:] != self.y[:-1]))
+
+    @abstractmethod
+    def _loss(self, score: Array, label: Array) -> Array:
+        """A row's loss, from its score x_iᵀw."""
+
+    @abstractmethod
+    def _slope(self, score: Array, label: Array) -> Array:
         """The derivative of a row's loss by its score."""
-        raise NotImplementedError
+
+    def _common_value(self, z: Array) -> Array:
+        """Of the term that all components share."""
+        return lift(np.zeros(z.shape[:-1]), is_exact(z))
 
     def _common_gradient(self, z: Array) -> Array:
-        return 0 * z
+        return np.asarray(0 * z)
 
-    def gradient(self, i: int, z: Array) -> Array:
+    def _row(self, i: int, z: Array) -> tuple[Array, Array, Array, Array]:
+        """Its columns, its entries, its score and its label."""
         span = slice(self.X.indptr[i], self.X.indptr[i + 1])
         columns, row, label = self.X.indices[span], self.X.data[span], self.y[i]
-        if z.dtype == object:
-            row, label = lift(row, True), to_fmpq(label)
+        if is_exact(z):
+            row, label = lift(row, True), lift(label, True)
+        return columns, row, row @ z[columns], label
+
+    def _one_gradient(self, i: int, z: Array) -> Array:
+        columns, row, score, label = self._row(i, z)
         gradient = self._common_gradient(z)
-        if len(columns):
-            gradient[columns] += self._slope(row @ z[columns], label) * row
+        gradient[columns] += self._slope(score, label) * row
         return gradient
+
+    def _one_value(self, i: int, z: Array) -> Array:
+        _, _, score, label = self._row(i, z)
+        return np.asarray(self._loss(score, label) + self._common_value(z))
+
+    def gradient(self, i: Index, z: Array) -> Array:
+        if z.ndim == 1 and not isinstance(i, np.ndarray):
+            return self._one_gradient(int(i), z)
+        return each_point(self._one_gradient, i, z, (self.d,))
+
+    def value(self, i: Index, z: Array) -> Array:
+        return each_point(self._one_value, i, z, ())
+
+    def _scores(self, z: Array) -> Iterator[Array]:
+        """Of all rows, at the points of z in groups, one point a row."""
+        return (group @ self.compact.T for group in self._in_groups(z.reshape(-1, self.d)))
+
+    def mean_gradient(self, z: Array) -> Array:
+        if is_exact(z):
+            return Problem.mean_gradient(self, z)
+        sums = np.concatenate([self._slope(scores, self.y) @ self.compact for scores in self._scores(z)])
+        return np.asarray(sums.reshape(z.shape) / self.n + self._common_gradient(z))
+
+    def mean_value(self, z: Array) -> Array:
+        if is_exact(z):
+            return Problem.mean_value(self, z)
+        means = np.concatenate([self._loss(scores, self.y).mean(axis=1) for scores in self._scores(z)])
+        return np.asarray(means.reshape(z.shape[:-1]) + self._common_value(z))
 
     def projections(self, z: Array, direction: Array) -> Array:
         return np.asarray(self._slope(self.X @ z, self.y) * (self.X @ direction))

@@ -2,15 +2,14 @@
 
 import math
 from fractions import Fraction
-from typing import Any
 
 import numpy as np
 from scipy.special import expit
 
 from shufflecheck_problems.certificate import Certificate, Constant, VarianceCurve, tidy
 from shufflecheck_problems.errors import InputError
-from shufflecheck_problems.linear_models import CLOSED, MARGIN, LinearModel
-from shufflecheck_problems.rational import Array, Real, rational, round_up, to_arb, to_fmpq
+from shufflecheck_problems.linear_models import CLOSED, MARGIN, Data, LinearModel
+from shufflecheck_problems.rational import Array, Numbers, Real, balls, is_exact, lift, rational, round_up
 
 
 class Logistic(LinearModel):
@@ -18,7 +17,9 @@ class Logistic(LinearModel):
 
     optimum_known = False
 
-    def __init__(self, X: Any, y: Any, w0: Any = None, *, penalty: Real = 0.01, name: str = "logistic") -> None:
+    def __init__(
+        self, X: Data, y: Numbers, w0: Numbers | None = None, *, penalty: Real = 0.01, name: str = "logistic"
+    ) -> None:
         super().__init__(X, y, w0, name=name)
         labels = np.unique(self.y)
         if len(labels) > 2:
@@ -35,18 +36,29 @@ class Logistic(LinearModel):
         if self.penalty < 0:
             raise InputError("the penalty must not be negative")
 
-    def _slope(self, score: Any, label: Any) -> Any:
-        margin = label * score
-        if isinstance(margin, np.ndarray | float):
-            return -label * expit(-margin)
-        return -label / (1 + to_arb(margin).exp())
+    def arguments(self) -> dict[str, object]:
+        return {**super().arguments(), "penalty": self.penalty}
+
+    def _loss(self, score: Array, label: Array) -> Array:
+        margin = np.asarray(label * score)
+        if is_exact(margin):
+            return np.asarray(np.log1p(np.asarray(np.exp(-balls(margin)))))
+        return np.asarray(np.logaddexp(0, -margin))
+
+    def _slope(self, score: Array, label: Array) -> Array:
+        margin = np.asarray(label * score)
+        if is_exact(margin):
+            return np.asarray(-label / (1 + np.exp(balls(margin))))
+        return np.asarray(-label * expit(-margin))
+
+    def _common_value(self, z: Array) -> Array:
+        return np.asarray(
+            lift(self.penalty, is_exact(z)) / 2 * (lift(self.copies, is_exact(z)) * z * z / (1 + z * z)).sum(axis=-1)
+        )
 
     def _common_gradient(self, z: Array) -> Array:
         damping = 1 + z * z
-        return np.asarray(self._penalty(z) * z / (damping * damping))
-
-    def _penalty(self, like: Array) -> Any:
-        return to_fmpq(self.penalty) if like.dtype == object else float(self.penalty)
+        return np.asarray(lift(self.penalty, is_exact(z)) * z / (damping * damping))
 
     def measures(self, points: Array) -> dict[str, Array]:
         with np.errstate(over="ignore"):
@@ -83,6 +95,6 @@ class Logistic(LinearModel):
         }
         sigma = round_up(math.sqrt(self._row_norms_sq.mean()) * MARGIN)
         reason = "the penalty is not convex" if self.penalty else "a minimiser need not exist"
-        failures = dict.fromkeys(("convex", "strongly-convex"), reason)
+        failures = dict.fromkeys(("convex", "strongly-convex", "mean-convex", "mean-strongly-convex"), reason)
         failures["pl"] = "no PŁ constant is known for logistic loss"
         return Certificate(False, constants, VarianceCurve.flat(sigma, "closed form: σ² = mean ‖x‖²"), failures)

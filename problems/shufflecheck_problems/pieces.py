@@ -1,5 +1,10 @@
 """The best constants of piecewise-quadratic functions of one variable.
 
+Knots cut the line into pieces, and on each piece every component is a quadratic. Values are continuous. A gradient is
+continuous too, unless it jumps upwards at a knot. Each constant is a supremum or an infimum over the line of a ratio
+or a difference of quadratics, and so is found piece by piece, at the ends and the vertices. Pieces are closed, so at
+a jump both one-sided gradients are covered.
+
 Only arithmetic and comparisons are used, so rationals give exact answers and floats give fast ones."""
 
 import math
@@ -7,7 +12,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from itertools import pairwise
 
-from shufflecheck_problems.certificate import quadratic_max
+from shufflecheck_problems.boxes import quadratic_max
 from shufflecheck_problems.rational import Real, size
 
 
@@ -50,31 +55,54 @@ class Piece:
 
 class Pieces:
     def __init__(
-        self, knots: Sequence[Real], slopes: Sequence[Sequence[Real]], offsets: Sequence[Real], weights: Sequence[Real]
+        self,
+        knots: Sequence[Real],
+        slopes: Sequence[Sequence[Real]],
+        offsets: Sequence[Real],
+        weights: Sequence[Real],
+        jumps: Sequence[Sequence[Real]] | None = None,
     ) -> None:
-        """`slopes[i]` has one entry a piece, `offsets[i]` is kind i's gradient at 0, and F(0) = 0."""
+        """`slopes[i]` has one entry a piece and `jumps[i]` one a knot. `offsets[i]` is kind i's gradient just to
+        the right of 0, and F(0) = 0."""
         self.weights = weights
         self.home = sum(knot <= 0 for knot in knots)
+        """The index of the piece that holds 0. The others are built outwards from it."""
         ends: list[Real] = [-math.inf, *knots, math.inf]
         zero: Real = 0 * weights[0]
         built: dict[int, Piece] = {}
         for index in (*range(self.home, len(knots) + 1), *range(self.home - 1, -1, -1)):
             own = [row[index] for row in slopes]
-            intercepts, joint, level = list(offsets), zero, zero
-            if index != self.home:
-                inner = built[index - 1 if index > self.home else index + 1]
-                joint = inner.high if index > self.home else inner.low
-                level = inner.value(joint)
-                intercepts = [total(g, -a * joint) for g, a in zip(inner.gradients(joint), own, strict=True)]
-            a, b = mean(weights, own), mean(weights, intercepts)
-            if index != self.home and not a and not inner.gradient(joint):
-                b = zero
-            c = total(level, -a * joint * joint / 2, -b * joint)
+            a = mean(weights, own)
+            if index == self.home:
+                built[index] = Piece(ends[index], ends[index + 1], own, offsets, a, mean(weights, offsets), zero)
+                continue
+            if index > self.home:
+                inner, knot, side = built[index - 1], index - 1, 1
+            else:
+                inner, knot, side = built[index + 1], index, -1
+            joint = knots[knot]
+            gradients = inner.gradients(joint)
+            if jumps is not None:
+                gradients = [total(g, side * row[knot]) for g, row in zip(gradients, jumps, strict=True)]
+            intercepts = [total(g, -slope * joint) for g, slope in zip(gradients, own, strict=True)]
+            b = mean(weights, intercepts)
+            if jumps is None and not a and not inner.gradient(joint):
+                b = zero  # which in floats it is only to within rounding
+            c = total(inner.value(joint), -a * joint * joint / 2, -b * joint)
             built[index] = Piece(ends[index], ends[index + 1], own, intercepts, a, b, c)
         self.pieces = [built[index] for index in range(len(built))]
 
     def at(self, w: Real) -> Piece:
         return next(piece for piece in self.pieces if w <= piece.high)
+
+    def levels(self) -> list[list[Real]]:
+        """For each piece and kind, the constant term that makes f_i continuous with f_i(0) = 0."""
+        rows: list[list[Real]] = [[0 * weight for weight in self.weights]]
+        for left, right in pairwise(self.pieces):
+            w = left.high
+            terms = zip(rows[-1], left.slopes, right.slopes, left.intercepts, right.intercepts, strict=True)
+            rows.append([c + (a0 - a1) * w * w / 2 + (b0 - b1) * w for c, a0, a1, b0, b1 in terms])
+        return [[total(c, -at_zero) for c, at_zero in zip(row, rows[self.home], strict=True)] for row in rows]
 
     def minimum(self, near: Real) -> tuple[Real, Real] | None:
         """F*, and the minimiser nearest `near`; None if F is not bounded below."""
@@ -86,7 +114,10 @@ class Pieces:
         return least, where
 
     def pl_constant(self, least: Real) -> Real:
-        """inf F'²/(2(F − F*)). On a piece this ratio is monotone in F, so its extremes are at landmarks."""
+        """The infimum of F'²/(2(F − F*)) over the one-sided gradients.
+
+        On a piece F'² = 2a(F − F*) + a constant, so the ratio is monotone in F, tends to a far out, and has its
+        extremes at landmarks. Towards a minimiser it is a if F' vanishes there, and else grows without bound."""
         ratios: list[Real] = [math.inf]
         for piece in self.pieces:
             if not piece.a and not piece.b and piece.c == least:
@@ -95,7 +126,10 @@ class Pieces:
                 ratios.append(piece.a)
             for w in piece.landmarks():
                 gap = total(piece.value(w), -least)
-                ratios.append(piece.gradient(w) ** 2 / (2 * gap) if gap > 0 else piece.a)
+                if gap > 0:
+                    ratios.append(piece.gradient(w) ** 2 / (2 * gap))
+                elif not piece.gradient(w):
+                    ratios.append(piece.a)
         return min(ratios)
 
     def largest_gradient(self) -> Real:
@@ -112,11 +146,17 @@ class Pieces:
         )
 
     def least_theta(self) -> Real:
+        """Far out, the variance grows as the spread of the slopes times w², and F'² as a²w²."""
         needs: list[Real] = []
         for tail in (self.pieces[0], self.pieces[-1]):
             slopes, _ = self.deviations(tail)
             spread = mean(self.weights, slopes, slopes)
-            needs.append(spread and (spread / tail.a**2 if tail.a else math.inf))
+            if not spread:
+                needs.append(spread)
+            elif tail.a:
+                needs.append(spread / tail.a**2)
+            else:
+                return math.inf
         return max(needs)
 
     def noise_sq(self, theta: Real) -> Real:

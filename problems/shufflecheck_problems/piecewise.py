@@ -1,42 +1,80 @@
 """Piecewise-quadratic components in one variable: quadratics, Huber functions and nonconvex shapes.
 
-Every constant is the best possible and exact, so these are the instances that counterexamples use."""
+Every constant is the best possible and exact; `pieces.py` derives them. The oracles are sums of ramps. Around any
+point p, with the knots k_j and with side_j = ±1 pointing from p towards k_j,
+
+    f'(w) = f'(p) + f''(p)·(w − p) + Σ_j side_j·bend_j·max(side_j·(w − k_j), 0),
+
+where bend_j is the change of f'' on crossing k_j away from p. This has no branch, so it is valid on an interval that
+holds a knot. Values and gradients are expanded around 0. The gap is expanded around the minimiser, where F − F*
+and F' vanish, so that nothing cancels near it.
+"""
 
 import math
 from collections.abc import Sequence
 from fractions import Fraction
 from functools import cached_property
-from typing import Any
+from typing import NamedTuple
 
 import numpy as np
 
-from shufflecheck_problems.assumptions import LOWER_BOUNDS, assumptions
-from shufflecheck_problems.base import AffineField, Problem
-from shufflecheck_problems.certificate import Certificate, Constant, VarianceCurve, tidy
+from shufflecheck_problems.base import AffineField, Index, Region
+from shufflecheck_problems.closed_form import ClosedForm
 from shufflecheck_problems.errors import InputError, TooLarge
-from shufflecheck_problems.pieces import Pieces, increasing, mean, total
-from shufflecheck_problems.rational import Array, Real, lift, rational, size, sqrt_up
+from shufflecheck_problems.pieces import Piece, Pieces, increasing, mean, total
+from shufflecheck_problems.rational import Array, Real, is_exact, lift, positive_part, size, sqrt_up
+from shufflecheck_problems.reading import exact_number, read_counts
 
-MAX_COMPONENTS = 10**7
 MAX_TABLE = 10**5
-_HOW = "closed form on each piece, in exact arithmetic"
-_WHY_NOT = {
-    "bounded-below": "the function is not bounded below",
-    "variance": "the variance grows where the mean gradient does not",
-    "bounded-gradient": "a gradient grows without bound",
-    "pl": "the gradient vanishes, or stays bounded, away from the minimum",
-    "primal-pl": "Φ's gradient vanishes, or stays bounded, away from its minimum",
-    "convex": "a component is not convex, or there is no minimiser",
-    "strongly-convex": "a component is not strongly convex",
-}
+MEAN = -1
+"""The row of a table that holds the mean of the kinds."""
 
 
-class Piecewise(Problem):
-    """`counts[i]` components of kind i, in that order. Kind i has the gradient `offsets[i]` at 0, and
-    the second derivative `slopes[i][j]` on the j-th of the pieces into which `knots` cut the line.
+class Ramps(NamedTuple):
+    """An expansion around a point. The first three have one row for each kind, and a last one for the mean."""
 
-    Numbers are read as decimals and kept exact. With `rounded`, they are floats that are taken on
-    trust: that is for searching, and gives no certificate."""
+    offsets: Array
+    slopes: Array
+    bends: Array
+    knots: Array
+    sides: Array
+
+    def gradient(self, row: Index, w: Array) -> Array:
+        """At the distance w from the point."""
+        result = self.offsets[row] + self.slopes[row] * w
+        for j, (knot, side) in enumerate(zip(self.knots, self.sides, strict=True)):
+            result = result + side * self.bends[row, j] * positive_part(side * (w - knot))
+        return np.asarray(result)
+
+    def rise(self, row: Index, w: Array) -> Array:
+        """The value at the distance w from the point, less the value at the point."""
+        result = self.offsets[row] * w + self.slopes[row] * w * w / 2
+        for j, (knot, side) in enumerate(zip(self.knots, self.sides, strict=True)):
+            ramp = positive_part(side * (w - knot))
+            result = result + self.bends[row, j] * ramp * ramp / 2
+        return np.asarray(result)
+
+
+class OneVariable(ClosedForm):
+    """What `Piecewise` and `Kinked` share."""
+
+    how = "closed form on each piece, in exact arithmetic"
+    why_not = {  # noqa: RUF012
+        "smooth": "a gradient jumps",
+        "mean-smooth": "the mean gradient jumps",
+        "bounded-below": "the function is not bounded below",
+        "variance": "the variance grows where the mean gradient does not",
+        "bounded-gradient": "a gradient grows without bound",
+        "pl": "the gradient vanishes, or stays bounded, away from the minimum",
+        "primal-pl": "Φ's gradient vanishes, or stays bounded, away from its minimum",
+        "convex": "a component is not convex, or there is no minimiser",
+        "strongly-convex": "a component is not strongly convex",
+        "mean-convex": "the mean is not convex, or has no minimiser",
+        "mean-strongly-convex": "the mean is not strongly convex",
+        "monotone": "the mean is not convex in x, or has no saddle point",
+        "strongly-monotone": "the mean is not strongly convex in x and strongly concave in y",
+    }
+    jumps: list[list[Real]] | None = None
 
     def __init__(
         self,
@@ -50,102 +88,134 @@ class Piecewise(Problem):
         rounded: bool = False,
     ) -> None:
         self.name, self.rounded = name, rounded
-        self.knots, self.offsets = self._read(knots), self._read(offsets)
-        self.slopes = [self._read(row) for row in slopes]
-        self.counts = [1] * len(self.offsets) if counts is None else [int(count) for count in counts]
-        self.n = sum(self.counts)
-        self.start = np.array(self._read([start]), dtype=float if rounded else object)
-        if not len(self.slopes) == len(self.offsets) == len(self.counts) > 0 or min(self.counts) < 1:
+        if not len(slopes) == len(offsets) > 0:
             raise InputError("each kind of component needs its slopes, an offset and a positive count")
+        if len(slopes) * (len(knots) + 1) > MAX_TABLE:
+            raise TooLarge(f"the limit is {MAX_TABLE:,} slopes")
+        self.knots = self._read(knots, "knots")
+        self.offsets = self._read(offsets, "offsets")
+        self.slopes = [self._read(row, "slopes") for row in slopes]
+        self._given_counts = read_counts(counts, len(offsets))
+        self.n = sum(self._given_counts)
+        self.start = np.array(self._read([start], "the start"), dtype=float if rounded else object)
         if any(len(row) != len(self.knots) + 1 for row in self.slopes) or not increasing(self.knots):
             raise InputError("knots must increase, and each kind needs one more slope than there are knots")
-        if self.n > MAX_COMPONENTS or len(self.slopes) * len(self.slopes[0]) > MAX_TABLE:
-            raise TooLarge(f"the limits are {MAX_COMPONENTS:,} components and {MAX_TABLE:,} slopes")
-        self.weights: list[Real] = [c / self.n if rounded else Fraction(c, self.n) for c in self.counts]
+        self.weights: list[Real] = [c / self.n if rounded else Fraction(c, self.n) for c in self._given_counts]
 
-    def _read(self, values: Sequence[Real]) -> list[Real]:
-        return [float(x) if self.rounded else rational(x) for x in values]
+    def _read(self, values: Sequence[Real], name: str) -> list[Real]:
+        if self.rounded:
+            return [float(value) for value in values]
+        return [exact_number(value, name) for value in values]
+
+    def _counts(self) -> list[int]:
+        return self._given_counts
+
+    def arguments(self) -> dict[str, object]:
+        tables = {"knots": self.knots, "slopes": self.slopes, "offsets": self.offsets}
+        return {"counts": self.counts, **tables, "start": self.point[0]}
 
     @cached_property
     def point(self) -> list[Real]:
         """The start, as the kind of number that the rest is."""
-        return self._read(self.start.tolist())
+        return self._read(self.start.tolist(), "the start")
 
     @cached_property
     def pieces(self) -> Pieces:
-        return Pieces(self.knots, self.slopes, self.offsets, self.weights)
+        return Pieces(self.knots, self.slopes, self.offsets, self.weights, self.jumps)
 
     @cached_property
     def minimum(self) -> tuple[Real, Real] | None:
+        """F*, and the minimiser nearest the start."""
         return self.pieces.minimum(self.point[0])
 
-    @cached_property
-    def kind_ends(self) -> Array:
-        return np.cumsum(self.counts)
+    def _known_minimum(self) -> tuple[Real, Real]:
+        if self.minimum is None:
+            raise self._lacks("a least value: it is not bounded below")
+        return self.minimum
 
-    def ramps(self, exact: bool) -> tuple[Array, Array, Array, Array, Array]:
-        """f_i'(w) = offset_i + slope_i·w + Σ_j side_j·bend_ij·max(side_j·(w − knot_j), 0).
-
-        Gives offsets, slopes, bends, knots and sides; the first three end with a row for the mean."""
-        if exact not in self._ramps:
-            pieces, home = self.pieces.pieces, self.pieces.home
-            table = lift([*self.slopes, [piece.a for piece in pieces]], exact)
-            sides = np.where(np.arange(len(self.knots)) >= home, 1, -1).astype(table.dtype)
-            offsets = lift([*self.offsets, pieces[home].b], exact)
-            bends = np.diff(table, axis=1) * sides
-            self._ramps[exact] = offsets, table[:, home].copy(), bends, lift(self.knots, exact), sides
-        return self._ramps[exact]
+    # Oracles.
 
     @cached_property
-    def _ramps(self) -> dict[bool, tuple[Array, Array, Array, Array, Array]]:
+    def _expansions(self) -> dict[tuple[Real, bool], Ramps]:
         return {}
 
-    def _curve(self, kind: Any, w: Array, *, integrated: bool = False) -> Array:
-        """The gradient, or the value, of a kind (-1: of the mean) at each w."""
-        offsets, slopes, bends, knots, sides = self.ramps(w.dtype == object)
-        result = offsets[kind] * w + slopes[kind] * w * w / 2 if integrated else offsets[kind] + slopes[kind] * w
-        for j, knot in enumerate(knots):
-            beyond = sides[j] * (w - knot)
-            # A maximum written with abs is exact in floats and rigorous on intervals.
-            ramp = (beyond + abs(beyond)) / 2
-            result = result + bends[kind, j] * (ramp * ramp / 2 if integrated else sides[j] * ramp)
-        return np.asarray(result)
+    def ramps(self, exact: bool, around: Real = 0) -> Ramps:
+        """The expansion around a point, with the gradient just to its right."""
+        if (around, exact) not in self._expansions:
+            home = sum(knot <= around for knot in self.knots)
+            piece = self.pieces.pieces[home]
+            table = lift([*self.slopes, [each.a for each in self.pieces.pieces]], exact)
+            sides = np.where(np.arange(len(self.knots)) >= home, 1, -1).astype(table.dtype)
+            self._expansions[around, exact] = Ramps(
+                offsets=lift([*piece.gradients(around), piece.gradient(around)], exact),
+                slopes=table[:, home].copy(),
+                bends=np.diff(table, axis=1) * sides,
+                knots=lift([knot - around for knot in self.knots], exact),
+                sides=sides,
+            )
+        return self._expansions[around, exact]
 
-    def kind(self, i: Any) -> Any:
-        return self.kind_ends.searchsorted(i, side="right")
+    def _gradient(self, row: Index, w: Array) -> Array:
+        return self.ramps(is_exact(w)).gradient(row, w)
 
-    def gradient(self, i: int, z: Array) -> Array:
-        return self._curve(self.kind(i), z)
+    def _rise(self, row: Index, w: Array, around: Real = 0) -> Array:
+        """The value at w less the value at `around`."""
+        exact = is_exact(w)
+        return self.ramps(exact, around).rise(row, np.asarray(w - lift(around, exact)))
 
-    def measures(self, points: Array) -> dict[str, Array]:
-        w = points[:, 0]
-        gradient, loss = self._curve(-1, w), self._curve(-1, w, integrated=True)
-        result = {"loss": loss, "grad_sq": gradient * gradient}
-        if self.minimum is not None:
-            least, where = lift(self.minimum, w.dtype == object)
-            result |= {"gap": loss - least, "dist_sq": (w - where) * (w - where)}
-        return result
+    def gradient(self, i: Index, z: Array) -> Array:
+        return self._gradient(self.kind(i), z[..., 0])[..., None]
+
+    def value(self, i: Index, z: Array) -> Array:
+        return self._rise(self.kind(i), z[..., 0])
+
+    def mean_gradient(self, z: Array) -> Array:
+        return self._gradient(MEAN, z[..., 0])[..., None]
+
+    def mean_value(self, z: Array) -> Array:
+        return self._rise(MEAN, z[..., 0])
+
+    def solution(self, exact: bool) -> Array:
+        return lift([self._known_minimum()[1]], exact)
+
+    def least_value(self, exact: bool) -> Array:
+        return lift(self._known_minimum()[0], exact)
+
+    def gap(self, z: Array) -> Array:
+        return self._rise(MEAN, z[..., 0], around=self._known_minimum()[1])
+
+    # Constants.
 
     def _gap_at_start(self, least: Real) -> Real:
         return total(self.pieces.at(self.point[0]).value(self.point[0]), -least)
 
-    def best_constants(self) -> dict[str, Real]:
-        """All that exist but Θ and σ. A μ that is inf, or an L that is 0, may be any positive number."""
+    def _gradients_at(self, w: Real) -> list[Real]:
+        return self.pieces.at(w).gradients(w)
+
+    def _constants(self) -> dict[str, Real]:
         slopes = [slope for row in self.slopes for slope in row]
-        found = {"L": max(map(size, slopes))}
-        if (largest := self.pieces.largest_gradient()) < math.inf:
+        mean_slopes = [piece.a for piece in self.pieces.pieces]
+        found = {"L": max(map(size, slopes)), "L_F": max(map(size, mean_slopes))}
+        largest = self.pieces.largest_gradient()
+        if largest < math.inf:
             found["G"] = largest
         if self.minimum is None:
             return found
-        (least, where), w = self.minimum, self.point[0]
-        found |= {"Delta": self._gap_at_start(least), "g0": size(self.pieces.at(w).gradient(w))}
-        if (mu := self.pieces.pl_constant(least)) > 0:
-            found["mu_pl"] = mu
-        if min(slopes) >= 0:
-            gradients = self.pieces.at(where).gradients(where)
-            found |= {"R": size(w - where), "sigma_star": sqrt_up(mean(self.weights, gradients, gradients))}
-        if min(slopes) > 0:
-            found["mu"] = min(slopes)
+        least, where = self.minimum
+        start = self.point[0]
+        found["Delta"] = self._gap_at_start(least)
+        found["g0"] = size(mean(self.weights, self._gradients_at(start)))
+        mu_pl = self.pieces.pl_constant(least)
+        if mu_pl > 0:
+            found["mu_pl"] = mu_pl
+        at_minimiser = self._gradients_at(where)
+        sigma_star = sqrt_up(mean(self.weights, at_minimiser, at_minimiser))
+        for suffix, least_slope in (("", min(slopes)), ("_F", min(mean_slopes))):
+            if least_slope >= 0:
+                found["R" + suffix] = size(start - where)
+                found["sigma_star" + suffix] = sigma_star
+            if least_slope > 0:
+                found["mu" + suffix] = least_slope
         return found
 
     def least_theta(self) -> Real:
@@ -154,57 +224,70 @@ class Piecewise(Problem):
     def noise_sq(self, theta: Real) -> Real:
         return self.pieces.noise_sq(theta)
 
-    def _certify(self) -> Certificate:
-        if self.rounded:
-            raise InputError("a rounded instance has no certificate")
-        best, constants = self.best_constants(), {}
-        for name, value in best.items():
-            if value == math.inf or (name == "L" and not value):
-                constants[name] = Constant(tidy(best["L"] or 1), "any positive value is valid", free=True)
-            else:
-                constants[name] = Constant(tidy(value, lower=name in LOWER_BOUNDS), _HOW, unrounded=Fraction(value))
-        curve = None
-        if self.least_theta() < math.inf:
-            curve = VarianceCurve(
-                float(self.least_theta()),
-                lambda theta: float(self.noise_sq(rational(theta))),
-                lambda theta, sigma_sq: self.noise_sq(theta) <= sigma_sq,
-                _HOW,
+    def regions(self, exact: bool) -> Sequence[Region]:
+        return [
+            Region(
+                hessians=lift(piece.slopes, exact)[:, None, None],
+                offsets=lift(piece.intercepts, exact)[:, None],
+                levels=lift(levels, exact),
+                interval=(piece.low, piece.high),
             )
-        failures = {
-            name: _WHY_NOT[name]
-            for name, needed in assumptions(self.game).items()
-            if (curve is None if name == "variance" else not set(needed) <= set(constants))
-        }
-        return Certificate(self.game, constants, curve, failures)
+            for piece, levels in zip(self.pieces.pieces, self.pieces.levels(), strict=True)
+        ]
 
-    def _affine_parts(self) -> tuple[list[Any], list[Any], dict[str, Any]]:
-        """Hessians and offsets (the mean's last) and forms, on the piece that holds the start."""
-        piece = self.pieces.at(self.point[0])
-        a, b, c = piece.a, piece.b, piece.c
+
+class Piecewise(OneVariable):
+    """`counts[i]` components of kind i, in that order. Kind i has the value 0 and the gradient `offsets[i]` at 0, and
+    the second derivative `slopes[i][j]` on the j-th of the pieces into which `knots` cut the line.
+
+    Numbers are read as decimals and kept exact. With `rounded`, they are floats that are taken on
+    trust: that is for searching, and gives no certificate."""
+
+    def _stretch(self) -> tuple[Piece, Real, Real]:
+        """The piece of the start, and its ends once it is joined with the neighbours that have the same slopes."""
+        pieces, start = self.pieces.pieces, self.point[0]
+        # A start on a knot belongs to both sides. The run heads for the minimiser.
+        rightwards = self.minimum is not None and self.minimum[1] > start
+        first = last = sum(knot < start or (knot == start and rightwards) for knot in self.knots)
+        piece = pieces[first]
+        while first > 0 and pieces[first - 1].slopes == piece.slopes:
+            first -= 1
+        while last + 1 < len(pieces) and pieces[last + 1].slopes == piece.slopes:
+            last += 1
+        return piece, pieces[first].low, pieces[last].high
+
+    def _affine_parts(self, piece: Piece, centre: Real, exact: bool) -> tuple[Array, Array, Array, dict[str, Array]]:
+        """Hessians and offsets (the mean's last), the centre and the forms, all in centred coordinates."""
+        a, b, c = piece.a, piece.gradient(centre), piece.value(centre)
         forms = {"loss": [[a / 2, b / 2], [b / 2, c]], "grad_sq": [[a * a, a * b], [a * b, b * b]]}
         if self.minimum is not None:
             least, where = self.minimum
+            away = where - centre
             forms["gap"] = [[a / 2, b / 2], [b / 2, total(c, -least)]]
-            forms["dist_sq"] = [[1, -where], [-where, where * where]]
-        return [[[s]] for s in (*piece.slopes, a)], [[g] for g in (*piece.intercepts, b)], forms
+            forms["dist_sq"] = [[1, -away], [-away, away * away]]
+        hessians = lift([*piece.slopes, a], exact)[:, None, None]
+        offsets = lift([*piece.gradients(centre), b], exact)[:, None]
+        return hessians, offsets, lift([centre], exact), {name: lift(form, exact) for name, form in forms.items()}
 
-    def affine(self, exact: bool) -> AffineField | None:
-        piece = self.pieces.at(self.point[0])
-        hessian_rows, offset_rows, forms = self._affine_parts()
-        hessians, offsets = lift(hessian_rows, exact), lift(offset_rows, exact)
-        shared = all(hessian == hessian_rows[0] for hessian in hessian_rows[:-1])
-        if self.knots and not shared:
-            return None
-        spread = offsets[:-1] - offsets[-1]
+    def affine_piece(self, exact: bool) -> AffineField | None:
+        piece, low, high = self._stretch()
+        target = self.point[0] if self.minimum is None else self.minimum[1]
+        middle = target if low <= target <= high else self.point[0]
+        hessians, offsets, centre, forms = self._affine_parts(piece, middle, exact)
+        spread = offsets[:-1] - offsets[MEAN]
+        shared = bool((hessians[:-1] == hessians[0]).all())
+        everywhere = (low, high) == (-math.inf, math.inf)
         return AffineField(
-            lambda: (hessians[:-1], offsets[:-1]),
-            np.array(self.counts),
-            hessians[-1],
-            offsets[-1],
-            spread.T * lift(self.weights, exact) @ spread if shared else None,
-            0 * offsets[-1],
-            lift(self.point, exact),
-            {name: lift(form, exact) for name, form in forms.items()},
-            (piece.low, piece.high) if self.knots else None,
+            components=lambda: (hessians[:-1], offsets[:-1]),
+            counts=np.array(self.counts),
+            mean_hessian=hessians[MEAN],
+            mean_offset=offsets[MEAN],
+            covariance=spread.T * lift(self.weights, exact) @ spread if shared else None,
+            centre=centre,
+            start=self._from_centre(middle, exact),
+            forms=forms,
+            valid=None if everywhere else (low - middle, high - middle),
         )
+
+    def _from_centre(self, centre: Real, exact: bool) -> Array:
+        return lift([self.point[0] - centre], exact)

@@ -26,6 +26,9 @@ def broken_constants(problem: Problem, constants: Mapping[str, Real], a: Array, 
     if "L" in c:
         change = float(np.linalg.norm(at_a - at_b, axis=1).max())
         expect("L", "a change of gradient", change, c["L"] * float(np.linalg.norm(step)), size + c["L"] * reach)
+    if "L_F" in c:
+        change = float(np.linalg.norm((at_a - at_b).mean(axis=0)))
+        expect("L_F", "a change of ∇F", change, c["L_F"] * float(np.linalg.norm(step)), size + c["L_F"] * reach)
     if "G" in c:
         expect("G", "a gradient's norm", float(np.linalg.norm(at_a, axis=1).max()), c["G"], size)
     if (noise := noise_name(problem.game)) in c:
@@ -46,7 +49,11 @@ def broken_constants(problem: Problem, constants: Mapping[str, Real], a: Array, 
         dual_gap = here["potential"] - 4 * here["gap"]
         expect("mu2", "2μ₂(Φ − f)", 2 * c["mu2"] * dual_gap, ascent, size**2 + c["mu2"] * here["potential"])
     if "R" in c:
-        name, growth = "mu" if "mu" in c else "R", float(((at_a - at_b) @ step).min())
+        changes = at_a - at_b
+        if problem.game:  # where it is the mean's field that is monotone
+            changes = changes.mean(axis=0, keepdims=True)
+            changes[:, problem.split :] *= -1
+        name, growth = "mu" if "mu" in c else "R", float((changes @ step).min())
         expect(name, "the curvature needed", c.get("mu", 0) * float(step @ step), growth, size * reach)
         if "dist_sq" in there:
             expect("R", "the distance to w*", there["dist_sq"] ** 0.5, c["R"], 0)

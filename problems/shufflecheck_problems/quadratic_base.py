@@ -1,59 +1,41 @@
-"""What all problems with affine gradients share: exact means, measures as quadratic forms, certificates."""
+"""What all problems with affine gradients share: f_i(z) = ½zᵀH_i z + c_iᵀz + a constant.
+
+The mean of the components is formed exactly, and `quadratic_analysis.py` draws the consequences. Each measure is a
+quadratic form in (z, 1). It is moved exactly to a centre next to the solution and only then rounded, so that a tiny
+error is not lost beside large terms.
+"""
 
 from abc import abstractmethod
-from dataclasses import dataclass, field, replace
+from collections.abc import Sequence
 from fractions import Fraction
 from functools import cache, cached_property
 
 import numpy as np
 
 from shufflecheck_problems.assumptions import assumptions
-from shufflecheck_problems.base import AffineField, Problem
-from shufflecheck_problems.certificate import Certificate, Constant, VarianceCurve, root, tidy
-from shufflecheck_problems.matrices import Matrix, entries, exact, floats, identity, part
-from shufflecheck_problems.rational import Array, Real, from_fmpq, lift, round_up, to_fmpq
-from shufflecheck_problems.spectrum import Spectrum
+from shufflecheck_problems.base import AffineField, Problem, Region
+from shufflecheck_problems.certificate import Certificate, Constant, known, root
+from shufflecheck_problems.matrices import ALL, LINEAR, Matrix, entries, exact, floats, part, sandwich, value_at
+from shufflecheck_problems.quadratic_analysis import EXACT, Analysis, MeanQuadratic, analyse_game, analyse_minimisation
+from shufflecheck_problems.rational import Array, Real, dot, is_exact, lift
+from shufflecheck_problems.spectrum import Spectrum, norm_bound
 from shufflecheck_problems.variance import BlockVariance, variance_curve
 
-EXACT = "closed form, in exact arithmetic"
-_LINEAR, _LAST, _ALL = slice(0, -1), slice(-1, None), slice(None)
+MAX_DIMENSION = 400
 
 
-@dataclass
-class Analysis:
-    """What the mean of the components implies. A form is a matrix on (z, 1)."""
-
-    forms: dict[str, Matrix] = field(default_factory=dict)
-    constants: dict[str, Constant] = field(default_factory=dict)
-    failures: dict[str, str] = field(default_factory=dict)
-    solution: Matrix | None = None
-    """The one nearest the start."""
-    tolerant: bool = False
-
-
-def with_one(point: Matrix) -> Matrix:
-    return exact(np.vstack([entries(point), [[1]]]))
-
-
-def value_at(form: Matrix, point: Matrix) -> Fraction:
-    return from_fmpq((with_one(point).transpose() * form * with_one(point))[0, 0])
-
-
-def around(centre: Matrix) -> Matrix:
-    """The map (z, 1) ↦ z − centre."""
-    return exact(np.hstack([entries(identity(centre.nrows())), -entries(centre)]))
-
-
-def sandwich(outer: Matrix, inner: Matrix) -> Matrix:
-    return outer.transpose() * inner * outer
+def apply(matrices: Array, z: Array) -> Array:
+    """Each matrix times its point, along the leading axes."""
+    return np.asarray(matrices @ z[..., None])[..., 0]
 
 
 class AffineProblem(Problem):
-    """∇f_i(z) = H_i z + c_i."""
+    tolerate = True
+    """Whether its numbers are a user's floats, whose rank is judged with a tolerance."""
 
     @abstractmethod
     def components(self, exact: bool) -> tuple[Array, Array]:
-        """H (n, D, D), or (1, D, D) if it is shared, and c (n, D)."""
+        """Of the k kinds: H (k, D, D), or (1, D, D) if it is shared, and c (k, D)."""
 
     @abstractmethod
     def _mean(self) -> Matrix:
@@ -71,10 +53,10 @@ class AffineProblem(Problem):
         """Why not every component is convex; None if each is."""
 
     @abstractmethod
-    def _strong_convexity(self) -> Fraction | None: ...
+    def _strong_convexity(self) -> Constant | None: ...
 
     @abstractmethod
-    def _largest_gradient(self) -> float:
+    def largest_gradient(self) -> Real:
         """An upper bound on max ‖∇f_i‖ at the start."""
 
     def _convex_exactly(self) -> bool:
@@ -87,6 +69,19 @@ class AffineProblem(Problem):
     def _covariance(self) -> Matrix | None:
         """Of the c_i, if the Hessian is shared."""
         return None
+
+    def _offset_scale(self) -> float:
+        """The size of what was averaged: offsets that cancel leave a rounding error of that order."""
+        return 0.0
+
+    def _spectrum(self, matrix: Matrix, scale: float) -> Spectrum:
+        if not self.tolerate:
+            return Spectrum(matrix)
+        from shufflecheck_problems.tolerance import TolerantSpectrum
+
+        return TolerantSpectrum(matrix, scale)
+
+    # Constants.
 
     @cached_property
     def mean(self) -> Matrix:
@@ -101,89 +96,66 @@ class AffineProblem(Problem):
         return [self._second_moment(rows) for rows in self.blocks]
 
     @cached_property
-    def _variances(self) -> list[BlockVariance]:
+    def variances(self) -> list[BlockVariance]:
         pairs = zip(self.blocks, self._second_moments, strict=True)
-        return [BlockVariance(part(self.mean, rows, _ALL), second) for rows, second in pairs]
+        return [BlockVariance(part(self.mean, rows, ALL), second, tolerate=self.tolerate) for rows, second in pairs]
 
     @cached_property
     def analysis(self) -> Analysis:
-        return self._analyse()
-
-    def _analyse(self) -> Analysis:
-        hessian, offset, start = (part(self.mean, _ALL, _LINEAR), part(self.mean, _ALL, _LAST), exact(self.start))
-        last_row = np.append(entries(offset), 2 * to_fmpq(self._loss_at_zero()))
-        result = Analysis()
-        result.forms["loss"] = exact(np.vstack([entries(self.mean), last_row])) / 2
-        result.forms["grad_sq"] = self.mean.transpose() * self.mean
-        spectrum = Spectrum(hessian)
-        step = spectrum.solve(offset, self._offset_scale()) if spectrum.semidefinite else None
-        result.tolerant = spectrum.tolerant
-        if step is None:
-            reason = "F is linear along a line" if spectrum.semidefinite else "the mean Hessian is indefinite"
-            result.failures = dict.fromkeys(("bounded-below", "pl", "convex", "strongly-convex"), reason)
-            return result
-        result.solution = spectrum.null_part(start) - step
-        shift = around(result.solution)
-        result.forms["gap"] = sandwich(shift, spectrum.matrix) / 2
-        result.forms["dist_sq"] = shift.transpose() * shift
-        result.constants = {
-            "Delta": Constant(tidy(value_at(result.forms["gap"], start)), EXACT),
-            "g0": root(value_at(result.forms["grad_sq"], start), EXACT),
-            "mu_pl": spectrum.pl_constant(self.smoothness.value),
-        }
-        return result
-
-    def _offset_scale(self) -> float:
-        """The size of what was averaged: offsets that cancel leave a rounding error of that order."""
-        return 0.0
-
-    def _convexity(self, solution: Matrix) -> tuple[dict[str, Constant], dict[str, str]]:
-        if reason := self._nonconvex_component():
-            return {}, dict.fromkeys(("convex", "strongly-convex"), reason)
-        constants = {
-            "R": root(value_at(self.analysis.forms["dist_sq"], exact(self.start)), EXACT),
-            "sigma_star": root(value_at(self._second_moments[0], solution), EXACT),
-        }
-        if (mu := self._strong_convexity()) is None:
-            return constants, {"strongly-convex": "a component's Hessian is singular"}
-        return constants | {"mu": Constant(mu, "least eigenvalue of any component, re-checked exactly")}, {}
+        mean = MeanQuadratic(self.mean, exact(self.start), self.smoothness.value, self._spectrum, self._offset_scale())
+        return analyse_minimisation(mean) if self.split is None else analyse_game(mean, self.split)
 
     def _certify(self) -> Certificate:
         analysis = self.analysis
-        constants, failures = {"L": self.smoothness, **analysis.constants}, dict(analysis.failures)
-        curve = variance_curve(self._variances)
+        found, failures = {"L": self.smoothness, **analysis.constants}, dict(analysis.failures)
+        found["L_F"] = norm_bound([part(self.mean, ALL, LINEAR)], "norm of the mean Hessian, re-checked exactly")
+        curve = variance_curve(self.variances)
         if curve is None:
             failures["variance"] = "the variance grows along a line on which the mean gradient is constant"
-        if not self.game:
-            if self.smoothness.free:
-                constants["G"] = Constant(round_up(self._largest_gradient()), "largest constant gradient")
-            else:
-                failures["bounded-gradient"] = "a quadratic's gradient is unbounded"
-            if analysis.solution is not None:
-                more, reasons = self._convexity(analysis.solution)
-                constants, failures = constants | more, failures | reasons
+        if self.game:
+            if "R" in found:
+                found["sigma_star"] = self._noise_at_solution()
+        else:
+            self._certify_components(found, failures)
         tolerant = set(assumptions(self.game)) if analysis.tolerant else set()
-        if any(block.tolerant for block in self._variances):
+        if any(block.tolerant for block in self.variances):
             tolerant.add("variance")
-        if "R" in constants and not self._convex_exactly():
+        if not self.game and "R" in found and not self._convex_exactly():
             tolerant.add("convex")
-        return Certificate(self.game, constants, curve, failures, tolerant=frozenset(tolerant))
+        return Certificate(self.game, found, curve, failures, tolerant=frozenset(tolerant))
+
+    def _noise_at_solution(self) -> Constant:
+        solution = exact(self.solution(exact=True))
+        return root(sum(value_at(moment, solution) for moment in self._second_moments), EXACT)
+
+    def _certify_components(self, found: dict[str, Constant], failures: dict[str, str]) -> None:
+        if self.smoothness.free:
+            found["G"] = known(self.largest_gradient(), "largest constant gradient")
+        else:
+            failures["bounded-gradient"] = "a quadratic's gradient is unbounded"
+        if "R_F" not in found:
+            return
+        found["sigma_star_F"] = self._noise_at_solution()
+        reason = self._nonconvex_component()
+        if reason is not None:
+            failures["convex"] = failures["strongly-convex"] = reason
+            return
+        found["R"], found["sigma_star"] = found["R_F"], found["sigma_star_F"]
+        mu = self._strong_convexity()
+        if mu is None:
+            failures["strongly-convex"] = "a component's Hessian is singular"
+        else:
+            found["mu"] = mu
 
     def on_ball(self, radius: Real) -> Certificate:
-        everywhere, size = self.certificate, round_up(radius, 3)
-        how = f"triangle inequality, on the ball of radius {float(size):g} around the start"
-        found, curve = dict(everywhere.found), everywhere.curve
-        if not self.game and "G" not in found:
-            found["G"] = Constant(round_up(Fraction(self._largest_gradient()) + self.smoothness.value * size), how)
-        if curve is None:
-            centre = with_one(exact(self.start))
-            curve = VarianceCurve.flat(max(block.on_ball(centre, size) for block in self._variances), how)
-        failures = {k: v for k, v in everywhere.failures.items() if k not in ("variance", "bounded-gradient")}
-        return replace(everywhere, found=found, curve=curve, failures=failures, radius=size)
+        from shufflecheck_problems.balls import certificate_on_ball
+
+        return certificate_on_ball(self, radius)
+
+    # Oracles of the mean, around the centre.
 
     @cached_property
     def _centre(self) -> Array:
-        """Floats next to the solution: around them, a tiny error is not lost beside large terms."""
         solution = self.analysis.solution
         return np.zeros(self.d) if solution is None else floats(solution)[:, 0]
 
@@ -194,12 +166,60 @@ class AffineProblem(Problem):
         return exact(change)
 
     @cached_property
+    def _centred_mean(self) -> dict[bool, Array]:
+        return _both(self.mean * self._from_centre)
+
+    @cached_property
+    def _centred_loss(self) -> dict[bool, Array]:
+        rows = entries(self.mean)
+        last_row = np.append(rows[:, -1], lift(2 * self._loss_at_zero(), True))
+        return _both(sandwich(self._from_centre, exact(np.vstack([rows, last_row])) / 2))
+
+    @cached_property
     def _forms(self) -> dict[bool, dict[str, Array]]:
-        centred = {name: entries(sandwich(self._from_centre, form)) for name, form in self.analysis.forms.items()}
-        return {True: centred, False: {name: form.astype(float) for name, form in centred.items()}}
+        centred = {name: _both(sandwich(self._from_centre, form)) for name, form in self.analysis.forms.items()}
+        if not self.game:
+            centred = {"loss": self._centred_loss, **centred}
+        return {exact: {name: form[exact] for name, form in centred.items()} for exact in (True, False)}
+
+    def _at(self, form: Array, z: Array) -> Array:
+        shifted = z - lift(self._centre, is_exact(z))
+        return np.asarray(dot(shifted @ form[:-1, :-1] + 2 * form[-1, :-1], shifted) + form[-1, -1])
+
+    def _measure(self, name: str, z: Array) -> Array:
+        """One that is never negative."""
+        forms = self._forms[is_exact(z)]
+        if name not in forms:
+            raise self._lacks(f"a least value: {self.analysis.failures['bounded-below']}")
+        values = self._at(forms[name], z)
+        return values if is_exact(z) else np.asarray(np.maximum(values, 0))
+
+    def mean_gradient(self, z: Array) -> Array:
+        mean = self._centred_mean[is_exact(z)]
+        return np.asarray((z - lift(self._centre, is_exact(z))) @ mean[:, :-1] + mean[:, -1])
+
+    def mean_value(self, z: Array) -> Array:
+        return self._at(self._centred_loss[is_exact(z)], z)
+
+    def gap(self, z: Array) -> Array:
+        return self._measure("gap", z)
+
+    def solution(self, exact: bool) -> Array:
+        if self.analysis.solution is None:
+            raise self._lacks("a solution: it has none")
+        return lift(entries(self.analysis.solution)[:, 0], exact)
+
+    def least_value(self, exact: bool) -> Array:
+        return lift(self.objective(self.solution(exact=True)), exact)
+
+    def best_response(self, x: Array) -> Array:
+        if self.analysis.response is None:
+            raise self._lacks("the primal function Φ: it is infinite")
+        response = lift(entries(self.analysis.response), is_exact(x))
+        return np.asarray(x @ response[:, :-1].T + response[:, -1])
 
     def measures(self, points: Array) -> dict[str, Array]:
-        rigorous = points.dtype == object
+        rigorous = is_exact(points)
         # One coordinate a row, so that every operation runs along the many points.
         shifted = np.ascontiguousarray(points.T) - lift(self._centre, rigorous)[:, None]
         result = {}
@@ -210,32 +230,46 @@ class AffineProblem(Problem):
             result[name] = values if rigorous or name == "loss" else np.maximum(values, 0, out=values)
         return result
 
+    # Quadratic forms.
+
+    def regions(self, exact: bool) -> Sequence[Region]:
+        levels = self.value(self.kind_starts, lift(np.zeros(self.d), exact))
+        return [Region(*self.components(exact), levels)]
+
     @cached_property
     def _fields(self) -> dict[bool, AffineField]:
         return {}
 
-    def affine(self, exact: bool) -> AffineField | None:
+    def affine_piece(self, exact: bool) -> AffineField | None:
         if exact not in self._fields:
             self._fields[exact] = self._field(exact)
         return self._fields[exact]
 
     def _field(self, exact: bool) -> AffineField:
+        kinds = len(self.counts)
+
         @cache
         def components() -> tuple[Array, Array]:
             # Centring cancels digits, so it is exact wherever that is cheap.
-            careful = exact or self.n * self.d**2 <= 20_000
+            careful = exact or kinds * self.d**2 <= 20_000
             hessians, offsets = self.components(careful)
             offsets = offsets + hessians @ lift(self._centre, careful)
-            return np.broadcast_to(lift(hessians, exact), (self.n, self.d, self.d)), lift(offsets, exact)
+            return np.broadcast_to(lift(hessians, exact), (kinds, self.d, self.d)), lift(offsets, exact)
 
-        mean, covariance = lift(entries(self.mean * self._from_centre), exact), self._covariance()
+        mean, covariance = self._centred_mean[exact], self._covariance()
         return AffineField(
-            components,
-            np.ones(self.n, dtype=int),
-            mean[:, :-1],
-            mean[:, -1],
-            None if covariance is None else lift(entries(covariance), exact),
-            lift(self._centre, exact),
-            lift(lift(self.start, True) - lift(self._centre, True), exact),
-            self._forms[exact],
+            components=components,
+            counts=np.array(self.counts),
+            mean_hessian=mean[:, :-1],
+            mean_offset=mean[:, -1],
+            covariance=None if covariance is None else lift(entries(covariance), exact),
+            centre=lift(self._centre, exact),
+            start=lift(lift(self.start, True) - lift(self._centre, True), exact),
+            forms=self._forms[exact],
         )
+
+
+def _both(matrix: Matrix) -> dict[bool, Array]:
+    """Its entries, by whether they are wanted exactly."""
+    exactly = entries(matrix)
+    return {True: exactly, False: exactly.astype(float)}

@@ -2,18 +2,22 @@
 
 import math
 import re
+from collections.abc import Sequence
 from decimal import ROUND_CEILING, ROUND_FLOOR, ROUND_HALF_EVEN, Context, Decimal
 from fractions import Fraction
-from typing import Any, TypeAlias
+from typing import TypeAlias
 
 import numpy as np
 from flint import arb, fmpq
-from numpy.typing import NDArray
+from numpy.typing import ArrayLike
 
 from shufflecheck_problems.errors import InputError
 
 Real: TypeAlias = float | Fraction
-Array: TypeAlias = NDArray[Any]
+Array: TypeAlias = np.ndarray
+"""Of float64, or of objects that are exact rationals (`fmpq`) or intervals (`arb`)."""
+Numbers: TypeAlias = ArrayLike | Fraction | fmpq | Sequence["Numbers"]
+"""A number, or nested sequences of numbers, as a caller gives them."""
 
 DIGITS = 7
 _NUMBER = re.compile(r"[-+]?(\d{1,400}/\d{1,400}|(\d{1,400}\.?\d{0,400}|\.\d{1,400})([eE][-+]?\d{1,3})?)")
@@ -70,28 +74,72 @@ def show(value: Real) -> str:
     return decimal if Fraction(decimal) == value else str(value)
 
 
-def to_fmpq(value: Real) -> Any:
+def brief(value: Real) -> str:
+    """Seven digits, for a message. Unlike a float, it cannot overflow."""
+    if value == 0 or 1e-300 < size(value) < 1e300:
+        return f"{float(value):.7g}"
+    top, bottom = value.as_integer_ratio()
+    return f"{Context(prec=DIGITS).divide(Decimal(top), Decimal(bottom)):g}"
+
+
+def to_fmpq(value: Real) -> fmpq:
     return fmpq(*value.as_integer_ratio())
 
 
-def from_fmpq(value: Any) -> Fraction:
+def from_fmpq(value: fmpq) -> Fraction:
     return Fraction(int(value.p), int(value.q))
 
 
-def to_arb(value: Any) -> Any:
+def to_arb(value: Real | fmpq | arb) -> arb:
     return arb(to_fmpq(value) if isinstance(value, Fraction) else value)
 
 
-def upper_end(ball: Any) -> Fraction:
+def upper_end(ball: arb) -> Fraction:
     """The exact upper end of a finite ball."""
     mantissa, exponent = ball.upper().man_exp()
     return int(mantissa) * Fraction(2) ** int(exponent)
 
 
-def lift(values: Any, exact: bool) -> Array:
+def _as_fmpq(value: Real | fmpq) -> fmpq:
+    return value if isinstance(value, fmpq) else to_fmpq(value)
+
+
+def lift(values: Numbers, exact: bool) -> Array:
     """Floats or rationals as float64, or as an object array of `fmpq`."""
     array = np.asarray(values)
     if not exact:
         return array.astype(float)
-    convert = np.frompyfunc(lambda x: x if isinstance(x, fmpq) else to_fmpq(x), 1, 1)
-    return np.asarray(convert(array.astype(object)), dtype=object)
+    return np.asarray(np.frompyfunc(_as_fmpq, 1, 1)(array.astype(object)), dtype=object)
+
+
+def is_exact(array: Array) -> bool:
+    """Whether it holds rationals and intervals, and not floats."""
+    return bool(array.dtype == object)
+
+
+def balls(array: Array) -> Array:
+    """Rationals as intervals, on which sin and exp are defined. Floats stay as they are."""
+    if not is_exact(array):
+        return array
+    return np.asarray(np.frompyfunc(to_arb, 1, 1)(array), dtype=object)
+
+
+def _positive_part(value: fmpq | arb) -> fmpq | arb:
+    if value >= 0:
+        return value
+    if value <= 0:
+        return fmpq(0)
+    return arb(value).max(arb(0))
+
+
+def positive_part(array: Array) -> Array:
+    """max(x, 0) of each entry. An interval that is certainly negative gives an exact 0."""
+    array = np.asarray(array)
+    if is_exact(array):
+        return np.asarray(np.frompyfunc(_positive_part, 1, 1)(array), dtype=object)
+    return np.asarray(np.maximum(array, 0.0))
+
+
+def dot(u: Array, v: Array) -> Array:
+    """The inner product along the last axis."""
+    return np.asarray((u * v).sum(axis=-1))

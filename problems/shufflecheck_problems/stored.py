@@ -1,69 +1,67 @@
-"""Problems as plain data, for counterexample files. Floats keep every digit, and rationals are text."""
+"""Problems as plain data, for counterexample files. Floats keep every digit, and rationals are text.
 
-from collections.abc import Callable, Mapping
-from typing import Any
+A stored problem is its family's name and the arguments of its class. Only that family's module is loaded."""
 
-import shufflecheck_problems as problems
+from collections.abc import Mapping
+from fractions import Fraction
+from importlib import import_module
+
+import numpy as np
+from flint import fmpq
+
 from shufflecheck_problems.base import Problem
 from shufflecheck_problems.errors import InputError, unknown
-from shufflecheck_problems.piecewise import Piecewise
-from shufflecheck_problems.piecewise_game import PiecewiseGame
-from shufflecheck_problems.rational import show
-from shufflecheck_problems.separable import Separable, SeparableGame
+from shufflecheck_problems.rational import from_fmpq, show
 
-FAMILIES: dict[str, Callable[[], Any]] = {
-    "piecewise": lambda: Piecewise,
-    "piecewise-game": lambda: PiecewiseGame,
-    "separable": lambda: Separable,
-    "separable-game": lambda: SeparableGame,
-    "quadratic": lambda: problems.Quadratic,
-    "quadratic-game": lambda: problems.QuadraticGame,
-    "logistic": lambda: problems.Logistic,
-    "least-squares": lambda: problems.LeastSquares,
+# family: (module, class)
+FAMILIES = {
+    "piecewise": ("piecewise", "Piecewise"),
+    "piecewise-game": ("piecewise_game", "PiecewiseGame"),
+    "separable": ("separable", "Separable"),
+    "separable-game": ("separable", "SeparableGame"),
+    "quadratic": ("quadratic", "Quadratic"),
+    "quadratic-game": ("game", "QuadraticGame"),
+    "logistic": ("logistic", "Logistic"),
+    "least-squares": ("least_squares", "LeastSquares"),
 }
+_MAX_DEPTH = 4
 
 
-def _shown(values: Any) -> Any:
-    return [_shown(value) for value in values] if isinstance(values, list) else show(values)
+def _plain(value: object) -> object:
+    if isinstance(value, Problem):
+        return problem_data(value)
+    if isinstance(value, np.ndarray | np.generic):
+        value = value.tolist()
+    if isinstance(value, list | tuple):
+        return [_plain(entry) for entry in value]
+    if isinstance(value, fmpq):
+        value = from_fmpq(value)
+    return show(value) if isinstance(value, Fraction) else value
 
 
-def _arguments(p: Any) -> dict[str, Any]:
-    if isinstance(p, Piecewise):
-        exact = {"knots": p.knots, "slopes": p.slopes, "offsets": p.offsets, "start": p.point if p.game else p.point[0]}
-        if isinstance(p, PiecewiseGame):
-            exact |= {"curvature": p.curvature, "response": p.response, "scales": p.scales, "pulls": p.pulls}
-        return {"counts": p.counts, **{key: _shown(value) for key, value in exact.items()}}
-    if isinstance(p, SeparableGame):
-        coupling = {"scale": p.scales[0], "curvature": p.curvature, "response": p.response}
-        return {"shape": p.shape_name, **coupling, "tilts": p.tilts, "start": p.start}
-    if isinstance(p, Separable):
-        return {"shape": p.shape_name, "scales": p.scales, "tilts": p.tilts, "w0": p.start}
-    if isinstance(p, problems.Quadratic):
-        H, c = p.hessians[0] if p.shared else p.hessians, p.offsets
-        if not p.game:
-            return {"A": H, "b": c, "w0": p.start}
-        x, y = p.blocks
-        matrices = {"A": H[..., x, x], "B": H[..., x, y], "C": -H[..., y, y]}
-        return {**matrices, "u": c[:, x], "v": -c[:, y], "x0": p.start[x], "y0": p.start[y]}
-    penalty = {"penalty": show(p.penalty)} if isinstance(p, problems.Logistic) else {}
-    return {"X": p.X.toarray(), "y": p.y, "w0": p.start, **penalty}
+def problem_data(problem: Problem) -> dict[str, object]:
+    cls = type(problem)
+    for family, (module, name) in FAMILIES.items():
+        if (cls.__module__, cls.__name__) == (f"{__package__}.{module}", name):
+            return {"family": family, **{key: _plain(value) for key, value in problem.arguments().items()}}
+    raise InputError(f"a {cls.__name__} cannot be stored: its gradient is code")
 
 
-def problem_data(problem: Problem) -> dict[str, Any]:
-    for family, cls in FAMILIES.items():
-        if type(problem) is cls():
-            arguments = _arguments(problem).items()
-            return {"family": family, **{key: v.tolist() if hasattr(v, "tolist") else v for key, v in arguments}}
-    raise InputError(f"a {type(problem).__name__} cannot be stored: its gradient is code")
-
-
-def problem_from_data(data: Mapping[str, Any]) -> Problem:
+def problem_from_data(data: Mapping[str, object], depth: int = 0) -> Problem:
     arguments = dict(data)
     family = str(arguments.pop("family", ""))
     if family not in FAMILIES:
         raise unknown("family", family, FAMILIES)
+    if "rounded" in arguments:
+        raise InputError("a stored problem cannot be rounded: that has no certificate")
+    if depth > _MAX_DEPTH:
+        raise InputError(f"stored problems may be nested at most {_MAX_DEPTH} deep")
+    for key, value in arguments.items():
+        if isinstance(value, Mapping):
+            arguments[key] = problem_from_data(value, depth + 1)
+    module, name = FAMILIES[family]
     try:
-        problem: Problem = FAMILIES[family]()(**arguments, name=family)
-    except (TypeError, ValueError, IndexError, OverflowError) as error:
+        problem: Problem = getattr(import_module(f"{__package__}.{module}"), name)(**arguments, name=family)
+    except (TypeError, ValueError, LookupError, ArithmeticError, AttributeError) as error:
         raise InputError(f"the stored problem is not a valid {family}: {error}") from None
     return problem
