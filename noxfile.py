@@ -1,5 +1,8 @@
 """`nox -s verify` writes the report, and `nox -s tests` runs the tests."""
 
+import tempfile
+from pathlib import Path
+
 import nox
 
 nox.options.sessions = ["lint", "tests"]
@@ -34,6 +37,37 @@ def lint(session: nox.Session) -> None:
     session.run("ruff", "check", ".")
     session.run("ruff", "format", "--check", ".")
     session.run("mypy", "--strict")
+
+
+@nox.session(reuse_venv=False)
+def minimum(session: nox.Session) -> None:
+    """Install the oldest version of each library that pyproject.toml allows, and run the main commands."""
+    project = nox.project.load_toml("pyproject.toml")["project"]
+    declared = [*project["dependencies"], *project["optional-dependencies"]["cluster"]]
+    session.install(*(requirement.replace(">=", "==") for requirement in declared), ".")
+    stored, false = Path("tests/stored/v1").resolve(), Path("tests/claims/false").resolve()
+    session.chdir(tempfile.mkdtemp(dir=session.create_tmp()))
+    session.env["SHUFFLECHECK_CACHE"] = str(Path("cache").resolve())
+    Path("suite.toml").write_text(
+        'claims = ["smg-2", "sgda-1"]\nproblems = ["quadratic", "breast-cancer", "game"]\n'
+        'sections = ["search", "proofs"]\nrounds = 1\n'
+    )
+    commands: list[tuple[list[str | Path], int]] = [
+        (["list"], 0),
+        (["certify", "diabetes"], 0),
+        (["run", "huber", "--method", "smg", "--eta", "0.1"], 0),
+        (["run", "quadratic", "--method", "smg", "--eta", "0.1", "--exact"], 0),
+        (["check", "smg-2", "quadratic"], 0),
+        (["budget", "smg-2", "quadratic"], 0),
+        (["prove", "smg-1", "--n", "2", "--epochs", "4", "--beta", "0"], 0),
+        (["falsify", false / "convex-one-percent.toml", "--report"], 1),
+        (["replay", stored / "proofs" / "every-T.json"], 0),
+        (["replay", stored / "counterexamples" / "game.json"], 1),
+        (["report", stored / "report" / "results.json", "--out", "rebuilt"], 0),
+        (["verify", "suite.toml", "--out", "site"], 0),
+    ]
+    for arguments, status in commands:
+        session.run("shufflecheck", *arguments, success_codes=[status], silent=True)
 
 
 @nox.session

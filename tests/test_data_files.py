@@ -137,7 +137,9 @@ def test_merging_unused_features_changes_no_result(monkeypatch, method, family, 
 def test_no_epoch_visits_features_that_never_occur(tmp_path, monkeypatch):
     (tmp_path / "wide").write_text("1 1:1\n-1 10000000:1\n")
     widths, measure = [], Logistic._measure
-    monkeypatch.setattr(Logistic, "_measure", lambda self, points: widths.extend([self.d] * len(points)) or measure(self, points))
+    monkeypatch.setattr(
+        Logistic, "_measure", lambda self, points: widths.extend([self.d] * len(points)) or measure(self, points)
+    )
     problem = load_problem(tmp_path / "wide")
     run(problem, method="smg", eta=0.1)
     check("smg-1", problem)

@@ -1,7 +1,8 @@
 """The manual's examples run, and its links lead somewhere.
 
 A block that starts with `# file: NAME` is saved under that name. Other Python blocks run as one script a page.
-In a console block, each `$` line must print the first line that is shown after it, up to any "..."."""
+In a console block, each `$` line must print all that is shown after it, and nothing else. Within a line, `...` stands
+for any text in that line. A line of only `...` stands for any number of lines."""
 
 import os
 import re
@@ -14,6 +15,31 @@ import pytest
 ROOT = Path(__file__).parents[1]
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
 RUNNABLE = [page for page in PAGES if re.search("```(python|console)", page.read_text(encoding="utf-8"))]
+
+
+def matches(shown, printed):
+    pattern = ""
+    for line in shown.rstrip().splitlines():
+        if line.strip() == "...":
+            pattern += r"(?:.*\n)*?"
+        else:
+            pattern += ".*".join(map(re.escape, line.rstrip().split("..."))) + r"\n"
+    return re.fullmatch(pattern, "".join(f"{line.rstrip()}\n" for line in printed.rstrip().splitlines())) is not None
+
+
+@pytest.mark.parametrize(
+    ("shown", "expected"),
+    [
+        ("a 1\nb 2", True),
+        ("a ...\n...", True),
+        ("...\nb 2\n...", True),
+        ("a 1", False),
+        ("a ...", False),
+        ("a 1\nb 3", False),
+    ],
+)
+def test_only_three_dots_leave_output_out(shown, expected):
+    assert matches(shown, "a 1\nb 2\n") == expected
 
 
 @pytest.mark.parametrize("page", RUNNABLE, ids=lambda page: page.name)
@@ -30,9 +56,15 @@ def test_examples_run(page, tmp_path):
         elif language == "python":
             script += code
         elif language == "console":
-            for command, shown in re.findall(r"^\$ (.*)\n(?!\$)(.*)", code, re.M):
+            for command, shown in re.findall(r"^\$ (.*)\n((?:(?!\$ ).*\n)*)", code, re.M):
                 done = shell(command)
-                assert done.returncode not in (2, 3) and shown.split("...")[0].strip() in done.stdout, done
+                if shown.startswith("error: "):
+                    assert done.returncode in (2, 3), done
+                    printed = done.stderr[done.stderr.index("error: ") :]
+                else:
+                    assert done.returncode not in (2, 3), done
+                    printed = done.stdout
+                assert matches(shown, printed), f"$ {command}\n{printed}"
     (tmp_path / "examples.py").write_text(script, encoding="utf-8")
     done = shell("python examples.py")
     assert done.returncode == 0, done.stderr
