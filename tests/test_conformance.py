@@ -259,3 +259,68 @@ def test_bad_input(implementation, options, message):
 def test_the_check_does_not_import_torch():
     code = "import sys, shufflecheck.conformance.bugs as b; b.BUGS[0].check(); print('torch' in sys.modules)"
     assert subprocess.check_output([sys.executable, "-c", code], text=True).strip() == "False"
+
+
+def minibatch_smg(grad, w, n, epochs, lr, beta, batch, rng, share):
+    mean = 0 * w
+    for _ in range(epochs):
+        momentum, mean, order = mean, 0 * w, rng.permutation(n)
+        batches = [order[first : first + batch] for first in range(0, n, batch)]
+        for chosen in batches:
+            g = grad(w, chosen)
+            mean = mean + share(len(chosen), n, len(batches)) * g
+            w = w - lr * (beta * momentum + (1 - beta) * g)
+    return w
+
+
+@pytest.mark.parametrize(
+    ("convention", "share"),
+    [("full-step", lambda size, n, steps: size / n), ("equal", lambda size, n, steps: 1 / steps)],
+)
+def test_a_full_step_on_a_short_last_batch_is_a_named_convention(convention, share):
+    train = partial(minibatch_smg, share=share)
+    result = assert_implements(train, "smg", draws=0)
+    assert result.short_batch == convention
+    assert "a short last batch a full step" in str(result)
+    with pytest.raises(AssertionError, match=f'short_batch="{convention}"'):
+        assert_implements(train, "smg", short_batch="proportional")
+    assert not check_implementation(specimens.smg, "smg", short_batch=convention)
+
+
+def test_no_convention_excuses_shares_that_exceed_one():
+    result = check_implementation(partial(specimens.smg, bug="short batch at full weight"), "smg")
+    assert not result
+    assert "short last batch" in result.note
+
+
+def test_a_steps_buffers_start_at_the_methods_init():
+    class HeavyBall(Method):
+        name, buffers = "heavy-ball", ("before",)
+
+        def init(self, w):
+            return super().init(w).replace(before=w)
+
+        def step(self, s, grad, p):
+            return s.replace(w=s.w - p.lr * grad(s.w) + p.beta * (s.w - s.before), before=s.w)
+
+    assert check_implementation(lambda w, before, g, lr, beta: (w - lr * g + beta * (w - before), w), HeavyBall())
+
+
+def float32_adam(w, g, lr, k, state, beta2=0.999, maximum=False, clip=np.inf, decay=0, eps=1e-8):
+    w, g, lr = w.astype(np.float32), np.clip(g, -clip, clip).astype(np.float32), np.float32(lr)
+    m = state["m"] = 0.9 * state.get("m", 0) + 0.1 * g
+    v = state["v"] = beta2 * state.get("v", 0) + (1 - beta2) * g * g
+    if maximum:
+        v = state["max"] = np.maximum(state.get("max", 0), v)
+    return (1 - lr * decay) * w - lr * m / (1 - 0.9**k) / (np.sqrt(v / (1 - beta2**k)) + eps)
+
+
+@pytest.mark.parametrize("seed", range(4))
+def test_the_tolerance_for_float32_tells_adam_from_its_neighbours(seed):
+    assert_implements(float32_adam, "adam", tolerance=1e-4, seed=seed)
+    for change in [{"maximum": True}, {"beta2": 0.9995}, {"clip": 100}, {"decay": 1e-4}, {"eps": 1e-7}]:
+        assert not check_implementation(partial(float32_adam, **change), "adam", tolerance=1e-4, seed=seed), change
+
+
+def test_the_tolerance_for_float32_sees_a_small_weight_decay():
+    assert not check_implementation(lambda w, g, lr: w - lr * (g + 1e-7 * w), "sgd", tolerance=1e-4)

@@ -100,3 +100,112 @@ def test_bad_input():
         check_implementation(mixed, "sgd")
     with pytest.raises(InputError, match="must return"):
         check_implementation(lambda params: None, "sgd")
+
+
+class KeywordAdam(torch.optim.Adam):
+    def __init__(self, params, lr=1e-3, **options):
+        super().__init__(params, lr, **options)
+
+
+class ForwardingSGD(torch.optim.SGD):
+    def __init__(self, *arguments, **options):
+        super().__init__(*arguments, **options)
+
+
+class Clipped(torch.optim.Optimizer):
+    """Its subclasses keep the limit in other places."""
+
+    def __init__(self, params, lr, limit=float("inf")):
+        super().__init__(params, {"lr": lr})
+        self.keep(limit)
+
+    def keep(self, limit):
+        self._limit = limit
+
+    def read(self, group):
+        return group.get("clip", self._limit)
+
+    @torch.no_grad()
+    def step(self):
+        for group in self.param_groups:
+            for p in group["params"]:
+                p -= group["lr"] * p.grad.clamp(-self.read(group), self.read(group))
+
+
+class ClippedInClosure(Clipped):
+    def keep(self, limit):
+        self.read = lambda group: limit
+
+
+class ClippedInState(Clipped):
+    def keep(self, limit):
+        self.state[self.param_groups[0]["params"][0]]["bound"] = limit
+
+    def read(self, group):
+        return self.state[group["params"][0]]["bound"]
+
+
+def game_groups(**y_options):
+    return [{"params": weights(), "lr": 0.02}, {"params": weights(), "lr": 0.1, **y_options}]
+
+
+def trained(optimizer):
+    scheduler = torch.optim.lr_scheduler.StepLR(optimizer, 1)
+    for group in optimizer.param_groups:
+        group["params"][0].grad = torch.ones(3)
+    optimizer.step()
+    scheduler.step()
+    return optimizer
+
+
+@pytest.mark.parametrize(
+    ("optimizer", "method"),
+    [
+        (KeywordAdam(weights()), "adam"),
+        (ForwardingSGD(weights(), 0.1, 0.9), "sgd-momentum"),
+        (Clipped(weights(), 0.1), "sgd"),
+        (ClippedInClosure(weights(), 0.1), "sgd"),
+        (torch.optim.SGD(game_groups(maximize=True)), "sgda"),
+        (
+            optim.MethodOptimizer([{"params": weights()}, {"params": weights(), "maximize": True}], "sgda", 1, ratio=3),
+            "sgda",
+        ),
+        (trained(torch.optim.Adam(weights())), "adam"),
+        (trained(optim.SMG(weights(), 0.1, 0.8, steps_per_epoch=9)), "smg"),
+    ],
+)
+def test_a_right_instance_passes(optimizer, method):
+    assert assert_implements(optimizer, method)
+
+
+@pytest.mark.parametrize(
+    ("optimizer", "method", "options"),
+    [
+        (KeywordAdam(weights(), betas=(0.5, 0.9)), "adam", {}),
+        (KeywordAdam(weights(), amsgrad=True), "adam", {"tolerance": 1e-4}),
+        (ForwardingSGD(weights(), 0.1, weight_decay=0.1), "sgd", {}),
+        (Clipped(weights(), 0.1, 0.01), "sgd", {}),
+        (Clipped([{"params": weights(), "clip": 1}], 0.1), "sgd", {}),
+        (torch.optim.SGD([{"params": weights(), "maximize": True}]), "sgd", {}),
+        (torch.optim.SGD(weights(), 0.1, 0.5), "sgd-momentum", {"beta": 0.9}),
+        (torch.optim.SGD(game_groups(maximize=True)), "sgda", {"ratio": 2}),
+    ],
+)
+def test_an_instance_is_tested_with_its_own_options(optimizer, method, options):
+    assert not check_implementation(optimizer, method, **options)
+
+
+def test_an_instance_that_cannot_be_rebuilt_is_refused():
+    hooked = torch.optim.SGD(weights())
+    hooked.register_step_pre_hook(lambda *arguments: None)
+    patched = torch.optim.SGD(weights())
+    patched.step = lambda: None
+    for optimizer, method, cause in [
+        (ClippedInClosure(weights(), 0.1, 0.01), "sgd", "`read`"),
+        (ClippedInState(weights(), 0.1, 0.01), "sgd", "`state`"),
+        (hooked, "sgd", "hooks"),
+        (patched, "sgd", "`step`"),
+        (torch.optim.SGD(game_groups()), "sgda", "maximize"),
+    ]:
+        with pytest.raises(InputError, match=cause):
+            check_implementation(optimizer, method)

@@ -70,12 +70,12 @@ def test_a_saved_state_resumes_exactly_even_in_mid_epoch(method, stop):
 
 @pytest.mark.parametrize("method", MAKERS)
 @pytest.mark.parametrize("device", ["meta", *(["cuda"] if torch.cuda.is_available() else [])])
-def test_state_follows_the_parameters_device_and_type(method, device):
+def test_state_follows_the_parameters_device_in_float32(method, device):
     model = network().to(device, torch.bfloat16)
     train(model, optimizer := MAKERS[method](model), range(4))
     assert len(optimizer.state) == 4
     buffers = [buffer for state in optimizer.state.values() for buffer in state.values()]
-    assert all((b.device.type, b.dtype) == (device, torch.bfloat16) for b in buffers)
+    assert all((b.device.type, b.dtype) == (device, torch.float32) for b in buffers)
 
 
 def test_groups_have_their_own_step_and_momentum():
@@ -108,7 +108,7 @@ def test_ending_an_epoch_early_or_twice():
     step_with(optimizer, 8)
     optimizer.end_epoch()
     optimizer.end_epoch()
-    assert {name: value.item() for name, value in optimizer.state[w].items()} == {"m": 2, "v": 0}
+    assert {name: value.item() for name, value in optimizer.state[w].items()} == {"m": 8, "v": 0}
 
 
 def test_weight_decay_pulls_both_players_to_zero():

@@ -37,10 +37,10 @@ class Callee:
         if not callable(function):
             raise InputError(f"the implementation must be a function or a torch optimiser, not a {title(function)}")
         self.function = function
-        listed = inspect.signature(function).parameters.values()
-        self._parameters = {
-            ALIASES.get(p.name, p.name): p for p in listed if p.kind not in (p.VAR_POSITIONAL, p.VAR_KEYWORD)
-        }
+        self._parameters = {}
+        for parameter in inspect.signature(function).parameters.values():
+            if parameter.kind not in (parameter.VAR_POSITIONAL, parameter.VAR_KEYWORD):
+                self._parameters[ALIASES.get(parameter.name, parameter.name)] = parameter
 
     def takes(self, *names: str) -> bool:
         return any(name in self._parameters for name in names)
@@ -70,7 +70,7 @@ def settings(trial: Trial) -> dict[str, Any]:
     return {
         "n": trial.n,
         "batch": trial.batch,
-        "steps_per_epoch": -(-trial.n // trial.batch),
+        "steps_per_epoch": trial.steps_per_epoch,
         "eta": float(trial.etas[0]),
         "lr": trial.lr,
         "beta": trial.beta,

@@ -40,7 +40,9 @@ BUGS = (
     Bug("smg", "weights swapped", "β and 1 − β are swapped"),
     Bug("smg", "stale gradient", "The gradient is one step stale"),
     Bug("smg", "schedule late", "The schedule runs one epoch late"),
-    Bug("smg", "short batch at full weight", "A short last batch counts as a full one"),
+    Bug(
+        "smg", "short batch at full weight", "A short last batch counts as a full one, so the epoch's weights exceed 1"
+    ),
     Bug("smg", "last batch dropped", "A short last batch is dropped"),
     Bug("smg", "last component skipped", "Each epoch skips its last component"),
     Bug("smg", "never redrawn", "The permutation is never redrawn"),

@@ -1,10 +1,10 @@
 """The implementation check."""
 
+import math
 import sys
 from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import dataclass, replace
-from functools import partial
 from typing import Any
 
 from shufflecheck.claims.vocabulary import CLAIM_ORDERS
@@ -13,7 +13,7 @@ from shufflecheck.conformance.loops import Follower, record
 from shufflecheck.conformance.orders import wrong_distribution, wrong_visit
 from shufflecheck.conformance.result import Conformance, Difference
 from shufflecheck.conformance.stepping import compare_steps, function_stepper
-from shufflecheck.conformance.trial import Trial, trials
+from shufflecheck.conformance.trial import SHORT_BATCHES, Trial, trials
 from shufflecheck.methods import Method, get_method
 from shufflecheck.methods.registry import BUILT_IN
 from shufflecheck_problems.errors import InputError, unknown
@@ -28,10 +28,13 @@ class _Subject:
     order: str | None
     tolerance: float
     seed: int
+    short_batches: tuple[str, ...]
+    """The conventions that it may follow."""
 
     def trials(self, method: Method) -> list[Trial]:
         """Each varies only what the implementation can be told."""
-        takes, fixed = self.callee.takes, dict[str, Any](self.pinned)
+        takes = self.callee.takes
+        fixed: dict[str, Any] = dict(self.pinned)
         if _is_optimiser(self.callee) or not takes("batch"):
             fixed["batch"] = 1
         if _is_loop(self.callee) and not takes("etas"):
@@ -53,14 +56,57 @@ class _Subject:
         found = [wrong_visit(self.order or "given", visited, trial), in_update]
         return min(filter(None, found), key=lambda difference: difference.step or 0, default=None)
 
+    def compare(self, method: Method) -> Conformance:
+        """Runs the trials, up to the first difference."""
+        result = Conformance(title(self.callee.function), method.name, self.order, steps=0)
+        for trial in self.trials(method):
+            if trial.has_short_batch:
+                result = self._compare_conventions(trial, result)
+            else:
+                result = replace(result, difference=self.difference(trial))
+            if not result:
+                return result
+            result = replace(result, steps=result.steps + len(trial.steps))
+        return result
+
+    def _compare_conventions(self, trial: Trial, result: Conformance) -> Conformance:
+        """Accepts any of `short_batches`, and names the convention that fits best."""
+        found = {name: self.difference(replace(trial, short_batch=name)) for name in SHORT_BATCHES}
+        for name in self.short_batches:
+            if found[name] is None:
+                if name == "proportional":
+                    return replace(result, short_batch=name)
+                return replace(result, short_batch=name, note=_follows(name))
+        reached = {name: _steps_agreed(difference) for name, difference in found.items()}
+        asked = self.short_batches[0]
+        best = max(reached, key=reached.__getitem__)
+        result = replace(result, difference=found[asked])
+        if reached[best] == reached[asked]:
+            return result
+        later = found[best]
+        if later is None:
+            return replace(result, note=_follows(best))
+        note = f"If a short last batch gets {SHORT_BATCHES[best]}, it differs first {later.place}."
+        return replace(result, note=note)
+
     def resembles(self, method: Method) -> str | None:
         # Plain SGD comes last: whatever has a momentum that defaults to 0 agrees with it.
         for other in reversed(BUILT_IN.values()):
             if other.game == method.game and other.name != method.name:
                 with suppress(InputError):
-                    if not any(map(self.difference, self.trials(other))):
+                    if self.compare(other):
                         return other.name
         return None
+
+
+def _follows(convention: str) -> str:
+    return f'It gives a short last batch {SHORT_BATCHES[convention]}: the convention short_batch="{convention}".'
+
+
+def _steps_agreed(difference: Difference | None) -> float:
+    if difference is None:
+        return math.inf
+    return (difference.step or 0) - 1
 
 
 def _is_optimiser(callee: Callee) -> bool:
@@ -71,28 +117,27 @@ def _is_loop(callee: Callee) -> bool:
     return callee.takes("epochs", "etas", "permutations") and not _is_optimiser(callee)
 
 
-def _as_function(implementation: Any) -> Callable[..., Any]:
+def _as_function(implementation: Any, method: Method) -> Callable[..., Any]:
     torch = sys.modules.get("torch")
     if torch is not None and isinstance(implementation, torch.optim.Optimizer):
-        from shufflecheck.conformance.optimisers import factory_of
+        from shufflecheck.conformance.instances import Rebuilt
 
-        return factory_of(implementation)
+        return Rebuilt(implementation, method)
     function: Callable[..., Any] = implementation
     return function
 
 
 def _pinned(function: Callable[..., Any], beta: float | None, ratio: float | None) -> dict[str, float]:
-    """The momentum and ratio that are given, or that `functools.partial` has bound."""
-    bound = (
-        {ALIASES.get(name, name): value for name, value in function.keywords.items()}
-        if isinstance(function, partial)
-        else {}
-    )
-    given = {
-        "beta": bound.get("beta") if beta is None else beta,
-        "ratio": bound.get("ratio") if ratio is None else ratio,
-    }
-    pinned = {name: float(value) for name, value in given.items() if value is not None}
+    """The momentum and ratio that are given, or else that a `functools.partial` or an instance has."""
+    pinned = {}
+    for keyword, value in getattr(function, "keywords", {}).items():
+        name = ALIASES.get(keyword, keyword)
+        if name in ("beta", "ratio") and value is not None:
+            pinned[name] = float(value)
+    if beta is not None:
+        pinned["beta"] = float(beta)
+    if ratio is not None:
+        pinned["ratio"] = float(ratio)
     if not 0 <= pinned.get("beta", 0) < 1 or not 0 < pinned.get("ratio", 1) < float("inf"):
         raise InputError("beta must be at least 0 and less than 1, and the ratio must be positive")
     return pinned
@@ -108,6 +153,7 @@ def check_implementation(
     tolerance: float = 1e-10,
     draws: int = 20_000,
     seed: int = 0,
+    short_batch: str | None = None,
 ) -> Conformance:
     """Compares `implementation` with `method`, step by step, on several small runs.
 
@@ -117,8 +163,10 @@ def check_implementation(
       the last w. Its components must follow `order` (default "rr"), tested on `draws` epochs;
     - a torch optimiser: a class, an instance, or a function of `params` that returns one.
 
-    Give `beta` or `ratio` if the implementation has them built in."""
-    method, function = get_method(method), _as_function(implementation)
+    Give `beta` or `ratio` if the implementation has them built in. A short last batch may follow any
+    convention in `SHORT_BATCHES`, which the result names; `short_batch` insists on one."""
+    method = get_method(method)
+    function = _as_function(implementation, method)
     callee = Callee(function)
     if order is not None and order not in CLAIM_ORDERS:
         raise unknown("order", order, CLAIM_ORDERS)
@@ -128,18 +176,22 @@ def check_implementation(
         raise InputError("only a loop that draws its own components has an order to check")
     if not 0 <= tolerance <= 1e-3 or not 0 <= draws <= 10**6 or seed < 0:
         raise InputError("tolerance must be from 0 to 0.001, draws from 0 to 1,000,000, and the seed not negative")
-    subject = _Subject(callee, _pinned(function, beta, ratio), order, tolerance, seed)
-    result = Conformance(title(function), method.name, order, steps=0)
-    runs = subject.trials(method)
-    for trial in runs:
-        if difference := subject.difference(trial):
-            other = subject.resembles(method) if difference.kind == "update" else None
-            return replace(result, difference=difference, resembles=other)
-        result = replace(result, steps=result.steps + len(trial.steps))
-    if order is None:
+    short_batches = tuple(SHORT_BATCHES)
+    if short_batch is not None:
+        if short_batch not in SHORT_BATCHES:
+            raise unknown("short_batch", short_batch, SHORT_BATCHES)
+        short_batches = (short_batch,)
+    subject = _Subject(callee, _pinned(function, beta, ratio), order, tolerance, seed, short_batches)
+
+    result = subject.compare(method)
+    if result.difference is not None and result.difference.kind == "update":
+        return replace(result, resembles=subject.resembles(method))
+    if not result or order is None:
         return result
-    calls_per_step = len(record(callee, runs[0])[0]) // len(runs[0].steps)
-    return replace(result, difference=wrong_distribution(callee, order, runs[0], draws, calls_per_step))
+    plain = subject.trials(method)[0]
+    calls, _ = record(callee, plain)
+    calls_per_step = len(calls) // len(plain.steps)
+    return replace(result, difference=wrong_distribution(callee, order, plain, draws, calls_per_step))
 
 
 def assert_implements(
@@ -152,11 +204,20 @@ def assert_implements(
     tolerance: float = 1e-10,
     draws: int = 20_000,
     seed: int = 0,
+    short_batch: str | None = None,
 ) -> Conformance:
     """`check_implementation` for a test: its `AssertionError` names the first step that differs."""
     __tracebackhide__ = True
     result = check_implementation(
-        implementation, method, order=order, beta=beta, ratio=ratio, tolerance=tolerance, draws=draws, seed=seed
+        implementation,
+        method,
+        order=order,
+        beta=beta,
+        ratio=ratio,
+        tolerance=tolerance,
+        draws=draws,
+        seed=seed,
+        short_batch=short_batch,
     )
     if not result:
         raise AssertionError(str(result))

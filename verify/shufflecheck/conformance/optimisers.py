@@ -1,72 +1,93 @@
 """Any `torch.optim.Optimizer` as an implementation of one step."""
 
 import inspect
-from collections.abc import Callable
-from functools import partial
-from typing import Any
 
 import numpy as np
 import torch
 
 from shufflecheck.conformance.arguments import Callee, settings, title, unused_settings
 from shufflecheck.conformance.comparison import Point
+from shufflecheck.conformance.instances import Rebuilt
 from shufflecheck.conformance.stepping import Stepper
 from shufflecheck.conformance.trial import Step, Trial
 from shufflecheck.methods import Gradient
 from shufflecheck_problems.errors import InputError
+from shufflecheck_problems.rational import Array
 
 
-def factory_of(optimizer: torch.optim.Optimizer) -> Callable[..., Any]:
-    """Makes fresh optimisers of its class and options. The one given is left as it is."""
-    first, *others = optimizer.param_groups
-    same = [name for name in optimizer.defaults if name not in ("lr", "maximize")]
-    if any(group[name] != first[name] for group in others for name in same):
-        raise InputError("this optimiser's parameter groups differ: pass a function that makes it from `params`")
-    names = inspect.signature(type(optimizer)).parameters
-    known = {name: getattr(optimizer, name) for name in names if hasattr(optimizer, name)}
-    known |= optimizer.defaults | {name: first[name] for name in same}
-    make: Callable[..., Any] = type(optimizer)
-    return partial(make, **{name: known[name] for name in names if name in known})
+def _pieces(vector: Array) -> list[torch.Tensor]:
+    """A matrix and a vector, so that state shared between tensors shows."""
+    return [torch.tensor(vector[:2]).reshape(1, 2), torch.tensor(vector[2:])]
+
+
+def _vector(params: list[torch.Tensor]) -> Array:
+    return np.concatenate([parameter.detach().cpu().double().numpy().ravel() for parameter in params])
+
+
+def _set_gradients(params: list[torch.Tensor], gradient: Array) -> None:
+    for parameter, piece in zip(params, _pieces(gradient), strict=True):
+        if parameter.grad is None:
+            parameter.grad = piece.to(parameter)
+        else:
+            # In place, as after zero_grad(set_to_none=False): a buffer that aliases .grad shows.
+            parameter.grad.copy_(piece)
+
+
+def _x_options(callee: Callee, trial: Trial) -> dict[str, float]:
+    """An optimiser with no ratio of its own gets it as the step of x's group."""
+    if isinstance(callee.function, Rebuilt):
+        return {"lr": trial.lr / callee.function.step_ratio}
+    if callee.takes("ratio"):
+        return {}
+    return {"lr": trial.lr / trial.ratio}
 
 
 def _make(callee: Callee, trial: Trial, players: list[list[torch.Tensor]]) -> torch.optim.Optimizer:
-    offered = settings(trial) | {"params": players[0]}
+    offered = settings(trial)
     if trial.method.game:
         x, y = players
-        # An optimiser with no ratio of its own gets it as x's group's step.
-        slower = {} if callee.takes("ratio") else {"lr": trial.lr / trial.ratio}
-        offered |= {"x_params": x, "y_params": y, "params": [{"params": x, **slower}, {"params": y, "maximize": True}]}
+        offered["x_params"] = x
+        offered["y_params"] = y
+        offered["params"] = [{"params": x, **_x_options(callee, trial)}, {"params": y, "maximize": True}]
+    else:
+        offered["params"] = players[0]
     optimizer = callee(offered, unused_settings(trial))
     if not isinstance(optimizer, torch.optim.Optimizer):
         raise InputError(f"{title(callee.function)} takes `params`, so it must return a torch.optim.Optimizer")
+    if not callee.takes("lr", "eta"):
+        _set_step(optimizer, callee, trial)
     return optimizer
 
 
+def _set_step(optimizer: torch.optim.Optimizer, callee: Callee, trial: Trial) -> None:
+    """Scales a step that is built in to the trial's, as a scheduler would."""
+    own = float(optimizer.param_groups[-1]["lr"])
+    if own == 0:
+        raise InputError(f"{title(callee.function)} has a step of 0 built in: let it take `lr`")
+    for group in optimizer.param_groups:
+        set_by_the_check = trial.method.game and callee.takes("params") and group["lr"] != own
+        if not set_by_the_check:
+            group["lr"] = float(group["lr"]) * trial.lr / own
+
+
 def optimiser_stepper(callee: Callee, trial: Trial) -> Stepper:
-    # Each player is a matrix and a vector, so that state shared between tensors shows.
-    pieces = [(torch.tensor(part[:2]).reshape(1, 2), torch.tensor(part[2:])) for part in trial.start()]
-    players: list[list[torch.Tensor]] = [[torch.nn.Parameter(piece) for piece in pair] for pair in pieces]
+    players: list[list[torch.Tensor]] = []
+    for part in trial.start():
+        players.append([torch.nn.Parameter(piece) for piece in _pieces(part)])
     optimizer = _make(callee, trial, players)
-    groups = optimizer.param_groups
-    if not callee.takes("lr", "eta"):
-        own = float(groups[-1]["lr"])
-        for group in groups:
-            if not trial.method.game or group["lr"] == own or callee.takes("x_params"):
-                group["lr"] = float(group["lr"]) * trial.lr / own
     takes_closure = bool(inspect.signature(optimizer.step).parameters)
 
     def point() -> Point:
-        return tuple(np.concatenate([p.detach().cpu().double().numpy().ravel() for p in ps]) for ps in players)
+        return tuple(_vector(params) for params in players)
 
     def advance(step: Step, grad: Gradient) -> Point:
-        def closure() -> Any:
-            gradient = grad(*point())
-            for params, flat in zip(players, gradient if trial.method.game else [gradient], strict=True):
-                for parameter, piece in zip(params, (flat[:2], flat[2:]), strict=True):
-                    value = torch.tensor(piece).reshape(parameter.shape).to(parameter)
-                    # In place, as after zero_grad(set_to_none=False): a buffer that aliases .grad shows.
-                    parameter.grad = value if parameter.grad is None else parameter.grad.copy_(value)
-            return torch.zeros(())
+        def closure() -> float:
+            gradients = grad(*point())
+            if not trial.method.game:
+                gradients = [gradients]
+            for params, gradient in zip(players, gradients, strict=True):
+                _set_gradients(params, gradient)
+            return torch.zeros(())  # type: ignore[return-value]  # PyTorch declares a float, and uses a tensor
 
         closure()
         if takes_closure:

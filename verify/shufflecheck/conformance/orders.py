@@ -23,7 +23,7 @@ _SMALL_N = 4
 def _faults(order: str, epochs: list[list[int]], trial: Trial) -> Iterator[tuple[int, int, str]]:
     """(epoch, place, what is wrong), both counted from 0, in the order of the run."""
     # Only with this many components is a coincidence less likely than LEVEL.
-    telling = math.factorial(trial.n) * LEVEL > trial.epochs
+    telling = math.factorial(trial.n) > trial.epochs / LEVEL
     for t, visits in enumerate(epochs):
         if telling and order in ("rr", "so", "flip-flop") and t == 0 and visits == list(range(trial.n)):
             yield t, 0, "the first epoch is in file order: it was not shuffled."
@@ -49,7 +49,7 @@ def wrong_visit(order: str, visited: list[int], trial: Trial) -> Difference | No
     """The first visit that the order rules out."""
     epochs = [visited[first : first + trial.n] for first in range(0, len(visited), trial.n)]
     for t, place, detail in _faults(order, epochs, trial):
-        return trial.difference("order", t * -(-trial.n // trial.batch) + place // trial.batch + 1, detail)
+        return trial.difference("order", t * trial.steps_per_epoch + place // trial.batch + 1, detail)
     return None
 
 

@@ -45,16 +45,27 @@ class Conformance(Displayed):
     difference: Difference | None = None
     resembles: str | None = None
     """Another method, with which it agrees."""
+    short_batch: str | None = None
+    """The convention under which it agreed on a short last batch; None if that was not tested."""
+    note: str | None = None
+    """What the reader should know about its short last batch."""
 
     def __bool__(self) -> bool:
         return self.difference is None
 
     def __str__(self) -> str:
-        claim = self.method + (f" under the order {self.order}" if self.order else "")
+        claim = self.method
+        if self.order:
+            claim += f" under the order {self.order}"
         if self.difference is None:
-            return f"{self.implementation} agrees with {claim} on {self.steps} steps"
-        other = f"\nIts updates agree with {self.resembles}." if self.resembles else ""
-        return f"{self.implementation} is not {claim}. It {self.difference}{other}"
+            lines = [f"{self.implementation} agrees with {claim} on {self.steps} steps"]
+        else:
+            lines = [f"{self.implementation} is not {claim}. It {self.difference}"]
+        if self.note:
+            lines.append(self.note)
+        if self.resembles:
+            lines.append(f"Its updates agree with {self.resembles}.")
+        return "\n".join(lines)
 
     def as_json(self) -> dict[str, Any]:
         return {"agrees": bool(self), **asdict(self)}

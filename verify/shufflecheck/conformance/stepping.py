@@ -17,15 +17,24 @@ Stepper: TypeAlias = Callable[[Step, Gradient], Point]
 
 def function_stepper(callee: Callee, trial: Trial) -> Stepper:
     """The function keeps its buffers in `state`, or takes them as arguments and returns them after w."""
-    method, point, state = trial.method, trial.start(), dict[str, Any]()
-    blocks = {"m": 0, "v": 0} | {name: block for name, block in method.slots.items() if name not in method.iterates}
-    buffers = {name: 0 * point[blocks[name]] for name in callee.among(blocks)}
+    method, point = trial.method, trial.start()
+    state: dict[str, Any] = {}
+    # A function may ask for m and v whatever the method calls its buffers.
+    first = {"m": 0 * point[0], "v": 0 * point[0]}
+    initial = method.init(*trial.start())
+    for name, block in method.slots.items():
+        if name not in method.iterates:
+            first[name] = 0 * point[block] + getattr(initial, name)
+    buffers = {name: first[name] for name in callee.among(first)}
 
     def advance(step: Step, grad: Gradient) -> Point:
         nonlocal point
         gradient = grad(*point)
         offered = settings(trial) | buffers | dict(zip(method.iterates, point, strict=True))
-        offered |= dict(zip(("gx", "gy"), gradient, strict=True)) if method.game else {"g": gradient}
+        if method.game:
+            offered["gx"], offered["gy"] = gradient
+        else:
+            offered["g"] = gradient
         offered |= {"grad": grad, "state": state, "batch": step.size, "k": int(step.hyper.k), "last": step.last}
         offered |= {"lr": float(step.hyper.lr), "eta": float(trial.etas[step.epoch - 1])}
         new = callee(offered, unused_settings(trial))
@@ -53,6 +62,7 @@ def compare_steps(advance: Stepper, trial: Trial, tolerance: float) -> Differenc
         state = method.step(state, grad, step.hyper)
         if step.last:
             state = method.end_epoch(state, step.hyper)
-        if detail := mismatch(trial, advance(step, grad), iterates(trial, state), before, tolerance):
+        detail = mismatch(trial, advance(step, grad), iterates(trial, state), before, tolerance)
+        if detail:
             return trial.difference("update", count, detail)
     return None

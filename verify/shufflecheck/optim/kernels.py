@@ -95,6 +95,8 @@ class Block:
     queries: tuple[Kernel, ...]
     step: Kernel
     end_epoch: Kernel
+    epoch_means: tuple[str, ...]
+    """The buffers that sum share·(something) over an epoch, and are then cleared."""
 
 
 @dataclass(frozen=True)
@@ -103,6 +105,14 @@ class Kernels:
     needs_closure: bool
     """Whether a step takes any gradient but the one at the current parameters."""
     needs_epochs: bool
+
+
+def _is_epoch_mean(name: str, step: sympy.Expr, end_epoch: sympy.Expr) -> bool:
+    buffer, share = sympy.Symbol(name), sympy.Symbol("share")
+    if end_epoch != 0 or not step.has(share):
+        return False
+    term = sympy.expand((step - buffer) / share)
+    return not term.has(buffer, share)
 
 
 def _block(source: Formulas, block: int) -> Block:
@@ -120,15 +130,32 @@ def _block(source: Formulas, block: int) -> Block:
 
     queries = tuple(kernel({POINT: point[block]}) for point in source.queries)
     step, end_epoch = kernel(own(source.step)), kernel(own(source.end_epoch))
-    return Block(iterate, tuple(buffers), gradients, queries, step, end_epoch)
+    means = tuple(name for name in buffers if _is_epoch_mean(name, own(source.step)[name], own(source.end_epoch)[name]))
+    return Block(iterate, tuple(buffers), gradients, queries, step, end_epoch, means)
+
+
+def _check_init(method: Method) -> None:
+    start = sympy.symbols(method.iterates)
+    state = method.init(*start)
+    for name, block in method.slots.items():
+        value = sympy.sympify(getattr(state, name))
+        if name in method.iterates and value != start[block]:
+            raise Unsupported(f"method {method.name!r} moves {name} in its init, and an optimiser starts at {name}")
+        if value.free_symbols - {start[block]}:
+            raise Unsupported(f"method {method.name!r} mixes x's and y's tensors in its init")
+
+
+def kernels(method: Method) -> Kernels:
+    source = formulas(method)
+    _check_init(method)
+    return _kernels(source, len(method.iterates))
 
 
 @lru_cache(maxsize=64)
-def kernels(method: Method) -> Kernels:
-    source = formulas(method)
+def _kernels(source: Formulas, players: int) -> Kernels:
     unchanged = tuple(sympy.Symbol(name) for name, _ in source.slots)
     return Kernels(
-        blocks=tuple(_block(source, block) for block in range(len(method.iterates))),
-        needs_closure=source.queries != (unchanged[: len(method.iterates)],),
+        blocks=tuple(_block(source, block) for block in range(players)),
+        needs_closure=source.queries != (unchanged[:players],),
         needs_epochs="share" in source.symbols or source.end_epoch != unchanged,
     )

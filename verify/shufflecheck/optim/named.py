@@ -15,7 +15,7 @@ from shufflecheck_problems.errors import InputError
 
 class SMG(MethodOptimizer):
     """Shuffling momentum gradient. Its momentum is the last epoch's mean gradient, so it must know
-    `steps_per_epoch`: `len(dataset) / batch_size`, where a fraction is a short last batch."""
+    `steps_per_epoch`: `len(loader.sampler) / batch_size`, where a fraction is a short last batch."""
 
     def __init__(
         self, params: ParamsT, lr: float, beta: float = 0.5, *, steps_per_epoch: float, weight_decay: float = 0.0
@@ -38,12 +38,16 @@ class SSMG(MethodOptimizer):
         super().__init__(params, "ssmg", lr, beta=beta, steps_per_epoch=steps_per_epoch, weight_decay=weight_decay)
 
 
-def _groups(params: ParamsT, maximize: bool) -> list[dict[str, Any]]:
-    items: list[Any] = [params] if isinstance(params, torch.Tensor) else list(params)
+def _groups(params: ParamsT, player: str) -> list[dict[str, Any]]:
+    """One player's parameter groups, from a tensor, from tensors or from groups."""
+    if isinstance(params, torch.Tensor):
+        params = [params]
+    items: list[Any] = list(params)
     if not items:
-        raise InputError(f"{'y' if maximize else 'x'}_params is empty")
-    groups = items if isinstance(items[0], dict) else [{"params": items}]
-    return [group | {"maximize": maximize} for group in groups]
+        raise InputError(f"{player}_params is empty")
+    if not isinstance(items[0], dict):
+        items = [{"params": items}]
+    return [group | {"maximize": player == "y"} for group in items]
 
 
 class SGDA(MethodOptimizer):
@@ -62,7 +66,7 @@ class SGDA(MethodOptimizer):
         steps_per_epoch: float | None = None,
         weight_decay: float = 0.0,
     ) -> None:
-        groups = _groups(x_params, maximize=False) + _groups(y_params, maximize=True)
+        groups = _groups(x_params, "x") + _groups(y_params, "y")
         method = "alt-sgda" if alternating else "sgda"
         super().__init__(groups, method, lr, ratio=ratio, steps_per_epoch=steps_per_epoch, weight_decay=weight_decay)
 
@@ -71,12 +75,24 @@ class SGDA(MethodOptimizer):
         return self.method.name == "alt-sgda"
 
 
+class _EpochScheduler(LambdaLR):
+    """Its step marks the end of an epoch, which the optimiser cannot tell if steps were skipped."""
+
+    def step(self, epoch: int | None = None) -> None:
+        constructed = self.last_epoch >= 0  # PyTorch's constructor takes a step of its own
+        if constructed and isinstance(self.optimizer, MethodOptimizer):
+            self.optimizer.end_epoch()
+        super().step(epoch)
+
+
 def scheduler(
     optimizer: torch.optim.Optimizer, schedule: str, epochs: int, *, lam: float = 1.0, rho: float = 0.1
 ) -> LambdaLR:
-    """A named schedule whose first step is the optimiser's `lr`. Call its `step()` after each epoch."""
-    steps = Schedule(schedule, Fraction(1), lam, rho)
+    """A named schedule whose first step is the optimiser's `lr`.
+
+    Call its `step()` after each epoch. That also ends the optimiser's epoch."""
+    steps = Schedule(schedule, Fraction(1), float(lam), float(rho))
     validate_epochs(epochs, constant_steps=False)
     steps.validate(epochs)
     factors = steps.steps(epochs).tolist()
-    return LambdaLR(optimizer, lambda finished: factors[min(finished, epochs - 1)])
+    return _EpochScheduler(optimizer, lambda finished: factors[min(finished, epochs - 1)])
