@@ -145,6 +145,11 @@ class ClippedInState(Clipped):
         return self.state[group["params"][0]]["bound"]
 
 
+class RenamedMomentum(torch.optim.SGD):
+    def __init__(self, params, learning_rate, beta=0.9):
+        super().__init__(params, learning_rate, momentum=beta)
+
+
 def game_groups(**y_options):
     return [{"params": weights(), "lr": 0.02}, {"params": weights(), "lr": 0.1, **y_options}]
 
@@ -163,6 +168,7 @@ def trained(optimizer):
     [
         (KeywordAdam(weights()), "adam"),
         (ForwardingSGD(weights(), 0.1, 0.9), "sgd-momentum"),
+        (RenamedMomentum(weights(), 0.1, 0.3), "sgd-momentum"),
         (Clipped(weights(), 0.1), "sgd"),
         (ClippedInClosure(weights(), 0.1), "sgd"),
         (torch.optim.SGD(game_groups(maximize=True)), "sgda"),

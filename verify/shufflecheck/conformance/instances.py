@@ -15,12 +15,14 @@ from typing import Any, TypeAlias
 import numpy as np
 import torch
 
+from shufflecheck.conformance.arguments import ALIASES
 from shufflecheck.methods import Method
 from shufflecheck.optim.optimizer import CLOCK, MethodOptimizer
 from shufflecheck_problems.errors import InputError
 
 Options: TypeAlias = dict[str, Any]
 
+_KEYWORD = inspect.Parameter.KEYWORD_ONLY
 _PARAMETERS = ("params", "x_params", "y_params")
 _SET_BY_THE_CHECK = ("lr", "learning_rate", "eta", "n", "batch", "batch_size", "steps_per_epoch", "num_batches")
 _NOT_OPTIONS = ("params", "param_names", "name", "initial_lr", "max_lr", "min_lr", "swa_lr")
@@ -94,11 +96,15 @@ def _arguments(optimizer: torch.optim.Optimizer, signature: dict[str, inspect.Pa
             continue
         if name in optimizer.defaults:
             arguments[name] = optimizer.defaults[name]
+        elif ALIASES.get(name) in optimizer.defaults:
+            arguments[name] = optimizer.defaults[ALIASES[name]]
         elif hasattr(optimizer, name):
             arguments[name] = getattr(optimizer, name)
         elif hasattr(optimizer, f"_{name}"):
             arguments[name] = getattr(optimizer, f"_{name}")
-        elif parameter.default is parameter.empty:
+        elif parameter.default is not parameter.empty:
+            arguments[name] = parameter.default  # the twin shows whether that is right
+        else:
             raise _refusal(optimizer, f"it does not keep its argument `{name}` under that name")
     return arguments
 
@@ -144,9 +150,9 @@ def _compare(optimizer: torch.optim.Optimizer, twin: torch.optim.Optimizer) -> N
             raise _refusal(optimizer, f"its `{name}` is not what its constructor gives")
 
 
-def _group_options(optimizer: torch.optim.Optimizer, game: bool) -> Options:
-    """The options that all its groups share. The check chooses the step and the epoch's length itself."""
-    left_out = {*_NOT_OPTIONS, *_SET_BY_THE_CHECK}
+def _group_options(optimizer: torch.optim.Optimizer, game: bool, chosen: list[str]) -> Options:
+    """The options that all its groups share. Those in `chosen` are set by the check."""
+    left_out = {"lr", *chosen, *_NOT_OPTIONS}
     if game:
         left_out.add("maximize")
     if isinstance(optimizer, MethodOptimizer):
@@ -180,6 +186,11 @@ def _relative_steps(optimizer: torch.optim.Optimizer) -> list[float]:
     return [round(step / steps[-1], 12) for step in steps]
 
 
+def _beyond(options: Options, constructed: Options) -> Options:
+    """The options that the constructor does not give by itself."""
+    return {name: value for name, value in options.items() if not _same(value, constructed.get(name), {})}
+
+
 class Rebuilt:
     """Makes fresh optimisers like the one given, which is left as it is."""
 
@@ -190,22 +201,24 @@ class Rebuilt:
         takes_params = "params" in signature
         if not takes_params and not {"x_params", "y_params"} <= signature.keys():
             raise _refusal(optimizer, "its constructor does not take `params`")
-        self._options = _group_options(optimizer, method.game)
-        self._defaults = {name: value for name, value in optimizer.defaults.items() if name in self._options}
+        # The momentum and the ratio are not among these: the instance keeps its own.
+        chosen = [name for name in signature if name in (*_PARAMETERS, *_SET_BY_THE_CHECK)]
+        self.__signature__ = inspect.Signature([signature[name].replace(kind=_KEYWORD) for name in chosen])
+
+        options = _group_options(optimizer, method.game, chosen)
         self._arguments = _arguments(optimizer, signature)
         twin = _twin(optimizer, takes_params, self._arguments)
         _compare(optimizer, twin)
+        self._options = _beyond(options, twin.param_groups[0])
+        defaults = {name: value for name, value in optimizer.defaults.items() if name in options}
+        self._defaults = _beyond(defaults, twin.defaults)
 
-        self.keywords = self._arguments | self._options
+        self.keywords = self._arguments | options
         """Its options by name, as a `functools.partial` has them."""
         self.step_ratio = 1.0
         """y's `lr` over x's, in the groups that its constructor is given."""
         if method.game:
             self._check_players(optimizer, twin, takes_params)
-
-        # The momentum and the ratio are not among these: the instance keeps its own.
-        names = [name for name in signature if name in (*_PARAMETERS, *_SET_BY_THE_CHECK)]
-        self.__signature__ = inspect.Signature([inspect.Parameter(n, inspect.Parameter.KEYWORD_ONLY) for n in names])
 
     def _check_players(self, optimizer: torch.optim.Optimizer, twin: torch.optim.Optimizer, grouped: bool) -> None:
         """A game's signs and timescales are in its groups, which the check makes anew."""
