@@ -10,9 +10,9 @@ import typer
 from typer.testing import CliRunner
 
 from shufflecheck.checks.check import check
-from shufflecheck.claims import load_claim
 from shufflecheck.cli import rates as commands
 from shufflecheck.derivations import budget
+from shufflecheck.library import load_claim
 from shufflecheck_problems.errors import InputError, TooLarge
 
 SMG = {"L": 2, "Delta": 3, "sigma": 0.5, "n": 50}

@@ -9,7 +9,7 @@ from hypothesis import given, settings
 
 from shufflecheck import InputError, Method, Schedule, check, load_claim, load_problem, make_claim, run
 from shufflecheck.checks.sampled import certainly_above
-from shufflecheck.claims import THEOREMS
+from shufflecheck.library import THEOREMS
 from shufflecheck_problems import Custom, Piecewise, Quadratic, strategies
 
 CLAIMS = Path(__file__).parent / "claims"

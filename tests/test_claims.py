@@ -10,11 +10,12 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from shufflecheck import InputError, Schedule, load_claim, make_claim, save_claim
-from shufflecheck.arithmetic import FLOATS, RIGOROUS
-from shufflecheck.claims import built_in_claims
-from shufflecheck.claims.admissible import boldest, unmet
-from shufflecheck.claims.formula import bind
-from shufflecheck.claims.statement import statement
+from shufflecheck.admissible import boldest, unmet
+from shufflecheck.language.arithmetic import FLOATS, RIGOROUS
+from shufflecheck.language.setting import bind
+from shufflecheck.library import built_in_claims
+from shufflecheck.symbolic import symbolic
+from shufflecheck.typesetting import statement
 
 KEYS = {"method": "smg", "order": "rr", "assume": ["smooth", "bounded-below"], "quantity": "mean-grad-sq", "bound": "L"}
 AT = {"n": 3, "T": 5, "beta": Fraction(1, 4), "r": 1, "L": Fraction(7, 2), "Delta": 2}
@@ -194,7 +195,7 @@ def test_claims_survive_saving_with_a_byte_order_mark_and_crlf(name, tmp_path):
     path = tmp_path / "saved.toml"
     save_claim(load_claim(name), path)
     path.write_bytes(b"\xef\xbb\xbf" + path.read_bytes().replace(b"\n", b"\r\n"))
-    assert load_claim(path).bound.expr == load_claim(name).bound.expr
+    assert symbolic(load_claim(path).bound) == symbolic(load_claim(name).bound)
     assert statement(load_claim(path)) == statement(load_claim(name))
 
 

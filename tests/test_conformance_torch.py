@@ -1,7 +1,7 @@
 import pytest
 
 from shufflecheck.conformance import assert_implements, check_implementation
-from shufflecheck.methods.registry import BUILT_IN
+from shufflecheck.library.methods import BUILT_IN
 from shufflecheck_problems.errors import InputError
 
 torch = pytest.importorskip("torch")

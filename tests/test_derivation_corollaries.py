@@ -7,13 +7,14 @@ import numpy as np
 import pytest
 import sympy
 
-from shufflecheck.arithmetic import FLOATS
-from shufflecheck.claims import built_in_claims, load_claim
-from shufflecheck.claims.admissible import boldest, unmet
-from shufflecheck.claims.formula import bind
+from shufflecheck.admissible import boldest, unmet
 from shufflecheck.derivations.corollaries import built_in_corollaries, corollary
 from shufflecheck.derivations.sums import power_sum
-from shufflecheck.methods.schedules import PROFILES, Schedule
+from shufflecheck.language.arithmetic import FLOATS
+from shufflecheck.language.schedules import Schedule
+from shufflecheck.language.setting import bind
+from shufflecheck.library import built_in_claims, load_claim
+from shufflecheck.symbolic import PROFILES, symbolic
 from shufflecheck_problems.errors import InputError, Unsupported
 
 EPOCHS = (1, 2, 3, 4, 7, 100, 5000)
@@ -47,13 +48,13 @@ def test_the_claim_files_are_what_sympy_derives():
     for claim in derived:
         stored = load_claim(claim.name)
         assert stored.text.model_dump(exclude={"bound"}) == claim.text.model_dump(exclude={"bound"})
-        assert stored.bound.expr == claim.bound.expr or stored.bound.expr.equals(claim.bound.expr)
+        assert symbolic(stored.bound) == symbolic(claim.bound) or symbolic(stored.bound).equals(symbolic(claim.bound))
 
 
 @pytest.mark.parametrize("name", COROLLARIES)
 def test_a_corollary_is_no_smaller_than_its_theorem_and_not_much_larger(name):
     theorem, derived = load_claim(name[:5]), load_claim(name)
-    assert not derived.bound.expr.has(sympy.Sum)
+    assert not symbolic(derived.bound).has(sympy.Sum)
     assert min(ratios(theorem, derived)) >= 1 - 1e-9
     assert max(ratios(theorem, derived, [5000])) <= (1 + 1e-9 if derived.schedule == "constant" else 2.1)
 
@@ -92,7 +93,7 @@ def test_enclosures_hold_for_every_power(schedule, power, delayed):
 def test_the_constant_corollary_is_the_papers():
     paper = "(4*Delta/((1 - beta)*gamma) + 9*sigma**2*(5 - 3*beta)*L**2*gamma**2/(1 - beta))/T**(2/3)"
     derived = load_claim("smg-1-constant")
-    assert sympy.simplify(derived.bound.expr - derived.edited(bound=paper).bound.expr) == 0
+    assert sympy.simplify(symbolic(derived.bound) - symbolic(derived.edited(bound=paper).bound)) == 0
 
 
 @pytest.mark.parametrize("schedule", PROFILES)

@@ -9,9 +9,9 @@ import numpy as np
 import pytest
 import sympy
 
-from shufflecheck.claims import load_claim
-from shufflecheck.claims.vocabulary import SYMBOLS
+from shufflecheck.library import load_claim
 from shufflecheck.methods import Hyper, get_method
+from shufflecheck.symbolic import SYMBOLS, symbolic
 
 # The extremes that the requirements allow: (ηL)²(1 + Θ/n), and aκ²/η.
 STEP_SQ, SLOW = F(1, 36), F(1, 14)
@@ -102,8 +102,8 @@ def test_the_claims_follow_from_the_epoch_inequality(method):
     eta, r, n, epochs, big_l, tau, v0, mu1 = (SYMBOLS[name] for name in ["eta", "r", "n", "T", "L", "tau", "V0", "mu1"])
     noise, shrink = eta**3 * big_l**2 * tau**2 / n, eta * mu1 / (2 * r)
     first, second = load_claim(f"{method}-1"), load_claim(f"{method}-2")
-    assert sympy.simplify(first.bound.expr - (v0 + epochs * noise) / (eta / r * epochs)) == 0
-    assert sympy.simplify(second.bound.expr - (1 - shrink) ** epochs * v0 - noise / shrink) == 0
+    assert sympy.simplify(symbolic(first.bound) - (v0 + epochs * noise) / (eta / r * epochs)) == 0
+    assert sympy.simplify(symbolic(second.bound) - (1 - shrink) ** epochs * v0 - noise / shrink) == 0
     needed = ("eta <= 1/(6*L*sqrt(1 + Theta/n))", "r >= 14*(L/mu2)**2", "mu2 <= L")
     assert (first.text.require, second.text.require) == (needed, (*needed, "mu1 <= L*(1 + L/mu2)"))
     assert first.method.name == second.method.name == method

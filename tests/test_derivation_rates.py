@@ -7,13 +7,14 @@ import pytest
 import sympy
 from sympy import Rational as Q
 
-from shufflecheck.arithmetic import FLOATS, evaluator
-from shufflecheck.claims import built_in_claims, load_claim
-from shufflecheck.claims.vocabulary import SYMBOLS
 from shufflecheck.derivations.accuracy import EPSILON, complexity
 from shufflecheck.derivations.balance import rate
 from shufflecheck.derivations.growth import growth
 from shufflecheck.derivations.tuning import Tuned, tune
+from shufflecheck.language.arithmetic import FLOATS
+from shufflecheck.language.evaluate import Scope
+from shufflecheck.library import built_in_claims, load_claim
+from shufflecheck.symbolic import SYMBOLS, formula_of
 from shufflecheck_problems.errors import Unsupported
 
 T, n, L, beta = (SYMBOLS[name] for name in ("T", "n", "L", "beta"))
@@ -33,7 +34,7 @@ def expected(name):
 
 
 def number(expression, **values):
-    return float(evaluator(expression, FLOATS)({k: FLOATS.number(v) for k, v in (CONSTANTS | values).items()}))
+    return float(formula_of(expression).floats(Scope({k: FLOATS.number(v) for k, v in (CONSTANTS | values).items()})))
 
 
 def best_bound(claim, **values):

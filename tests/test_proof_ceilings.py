@@ -6,9 +6,9 @@ import numpy as np
 import pytest
 from flint import arb, fmpq, fmpq_mat
 
-from shufflecheck.claims import THEOREMS, load_claim, make_claim
+from shufflecheck.library import THEOREMS, load_claim, make_claim
+from shufflecheck.library.methods import _REGISTERED as METHODS
 from shufflecheck.methods import Method, register
-from shufflecheck.methods.registry import METHODS
 from shufflecheck.proofs import exact
 from shufflecheck.proofs.ceiling import find_ceiling
 from shufflecheck.proofs.linear import SCALAR, Linear

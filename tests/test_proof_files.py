@@ -8,7 +8,7 @@ from fractions import Fraction
 
 import pytest
 
-from shufflecheck.claims import load_claim
+from shufflecheck.library import load_claim
 from shufflecheck.proofs.ceiling import find_ceiling
 from shufflecheck.proofs.certificate import certificate_text, replay_proof, sealed
 from shufflecheck.proofs.statement import make_statement

@@ -7,7 +7,7 @@ import numpy as np
 import pytest
 from scipy.optimize import brentq
 
-from shufflecheck.claims import make_claim
+from shufflecheck.library import make_claim
 from shufflecheck.methods import Hyper
 from shufflecheck.proofs.linear import SCALAR
 from shufflecheck.proofs.program import build

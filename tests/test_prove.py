@@ -7,7 +7,7 @@ import tomllib
 
 import pytest
 
-from shufflecheck.claims import load_claim, make_claim, save_claim
+from shufflecheck.library import load_claim, make_claim, save_claim
 from shufflecheck.proofs.ceiling import find_ceiling
 from shufflecheck.proofs.certificate import replay_proof
 from shufflecheck.proofs.floor import Floor

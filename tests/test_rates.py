@@ -8,9 +8,9 @@ import pytest
 import typer
 from typer.testing import CliRunner
 
-from shufflecheck.claims import THEOREMS, load_claim, make_claim, save_claim
 from shufflecheck.cli import rates as commands
 from shufflecheck.execution import Crash, Runner
+from shufflecheck.library import THEOREMS, load_claim, make_claim, save_claim
 from shufflecheck.methods.smg import SMG
 from shufflecheck.slopes import fit, judge, probes, rate_cells, rates, rates_section
 from shufflecheck.slopes.gallery import course_of

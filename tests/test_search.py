@@ -7,7 +7,7 @@ import pytest
 from hypothesis import given, settings
 
 from shufflecheck import InvalidEvidence, Method, Runner, falsify, load_claim, make_claim, prove, replay
-from shufflecheck.claims import THEOREMS, built_in_claims
+from shufflecheck.library import THEOREMS, built_in_claims
 from shufflecheck.search.counterexample import confirm, read_instance
 from shufflecheck.search.falsify import Pins, search
 from shufflecheck.search.mutants import mutants

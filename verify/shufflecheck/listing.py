@@ -3,11 +3,11 @@
 from dataclasses import dataclass
 from typing import Any
 
-from shufflecheck.claims import built_in_claims, load_claim
 from shufflecheck.display import Displayed
-from shufflecheck.methods.orders import ORDERS
-from shufflecheck.methods.registry import METHODS
-from shufflecheck.methods.schedules import PROFILES
+from shufflecheck.language.orders import ORDERS
+from shufflecheck.library import built_in_claims, known_errors, load_claim, published
+from shufflecheck.library.methods import get_method, method_names
+from shufflecheck.symbolic import PROFILES
 from shufflecheck_problems.built_in import BUILT_IN
 from shufflecheck_reports.schema import Block, Table, Text
 
@@ -30,8 +30,10 @@ def listing() -> Listing:
     return Listing(
         {
             "claims": {name: load_claim(name).title for name in built_in_claims()},
+            "published": {name: load_claim(name).title for name in published()},
+            "known errors": {name: load_claim(name).title for name in known_errors()},
             "problems": {name: description for name, (_, _, description) in BUILT_IN.items()},
-            "methods": {name: "for games" if m.game else "for minimisation" for name, m in METHODS.items()},
+            "methods": {name: "for games" if get_method(name).game else "for minimisation" for name in method_names()},
             "orders": ORDERS,
             "schedules": {name: f"eta(t) = gamma * {profile}" for name, profile in PROFILES.items()},
         }

@@ -10,8 +10,8 @@ from hypothesis import strategies as st
 from shufflecheck.catalog import ProblemLike
 from shufflecheck.checks.check import check
 from shufflecheck.checks.result import CheckResult
-from shufflecheck.claims import ClaimLike, load_claim
 from shufflecheck.conformance import assert_implements
+from shufflecheck.library import ClaimLike, load_claim
 from shufflecheck.methods import Order, Plan, Schedule
 from shufflecheck.search import witness
 from shufflecheck.search.drawing import genomes

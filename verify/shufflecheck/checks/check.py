@@ -6,7 +6,6 @@ from dataclasses import replace
 
 import numpy as np
 
-from shufflecheck.arithmetic import FLOATS
 from shufflecheck.catalog import ProblemLike, load_problem
 from shufflecheck.checks import rigorous
 from shufflecheck.checks.evidence import Estimate, without_sampling
@@ -15,9 +14,11 @@ from shufflecheck.checks.setting import Choices, Inapplicable, Setting, settle
 from shufflecheck.checks.setting import caveat as caveat_of
 from shufflecheck.checks.verdict import Verdict
 from shufflecheck.checks.worst_order import worst_order
-from shufflecheck.claims import Claim, ClaimLike, load_claim
 from shufflecheck.engines.enumeration import is_random
 from shufflecheck.engines.quantity import checkpoints
+from shufflecheck.first_language import target_of
+from shufflecheck.language.arithmetic import FLOATS
+from shufflecheck.library import Claim, ClaimLike, load_claim
 from shufflecheck.methods import Schedule
 from shufflecheck.progress import progress_bar
 from shufflecheck_problems.base import Problem
@@ -41,7 +42,9 @@ def error_plot(claim: Claim, name: str, setting: Setting, horizons: list[int], e
                 bounds.append(float(claim.bound.floats(values)))
     low, high = (None if end is None else end.tolist() for end in (estimate.low, estimate.high))
     series = [
-        Series(label=claim.quantity, x=[float(h) for h in horizons], y=estimate.values.tolist(), low=low, high=high),
+        Series(
+            label=claim.text.quantity, x=[float(h) for h in horizons], y=estimate.values.tolist(), low=low, high=high
+        ),
         Series(label="bound", x=drawn, y=list(bounds), style="dashed"),
     ]
     return Plot(title=f"{claim.name} on {name}", x_label="epochs T", y_label="error", series=series)
@@ -62,15 +65,17 @@ def _assess(
     bound, track, notes = float(ball), certificate.radius is not None, []
     passing: Verdict = "holds"
     reach, horizons = 0.0, checkpoints(setting.plan.epochs)
-    if claim.order in ("fixed", "any"):
-        search = worst_order(problem, setting.plan, claim.target, changing=claim.order == "any", seed=seed, track=track)
+    if claim.order.name in ("fixed", "any"):
+        search = worst_order(
+            problem, setting.plan, target_of(claim), changing=claim.order.name == "any", seed=seed, track=track
+        )
         setting, reach = setting.with_plan(order=search.order), search.reach
         passing = "holds" if search.complete else "survived"
         if search.tried > 1:
             notes.append(f"Worst of {'all ' * search.complete}{search.tried} orders: {search.description}.")
     caveat = caveat_of(claim, problem, certificate)
 
-    estimate = without_sampling(problem, setting.plan, claim.target, horizons, track=track)
+    estimate = without_sampling(problem, setting.plan, target_of(claim), horizons, track=track)
     comparison = rigorous.Comparison("unaffordable")
     clear = estimate is not None and estimate.value < bound - _CLEAR * abs(bound)
     if estimate is not None and not (clear and estimate.engine != "moments"):
@@ -85,7 +90,7 @@ def _assess(
             estimate, above = sampled(
                 problem,
                 setting.plan,
-                claim.target,
+                target_of(claim),
                 horizons,
                 upper,
                 seed=seed,

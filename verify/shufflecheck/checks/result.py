@@ -6,8 +6,8 @@ from typing import Any
 from shufflecheck.checks.certify import certificate_table
 from shufflecheck.checks.setting import Setting
 from shufflecheck.checks.verdict import Verdict, finite
-from shufflecheck.claims import Claim
 from shufflecheck.display import Displayed
+from shufflecheck.library import Claim
 from shufflecheck_problems.certificate import Certificate
 from shufflecheck_problems.rational import Real
 from shufflecheck_reports.schema import Block, Plot, Row, Table, Text

@@ -7,11 +7,12 @@ from typing import Any, Literal
 
 from flint import arb
 
-from shufflecheck.arithmetic import RIGOROUS
 from shufflecheck.checks.setting import Setting
-from shufflecheck.claims import Claim
 from shufflecheck.engines.enumeration import Enumeration, enumeration_seconds
 from shufflecheck.engines.exact import Exact
+from shufflecheck.first_language import target_of
+from shufflecheck.language.arithmetic import RIGOROUS
+from shufflecheck.library import Claim
 from shufflecheck.methods.formulas import formulas
 from shufflecheck_problems.base import Problem
 from shufflecheck_problems.errors import Unsupported
@@ -56,7 +57,7 @@ def compare(claim: Claim, problem: Problem, setting: Setting, *, seconds: float 
     """Raises the precision until the intervals part, or `seconds` of estimated cost are reached."""
 
     def attempt(engine: Exact | Enumeration) -> Comparison:
-        value = engine.values(claim.target, [setting.plan.epochs])[0]
+        value = engine.values(target_of(claim), [setting.plan.epochs])[0]
         bound = claim.bound.rigorous(setting.values(RIGOROUS))
         # A verdict needs only the sign, but the numbers that are shown should be right too.
         sharp = arb(value).rad() <= 1e-9 * max(arb(value).abs_upper(), 1e-9 * arb(bound).abs_upper())

@@ -8,13 +8,15 @@ from typing import Any
 
 import numpy as np
 
-from shufflecheck.arithmetic import FLOATS, Arithmetic
-from shufflecheck.claims import Claim
-from shufflecheck.claims.admissible import allowed, boldest, dictated_steps, unmet
-from shufflecheck.claims.formula import bind
+from shufflecheck.admissible import allowed, boldest, dictated_steps, unmet
+from shufflecheck.first_language import require_first_language, target_of
+from shufflecheck.language.arithmetic import FLOATS, Arithmetic
+from shufflecheck.language.evaluate import Scope
+from shufflecheck.language.orders import ORDERS
+from shufflecheck.language.schedules import PROFILES
+from shufflecheck.language.setting import bind
+from shufflecheck.library import Claim
 from shufflecheck.methods import Order, Plan, Schedule
-from shufflecheck.methods.orders import ORDERS
-from shufflecheck.methods.schedules import PROFILES
 from shufflecheck_problems.assumptions import constant_names, noise_name
 from shufflecheck_problems.base import Problem
 from shufflecheck_problems.certificate import Certificate
@@ -36,7 +38,7 @@ class Setting:
     def parameters(self) -> dict[str, Real]:
         return {"n": self.n, "T": self.plan.epochs, "beta": self.plan.beta, "r": self.plan.ratio, **self.constants}
 
-    def values(self, arithmetic: Arithmetic) -> dict[str, Any]:
+    def values(self, arithmetic: Arithmetic) -> Scope[Any]:
         return bind(self.parameters, self.plan.schedule, arithmetic)
 
     def with_plan(self, **changes: Any) -> "Setting":
@@ -81,6 +83,7 @@ def covers(claim: Claim, schedule: Schedule) -> bool:
 
 def default_plan(claim: Claim, n: int, choices: Choices) -> Plan:
     """With a step and a ratio of 1 where they are still to be chosen."""
+    require_first_language(claim, "check")
     values, schedule = choices.values, choices.schedule
     if not isinstance(schedule, Schedule):
         kind = schedule or (claim.schedule if claim.schedule in PROFILES else "constant")
@@ -88,7 +91,7 @@ def default_plan(claim: Claim, n: int, choices: Choices) -> Plan:
         schedule = Schedule(kind, Fraction(1), **shape)
     schedule = schedule.with_eta(values.get("eta", schedule.eta))
     beta = values.get("beta", Fraction(1, 2) if claim.has_momentum else Fraction(0))
-    order = Order(claim.order if claim.order in ORDERS else "ig")
+    order = Order(claim.order.name if claim.order.name in ORDERS else "ig")
     plan = Plan(claim.method, order, schedule, choices.epochs, beta, values.get("r", Fraction(1)))
     plan.validate(n, claim.game)
     if not covers(claim, schedule):
@@ -184,8 +187,8 @@ def _require_defined(claim: Claim, problem: Problem, certificate: Certificate) -
     for assumption in claim.assume:
         if reason := certificate.failure(assumption):
             raise Inapplicable(f"the assumption {assumption} is not met: {reason}")
-    if claim.target.measure not in problem.measures(problem.start.astype(float)[None]):
-        raise Inapplicable(f"{claim.quantity} is not defined, or not known, for this problem")
+    if target_of(claim).measure not in problem.measures(problem.start.astype(float)[None]):
+        raise Inapplicable(f"{claim.text.quantity} is not defined, or not known, for this problem")
 
 
 def _require_met(claim: Claim, setting: Setting) -> None:
@@ -197,6 +200,7 @@ def _require_met(claim: Claim, setting: Setting) -> None:
 
 def require_covered(claim: Claim, problem: Problem, setting: Setting) -> None:
     """Raises `Inapplicable` unless a violation at this setting would refute the claim."""
+    require_first_language(claim, "replay")
     plan, certificate = setting.plan, problem.certificate
     plan.validate(problem.n, problem.game)
     _require_defined(claim, problem, certificate)
@@ -205,10 +209,10 @@ def require_covered(claim: Claim, problem: Problem, setting: Setting) -> None:
     constants = {name: Fraction(value) for name, value in setting.constants.items()}
     if reason := certificate.rejects(constants) or caveat(claim, problem, certificate):
         raise Inapplicable(reason)
-    if claim.order in ORDERS:
-        ordered = plan.order.kind == claim.order
+    if claim.order.name in ORDERS:
+        ordered = plan.order.kind == claim.order.name
     else:
-        ordered = not plan.order.random and (claim.order == "any" or len(plan.order.cycle) <= 1)
+        ordered = not plan.order.random and (claim.order.name == "any" or len(plan.order.cycle) <= 1)
     if not ordered or not covers(claim, plan.schedule) or plan.batch != 1:
         raise Inapplicable("its order or its steps are not of the claim's kind")
     _require_met(claim, setting)
@@ -216,7 +220,9 @@ def require_covered(claim: Claim, problem: Problem, setting: Setting) -> None:
 
 def caveat(claim: Claim, problem: Problem, certificate: Certificate) -> str | None:
     """Why a violation on this problem would not refute the claim."""
-    if claim.target.measure == "gap" and not problem.optimum_known:
+    if target_of(claim).measure == "gap" and not problem.optimum_known:
         return "F* is not known, so the gap is only bounded from above"
     # A measure other than the gradient rests on the minimiser, as "bounded-below" does.
-    return certificate.caveat([*claim.assume, *["bounded-below"] * (claim.game or claim.target.measure != "grad_sq")])
+    return certificate.caveat(
+        [*claim.assume, *["bounded-below"] * (claim.game or target_of(claim).measure != "grad_sq")]
+    )

@@ -28,8 +28,8 @@ def check(
     from shufflecheck.catalog import load_problem
     from shufflecheck.checks.check import check
     from shufflecheck.checks.verdict import exit_status
-    from shufflecheck.claims import load_claim
-    from shufflecheck.methods.schedules import read_schedule
+    from shufflecheck.language.schedules import read_schedule
+    from shufflecheck.library import load_claim
     from shufflecheck.plugins import load_plugins
 
     load_plugins(plugin)

@@ -70,8 +70,8 @@ def run(
 ) -> None:
     """Run a method on a problem."""
     from shufflecheck.catalog import load_problem
-    from shufflecheck.methods.orders import read_order
-    from shufflecheck.methods.schedules import read_schedule
+    from shufflecheck.language.orders import read_order
+    from shufflecheck.language.schedules import read_schedule
     from shufflecheck.plugins import load_plugins
     from shufflecheck.running import run
 

@@ -7,15 +7,15 @@ from contextlib import suppress
 from dataclasses import dataclass, replace
 from typing import Any
 
-from shufflecheck.claims.vocabulary import CLAIM_ORDERS
 from shufflecheck.conformance.arguments import ALIASES, Callee, title
 from shufflecheck.conformance.loops import Follower, record
 from shufflecheck.conformance.orders import wrong_distribution, wrong_visit
 from shufflecheck.conformance.result import Conformance, Difference
 from shufflecheck.conformance.stepping import compare_steps, function_stepper
 from shufflecheck.conformance.trial import SHORT_BATCHES, Trial, trials
+from shufflecheck.language.orders import ORDER_KINDS
+from shufflecheck.library.methods import BUILT_IN
 from shufflecheck.methods import Method, get_method
-from shufflecheck.methods.registry import BUILT_IN
 from shufflecheck_problems.errors import InputError, unknown
 
 
@@ -91,7 +91,7 @@ class _Subject:
 
     def resembles(self, method: Method) -> str | None:
         # Plain SGD comes last: whatever has a momentum that defaults to 0 agrees with it.
-        for other in reversed(BUILT_IN.values()):
+        for other in map(get_method, reversed(BUILT_IN)):
             if other.game == method.game and other.name != method.name:
                 with suppress(InputError):
                     if self.compare(other):
@@ -168,8 +168,8 @@ def check_implementation(
     method = get_method(method)
     function = _as_function(implementation, method)
     callee = Callee(function)
-    if order is not None and order not in CLAIM_ORDERS:
-        raise unknown("order", order, CLAIM_ORDERS)
+    if order is not None and order not in ORDER_KINDS:
+        raise unknown("order", order, ORDER_KINDS)
     if _is_loop(callee) and not callee.takes("permutations"):
         order = order or "rr"
     elif order is not None:

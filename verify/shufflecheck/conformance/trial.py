@@ -7,8 +7,8 @@ from typing import Any, Literal, NamedTuple
 
 import numpy as np
 
-from shufflecheck.arithmetic import FLOATS
 from shufflecheck.conformance.result import Difference
+from shufflecheck.language.arithmetic import FLOATS
 from shufflecheck.methods import Hyper, Method, Order, Plan, Schedule
 from shufflecheck_problems.rational import Array
 

@@ -4,11 +4,11 @@ from dataclasses import dataclass
 
 import sympy
 
-from shufflecheck.claims import ClaimLike, load_claim
 from shufflecheck.derivations.growth import growth
 from shufflecheck.derivations.signs import nonnegative, tidy
 from shufflecheck.derivations.terms import STEP, Layout, solve_monomial
-from shufflecheck.methods.schedules import T
+from shufflecheck.library import ClaimLike, load_claim
+from shufflecheck.symbolic import T
 from shufflecheck_problems.errors import Unsupported
 
 EPSILON = sympy.Symbol("epsilon", positive=True)

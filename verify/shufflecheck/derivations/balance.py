@@ -8,12 +8,11 @@ from typing import NamedTuple
 
 import sympy
 
-from shufflecheck.claims import ClaimLike, load_claim
-from shufflecheck.claims.vocabulary import SYMBOLS
 from shufflecheck.derivations.growth import Growth, growth
 from shufflecheck.derivations.signs import nonnegative, tidy
 from shufflecheck.derivations.terms import STEP, Layout, Term, solve_monomial
-from shufflecheck.methods.schedules import T
+from shufflecheck.library import ClaimLike, load_claim
+from shufflecheck.symbolic import SYMBOLS, T
 from shufflecheck_problems.errors import Unsupported
 
 N = SYMBOLS["n"]

@@ -9,7 +9,6 @@ from functools import partial
 from typing import TYPE_CHECKING, Any
 
 from shufflecheck.checks.verdict import finite
-from shufflecheck.claims import Claim, ClaimLike, load_claim
 from shufflecheck.derivations.accuracy import complexity
 from shufflecheck.derivations.balance import rate
 from shufflecheck.derivations.corollaries import corollary
@@ -17,6 +16,8 @@ from shufflecheck.derivations.settings import Settings, certified_constants, rea
 from shufflecheck.derivations.terms import schedule_of
 from shufflecheck.derivations.tuning import Blocked, Tuned, fewest_epochs, largest_budget, tune
 from shufflecheck.display import Displayed
+from shufflecheck.first_language import require_first_language
+from shufflecheck.library import Claim, ClaimLike, load_claim
 from shufflecheck.methods.formulas import formulas
 from shufflecheck_problems.errors import InputError, TooLarge, Unsupported
 from shufflecheck_problems.rational import Real, rational, show
@@ -149,6 +150,7 @@ def budget(
     The constants are `problem`'s certified ones, or else from `set`, which also takes n, beta, r, lam, rho.
     With neither `epochs` nor `epsilon`, `epochs` is 100. The claim is taken on trust."""
     claim = load_claim(claim)
+    require_first_language(claim, "budget")
     if schedule not in (None, schedule_of(claim)):
         claim = corollary(claim, str(schedule))
     given: Settings = {"beta": Fraction(1, 2)} | read_settings(claim, set or {})
@@ -161,7 +163,7 @@ def budget(
         raise error(f"epochs must be between 1 and {largest_budget(claim):.0e} for this claim")
 
     result = Budget(
-        claim.name, claim.quantity, None, None, None if accuracy is None else float(accuracy), _derived(claim)
+        claim.name, claim.text.quantity, None, None, None if accuracy is None else float(accuracy), _derived(claim)
     )
     if problem is None:
         constants = partial(stated_constants, claim, given)

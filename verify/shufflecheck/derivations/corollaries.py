@@ -5,12 +5,12 @@ from collections.abc import Iterable
 
 import sympy
 
-from shufflecheck.claims import THEOREMS, Claim, ClaimLike, load_claim
-from shufflecheck.claims.formula import Requirement
-from shufflecheck.claims.vocabulary import ETA
 from shufflecheck.derivations.signs import nonnegative
 from shufflecheck.derivations.sums import Enclosure, power_sum
-from shufflecheck.methods.schedules import PROFILES, T, t
+from shufflecheck.first_language import require_first_language
+from shufflecheck.language.formula import Requirement
+from shufflecheck.library import THEOREMS, Claim, ClaimLike, load_claim
+from shufflecheck.symbolic import ETA, PROFILES, T, symbolic, t
 from shufflecheck_problems.errors import InputError, Unsupported, unknown
 
 GAMMA = sympy.Symbol("gamma", positive=True)
@@ -69,7 +69,7 @@ def closed_form(bound: sympy.Expr, schedule: str, *, order_only: bool = False) -
 
 def binds_first_step(requirement: Requirement) -> bool:
     """Whether it caps every step alike, and so holds for a named schedule once it holds for η_1."""
-    weight, step = requirement.small.expr.as_independent(t, as_Add=False)
+    weight, step = symbolic(requirement.small).as_independent(t, as_Add=False)
     capped = step == ETA(t) and requirement.relation != "==" and "t" not in requirement.large.names
     return capped and nonnegative(weight)
 
@@ -84,11 +84,12 @@ def _used(lets: dict[str, str], lines: Iterable[str]) -> dict[str, str]:
 def corollary(claim: ClaimLike, schedule: str) -> Claim:
     """What `claim` gives for a named schedule, with explicit constants. It is true if `claim` is."""
     claim = load_claim(claim)
+    require_first_language(claim, "corollary")
     if schedule not in PROFILES:
         raise unknown("schedule", schedule, PROFILES)
     if claim.schedule in PROFILES:
         raise InputError(f"{claim.name} already fixes its schedule: {claim.schedule}")
-    bound, least_epochs = closed_form(claim.bound.expr, schedule)
+    bound, least_epochs = closed_form(symbolic(claim.bound), schedule)
     require = []
     for line in claim.text.require:
         links = [link for link in claim.require if link.text == line]
@@ -103,7 +104,7 @@ def corollary(claim: ClaimLike, schedule: str) -> Claim:
         schedule=schedule,
         require=require + [f"T >= {least_epochs}"] * (least_epochs > 1),
         bound=str(bound),
-        let=lets,
+        let=lets | ({"gamma": "T**(1/3)*eta"} if schedule == "constant" else {}),
     )
 
 

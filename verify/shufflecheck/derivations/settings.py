@@ -5,9 +5,9 @@ from collections.abc import Mapping
 from fractions import Fraction
 from typing import TypeAlias
 
-from shufflecheck.claims import Claim
 from shufflecheck.derivations.tuning import Tuned, estimate, minimiser
-from shufflecheck.methods.schedules import Schedule
+from shufflecheck.language.schedules import Schedule
+from shufflecheck.library import Claim
 from shufflecheck_problems.assumptions import LOWER_BOUNDS, constant_names, noise_name
 from shufflecheck_problems.certificate import Certificate
 from shufflecheck_problems.errors import InputError, unknown

@@ -2,7 +2,7 @@
 
 import sympy
 
-from shufflecheck.claims.vocabulary import SYMBOLS
+from shufflecheck.symbolic import SYMBOLS
 
 BETA, RHO = SYMBOLS["beta"], SYMBOLS["rho"]
 

@@ -6,7 +6,7 @@ from typing import NamedTuple
 import sympy
 from sympy.simplify.fu import TR8
 
-from shufflecheck.methods.schedules import PROFILES, T, t
+from shufflecheck.symbolic import PROFILES, T, t
 from shufflecheck_problems.errors import Unsupported
 
 

@@ -6,13 +6,12 @@ from itertools import product
 
 import sympy
 
-from shufflecheck.claims import Claim
-from shufflecheck.claims.admissible import lead
-from shufflecheck.claims.formula import Requirement
-from shufflecheck.claims.vocabulary import ETA, SYMBOLS
+from shufflecheck.admissible import lead
 from shufflecheck.derivations.corollaries import GAMMA, binds_first_step, closed_form
 from shufflecheck.derivations.growth import growth
-from shufflecheck.methods.schedules import PROFILES, T, t
+from shufflecheck.language.formula import Requirement
+from shufflecheck.library import Claim
+from shufflecheck.symbolic import ETA, PROFILES, SYMBOLS, T, symbolic, t
 from shufflecheck_problems.errors import Unsupported
 
 STEP, RATIO = SYMBOLS["eta"], SYMBOLS["r"]
@@ -91,7 +90,7 @@ class Layout:
         return closed.subs(GAMMA, STEP / PROFILES[schedule].subs(t, 1))
 
     def _load(self, requirement: Requirement) -> sympy.Expr:
-        small, large = requirement.small.expr, requirement.large.expr
+        small, large = symbolic(requirement.small), symbolic(requirement.large)
         if binds_first_step(requirement):
             small = small.subs(ETA(t), ETA(1))
         load = self._closed(small / large) if large != 0 else sympy.S.Zero
@@ -115,7 +114,7 @@ class Layout:
 
     @cached_property
     def bound(self) -> sympy.Expr:
-        return _as_exponentials(self._closed(self.claim.bound.expr)).subs(RATIO, self.ratio)
+        return _as_exponentials(self._closed(symbolic(self.claim.bound))).subs(RATIO, self.ratio)
 
     @cached_property
     def floor(self) -> sympy.Expr:

@@ -4,22 +4,22 @@ import math
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from fractions import Fraction
-from functools import cache, lru_cache
+from functools import cache
 from typing import Any, TypeAlias
 
 import numpy as np
 import sympy
 from flint import fmpq
 from scipy.optimize import minimize_scalar
-from sympy.codegen.cfunctions import log1p
 
-from shufflecheck.arithmetic import FLOATS, RIGOROUS
-from shufflecheck.claims import Claim
-from shufflecheck.claims.admissible import allowed, boldest, rationals_near
-from shufflecheck.claims.formula import TOLERANCE, Formula, Requirement, bind
-from shufflecheck.claims.vocabulary import ETA
+from shufflecheck.admissible import allowed, boldest, holds, rationals_near
 from shufflecheck.derivations.terms import schedule_of
-from shufflecheck.methods.schedules import Schedule, T
+from shufflecheck.language.arithmetic import FLOATS, RIGOROUS
+from shufflecheck.language.formula import TOLERANCE, Requirement
+from shufflecheck.language.schedules import Schedule
+from shufflecheck.language.setting import bind
+from shufflecheck.library import Claim
+from shufflecheck.symbolic import ETA, symbolic
 from shufflecheck_problems.precision import working_precision
 from shufflecheck_problems.rational import Real, from_fmpq, round_up, to_arb, upper_end
 
@@ -48,21 +48,10 @@ class Blocked:
     requirement: str
 
 
-@lru_cache(maxsize=64)
-def _stable(bound: sympy.Expr) -> Formula:
-    """In floats, (1 - x)^T is 1 for any T once x is below 1e-16."""
-    return Formula(
-        bound.replace(
-            lambda p: p.is_Pow and p.exp.has(T) and p.base.is_Add and sympy.S.One in p.base.args,
-            lambda p: sympy.exp(p.exp * log1p(p.base - 1, evaluate=False), evaluate=False),
-        )
-    )
-
-
 def largest_budget(claim: Claim) -> int:
     parts = [claim.bound, *(side for r in claim.require for side in (r.small, r.large))]
     stepped = schedule_of(claim) != "constant" and any("t" in part.names for part in parts)
-    series = [s for part in parts for s in part.expr.atoms(sympy.Sum, sympy.Product)]
+    series = [s for part in parts for s in symbolic(part).atoms(sympy.Sum, sympy.Product)]
     if schedule_of(claim) == "constant":
         # A series whose terms are all alike is one multiplication.
         flat = [s.function.replace(ETA, lambda _: sympy.Dummy()) for s in series]
@@ -98,7 +87,7 @@ def estimate(claim: Claim, parameters: Mapping[str, Real], *, rule: Rule | None 
         chosen["r"] = boldest(claim, "r", chosen, schedule) or Fraction(1)
 
     def bound_at(eta: float) -> float:
-        return float(_stable(claim.bound.expr).floats(bind(chosen, schedule.with_eta(eta), FLOATS)))
+        return float(claim.bound.floats(bind(chosen, schedule.with_eta(eta), FLOATS)))
 
     with np.errstate(all="ignore"):
         if ends := allowed(claim, "eta", chosen, schedule):
@@ -143,7 +132,7 @@ def _unmet(claim: Claim, parameters: Mapping[str, Real], schedule: Schedule) -> 
             return False
         return abs(requirement.excess(bind(parameters, schedule, FLOATS))) < 1e-10
 
-    return next((r for r in claim.require if not (r.holds(parameters, schedule) or nearly(r))), None)
+    return next((r for r in claim.require if not (holds(r, parameters, schedule) or nearly(r))), None)
 
 
 def _certain_bound(claim: Claim, parameters: Mapping[str, Real], schedule: Schedule) -> float:

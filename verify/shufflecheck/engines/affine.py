@@ -6,8 +6,8 @@ from typing import Any
 
 import numpy as np
 
-from shufflecheck.arithmetic import FLOATS, RIGOROUS
 from shufflecheck.engines.moments import Affine, chained, power, repeated, sandwich, times
+from shufflecheck.language.arithmetic import FLOATS, RIGOROUS
 from shufflecheck.methods import Plan, State
 from shufflecheck.methods.formulas import formulas, with_arithmetic
 from shufflecheck_problems.base import AffineField, Problem

@@ -94,6 +94,7 @@ class Compiled:
         sizes = (split, problem.d) if unroll else None
         self._advance = _kernel(method, replace(variant, sizes=sizes, batched=plan.batch > 1, track=track))
         self._rows, self._start = max(rows_of(method).values()) + 1, problem.start.astype(float)
+        self._method, self._blocks = plan.method, problem.blocks
         self.lanes = LANES if problem.d <= 64 else 1
         self._arrays = self._rows + 2 * len(method.queries)
         self._steps = plan.schedule.steps(plan.epochs)
@@ -102,7 +103,9 @@ class Compiled:
 
     def start(self, runs: range) -> Array:
         states = np.zeros((len(runs), self._rows, len(self._start)))
-        states[:, 0] = self._start
+        first = self._method.init(*(self._start[block] for block in self._blocks))
+        for name, row in rows_of(formulas(self._method)).items():
+            states[:, row, self._blocks[self._method.slots[name]]] = getattr(first, name)
         return states
 
     def advance(self, states: Any, runs: range, epochs: range, cycle: Array | None = None) -> tuple[Array, float]:

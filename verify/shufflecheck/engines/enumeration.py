@@ -8,10 +8,10 @@ from typing import Any
 import numpy as np
 from sympy.utilities.iterables import multiset_permutations
 
-from shufflecheck.arithmetic import FLOATS, RIGOROUS
 from shufflecheck.engines.exact import arrangements
 from shufflecheck.engines.quantity import Quantity
 from shufflecheck.engines.reference import Reference
+from shufflecheck.language.arithmetic import FLOATS, RIGOROUS
 from shufflecheck.methods import Plan
 from shufflecheck_problems.base import Problem
 from shufflecheck_problems.piecewise import Piecewise

@@ -10,7 +10,6 @@ from typing import Any
 import numpy as np
 from sympy.utilities.iterables import multiset_permutations
 
-from shufflecheck.arithmetic import FLOATS, RIGOROUS
 from shufflecheck.engines import subsets
 from shufflecheck.engines.affine import AffineSteps, state_size
 from shufflecheck.engines.moments import (
@@ -24,6 +23,7 @@ from shufflecheck.engines.moments import (
     times,
 )
 from shufflecheck.engines.quantity import Quantity
+from shufflecheck.language.arithmetic import FLOATS, RIGOROUS
 from shufflecheck.methods import Plan
 from shufflecheck.methods.formulas import formulas
 from shufflecheck_problems.base import Problem
@@ -65,7 +65,7 @@ class Exact:
 
     def __init__(self, problem: Problem, plan: Plan, *, rigorous: bool = False) -> None:
         method = formulas(plan.method)
-        if not method.time_invariant_linear:
+        if not method.time_invariant_linear or not method.starts_at_zero:
             raise Unsupported(f"{method.name} is not one affine map repeated")
         if plan.batch > 1 or (plan.order.kind == "flip-flop" and problem.n > 1):
             raise Unsupported("moments are not propagated for batches or flip-flop")

@@ -6,7 +6,7 @@ from textwrap import indent
 import sympy
 from sympy.printing.pycode import PythonCodePrinter
 
-from shufflecheck.methods.base import Hyper
+from shufflecheck.language.method import Hyper
 from shufflecheck.methods.formulas import Formulas, gradient_names
 
 

@@ -10,7 +10,7 @@ import numpy as np
 from numba import uint32, uint64
 
 from shufflecheck.engines.jit import cached, inlined
-from shufflecheck.methods.orders import Order
+from shufflecheck.language.orders import Order
 from shufflecheck_problems.rational import Array
 
 ORDER_CODES = {"ig": 0, "given": 0, "so": 1, "rr": 2, "iid": 3, "flip-flop": 4}

@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from shufflecheck.arithmetic import FLOATS, RIGOROUS, Arithmetic
+from shufflecheck.language.arithmetic import FLOATS, RIGOROUS, Arithmetic
 from shufflecheck.methods import Plan, State
 from shufflecheck.methods.formulas import with_arithmetic
 from shufflecheck_problems.base import Problem

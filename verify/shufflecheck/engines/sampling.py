@@ -15,8 +15,8 @@ from shufflecheck.engines.permutations import epoch_orders
 from shufflecheck.engines.quantity import Quantity
 from shufflecheck.engines.reference import Reference
 from shufflecheck.execution.workers import cores, one_blas_thread
+from shufflecheck.language.plan import MAX_STEPPED_EPOCHS
 from shufflecheck.methods import Plan
-from shufflecheck.methods.plan import MAX_STEPPED_EPOCHS
 from shufflecheck_problems.base import Problem
 from shufflecheck_problems.errors import TooLarge, Unsupported, unknown
 from shufflecheck_problems.rational import Array

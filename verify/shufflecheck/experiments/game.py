@@ -6,13 +6,13 @@ from dataclasses import replace
 import numpy as np
 
 from shufflecheck.catalog import load_problem
-from shufflecheck.claims import load_claim
 from shufflecheck.experiments.figures import BAND, outcome_table, series, tuning_section
 from shufflecheck.experiments.findings import Finding, bounded, is_lower
 from shufflecheck.experiments.request import Account, Request
 from shufflecheck.experiments.study import Arm, Outcome, Setting, Size, Study
 from shufflecheck.experiments.theory import allowed, assumption_table, failed_assumptions
 from shufflecheck.experiments.trainer import ProblemTrainer
+from shufflecheck.library import load_claim
 from shufflecheck_problems.errors import InputError
 from shufflecheck_problems.game import QuadraticGame
 from shufflecheck_problems.generators import quadratic_game

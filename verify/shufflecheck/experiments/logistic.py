@@ -6,7 +6,6 @@ from dataclasses import replace
 import numpy as np
 
 from shufflecheck.catalog import load_problem
-from shufflecheck.claims import load_claim
 from shufflecheck.experiments.figures import BAND, by_epoch, outcome_table, tuning_section
 from shufflecheck.experiments.findings import Finding, is_lower
 from shufflecheck.experiments.momentum import (
@@ -21,7 +20,8 @@ from shufflecheck.experiments.request import Account, Request
 from shufflecheck.experiments.study import Outcome, Size, Study
 from shufflecheck.experiments.theory import allowed, assumption_table
 from shufflecheck.experiments.trainer import ProblemTrainer
-from shufflecheck.methods.schedules import PROFILES
+from shufflecheck.language.schedules import PROFILES
+from shufflecheck.library import load_claim
 from shufflecheck_problems.errors import InputError, TooLarge
 from shufflecheck_problems.logistic import Logistic
 from shufflecheck_reports.schema import Block, Section, Table, Text

@@ -2,8 +2,8 @@
 
 from fractions import Fraction
 
-from shufflecheck.claims import Claim
-from shufflecheck.claims.admissible import boldest
+from shufflecheck.admissible import boldest
+from shufflecheck.library import Claim
 from shufflecheck.methods import Schedule
 from shufflecheck_problems.assumptions import assumptions
 from shufflecheck_problems.base import Problem

@@ -1,9 +1,9 @@
-"""The methods, each written once, and the orders and schedules that they are composed with."""
+"""Methods that are written in Python, and the names that go with them."""
 
-from shufflecheck.methods.base import Gradient, Hyper, Method, State
-from shufflecheck.methods.orders import Order
-from shufflecheck.methods.plan import Plan
-from shufflecheck.methods.registry import get_method, register
-from shufflecheck.methods.schedules import Schedule
+from shufflecheck.language.method import Gradient, Hyper, Method, State
+from shufflecheck.language.orders import Order
+from shufflecheck.language.plan import Plan
+from shufflecheck.language.schedules import Schedule
+from shufflecheck.library.methods import get_method, register
 
 __all__ = ["Gradient", "Hyper", "Method", "Order", "Plan", "Schedule", "State", "get_method", "register"]

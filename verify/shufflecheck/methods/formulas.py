@@ -1,19 +1,20 @@
-"""A method as formulas: what its one definition gives when it is run on symbols."""
+"""A method that treats every coordinate alike, as sympy formulas for one coordinate.
 
-import copy
-from collections.abc import Mapping
+This is the form that the fastest compiled loop and the PyTorch optimisers need."""
+
 from dataclasses import dataclass
-from fractions import Fraction
 from functools import cached_property, lru_cache
-from typing import Any
 
-import numpy as np
 import sympy
 
-from shufflecheck.arithmetic import FLOATS, Arithmetic, evaluator
-from shufflecheck.methods.base import Gradient, Hyper, Method, State
-from shufflecheck.methods.registry import BUILT_IN
-from shufflecheck_problems.errors import InputError, Unsupported
+from shufflecheck.language.arithmetic import Arithmetic
+from shufflecheck.language.expr import OF_THE_STEP, Call, Expr, Local, Name, Shape
+from shufflecheck.language.method import Hyper, Method, Value, WrittenMethod, program_of
+from shufflecheck.language.program import Line
+from shufflecheck.symbolic import to_sympy
+from shufflecheck_problems.errors import Unsupported
+
+_SCALARS = {OF_THE_STEP.get(name, name): sympy.Symbol(name) for name in Hyper._fields}
 
 
 def gradient_names(query: int, game: bool) -> tuple[str, ...]:
@@ -27,6 +28,8 @@ class Formulas:
     name: str
     game: bool
     slots: tuple[tuple[str, int], ...]
+    start: tuple[sympy.Expr, ...]
+    """The first value of each slot, from the iterates'."""
     queries: tuple[tuple[sympy.Expr, ...], ...]
     """Where each gradient of a step is taken."""
     step: tuple[sympy.Expr, ...]
@@ -40,6 +43,11 @@ class Formulas:
     @cached_property
     def symbols(self) -> frozenset[str]:
         return frozenset(symbol.name for part in self.expressions for symbol in part.free_symbols)
+
+    @property
+    def starts_at_zero(self) -> bool:
+        """Whether every buffer does."""
+        return not any(value != 0 for value in self.start[1 + self.game :])
 
     @cached_property
     def linear(self) -> bool:
@@ -57,125 +65,68 @@ class Formulas:
 
     @cached_property
     def shift_invariant(self) -> bool:
-        """Whether moving the origin only moves the iterates, which weight decay would break."""
-        names = ("x", "y") if self.game else ("w",)
-        for block, iterate in enumerate(sympy.symbols(names)):
-            moved = [*(point[block] for point in self.queries), self.step[block], self.end_epoch[block]]
-            if any(sympy.expand(part.diff(iterate)) != int(part in moved) for part in self.expressions):
-                return False
+        """Whether moving the origin moves the iterates and the query points by as much, and no buffer at all.
+
+        That is so exactly if each of these has the derivative 1 in its own block's iterate, and all else has 0."""
+        for block in range(1 + self.game):
+            iterate = sympy.Symbol(self.slots[block][0])
+            for parts in (*self.queries, self.start, self.step, self.end_epoch):
+                if any(sympy.expand(part.diff(iterate)) != int(place == block) for place, part in enumerate(parts)):
+                    return False
         return True
 
 
-def _exact(value: Any) -> sympy.Expr:
-    """The expression with each float replaced by the fraction that its author meant."""
-
-    def meant(number: float) -> sympy.Rational:
-        near = Fraction(number).limit_denominator(10**6)
-        return sympy.Rational(near if abs(near - number) <= 1e-14 * abs(number) else repr(number))
-
-    expression = sympy.sympify(value, strict=True)
-    return expression.xreplace({atom: meant(float(atom)) for atom in expression.atoms(sympy.Float)})
+def formulas(method: Method) -> Formulas:
+    """Raises `Unsupported` unless the method uses only vectors, the batch's gradient and the fields of `Hyper`."""
+    program_of(method)
+    assert isinstance(method, WrittenMethod)
+    return _formulas(method)
 
 
 @lru_cache(maxsize=256)
-def formulas(method: Method) -> Formulas:
-    if isinstance(method, FormulaMethod):
-        return method.formulas
-    queries: list[tuple[sympy.Expr, ...]] = []
+def _formulas(method: WrittenMethod) -> Formulas:
+    program, queries = method.program, list[tuple[sympy.Expr, ...]]()
+    reserved = {*Hyper._fields, *(name for query in range(100) for name in gradient_names(query, method.game))}
+    for slot in program.slots:
+        if slot.table or slot.shape is Shape.SCALAR or slot.name in reserved:
+            raise Unsupported(f"the state {slot.name} of {method.name} is not one number for each coordinate")
+    slots = tuple(method.slots.items())
 
-    def grad(*point: Any) -> Any:
-        if len(point) != len(method.iterates):
-            raise InputError(f"method {method.name!r} must call grad({', '.join(method.iterates)})")
-        gradient = sympy.symbols(gradient_names(len(queries), method.game))
-        queries.append(tuple(map(_exact, point)))
-        return gradient if method.game else gradient[0]
+    def after(lines: tuple[Line, ...]) -> tuple[sympy.Expr, ...]:
+        values = {name: sympy.Symbol(name) for name, _ in slots}
 
-    def slot_values(state: State) -> tuple[sympy.Expr, ...]:
-        if not isinstance(state, State) or set(vars(state)) != set(method.slots):
-            raise InputError(f"method {method.name!r} must return s.replace(...) of {', '.join(method.slots)}")
-        return tuple(_exact(getattr(state, name)) for name in method.slots)
+        def leaf(expr: Expr) -> sympy.Expr:
+            match expr:
+                case Local():
+                    return values[expr.name]
+                case Name() if expr.name in _SCALARS:
+                    return _SCALARS[expr.name]
+                case Call(word="grad" | "batch_x" | "batch_y"):
+                    point = tuple(to_sympy(argument, leaf) for argument in expr.arguments)
+                    if point not in queries:
+                        queries.append(point)
+                    return sympy.Symbol(gradient_names(queries.index(point), method.game)[expr.word == "batch_y"])
+            what = getattr(expr, "name", None) or getattr(expr, "word", "")
+            raise Unsupported(f"{method.name} uses {what}, so it is not a formula for each coordinate")
 
-    reserved = {*Hyper._fields, "replace", *(g for q in range(9) for g in gradient_names(q, method.game))}
-    for name in method.slots:
-        if name in reserved or not name.isidentifier() or name.startswith("_"):
-            raise InputError(f"method {method.name!r} cannot call a buffer {name!r}")
-    state = State(**{name: sympy.Symbol(name) for name in method.slots})
-    hyper = Hyper(*sympy.symbols(Hyper._fields))
-    try:
-        step = slot_values(method.step(state, grad, hyper))
-        end_epoch = slot_values(method.end_epoch(state, hyper))
-    except (TypeError, AttributeError, IndexError, np.linalg.LinAlgError, sympy.SympifyError) as error:
-        raise Unsupported(f"method {method.name!r} is not plain arithmetic (+ - * / **): {error}") from error
-    traced = Formulas(method.name, method.game, tuple(method.slots.items()), tuple(queries), step, end_epoch)
-    if method not in BUILT_IN.values() and not _same_on_arrays(method, FormulaMethod(traced, FLOATS)):
-        raise Unsupported(f"method {method.name!r} is not plain arithmetic: it mixes coordinates, or branches")
-    return traced
+        for line in lines:
+            values |= {assignment.target.name: to_sympy(assignment.value, leaf) for assignment in line}
+        return tuple(values[name] for name, _ in slots)
 
-
-def _same_on_arrays(method: Method, traced: Method) -> bool:
-    """A symbol passes silently through np.sum(g*g) or `if p.k == 1`, and would give other formulas."""
-
-    def grad(*point: Any) -> Any:
-        gradient = tuple(np.sin(3 * sum(point) + block) for block in range(len(point)))
-        return gradient if method.game else gradient[0]
-
-    random = np.random.default_rng(0)
-    for k in (*range(1, 257), 1000):
-        slots, p = (
-            dict(zip(method.slots, random.random((len(method.slots), 3)), strict=True)),
-            Hyper(0.1, 0.2, k % 4 / 4, 3.0, k),
-        )
-        with np.errstate(all="ignore"):
-            results = [m.end_epoch(m.step(State(**copy.deepcopy(slots)), grad, p), p) for m in (method, traced)]
-        first, second = ([getattr(result, name) for name in slots] for result in results)
-        if not all(np.allclose(a, b, rtol=1e-9, equal_nan=True) for a, b in zip(first, second, strict=True)):
-            return False
-    return True
+    start, step, end_epoch = after(program.start), after(program.step), after(program.end_epoch)
+    return Formulas(method.name, method.game, slots, start, tuple(queries), step, end_epoch)
 
 
 def formulas_if_any(method: Method) -> Formulas | None:
-    """None for a method that only the reference engine can run."""
     try:
         return formulas(method)
     except Unsupported:
         return None
 
 
-class FormulaMethod(Method):
-    """Formulas as a method again. With `RIGOROUS`, its constants are exact: 0.9 is 9/10."""
-
-    def __init__(self, source: Formulas, arithmetic: Arithmetic) -> None:
-        self.formulas, self._arithmetic = source, arithmetic
-        self.name, self.game = source.name, source.game
-        extra = source.slots[len(self.iterates) :]
-        self.buffers, self.dual_buffers = (tuple(s for s, b in extra if b == block) for block in (0, 1))
-        self._queries = [[evaluator(part, arithmetic) for part in point] for point in source.queries]
-        self._step = [evaluator(part, arithmetic) for part in source.step]
-        self._end_epoch = [evaluator(part, arithmetic) for part in source.end_epoch]
-
-    def __reduce__(self) -> tuple[Any, ...]:
-        return FormulaMethod, (self.formulas, self._arithmetic)
-
-    def step(self, s: State, grad: Gradient, p: Hyper) -> State:
-        values = vars(s) | p._asdict()
-        for query, point in enumerate(self._queries):
-            gradient = grad(*(part(values) for part in point))
-            names = gradient_names(query, self.game)
-            values.update(zip(names, gradient if self.game else (gradient,), strict=True))
-        return self._updated(self._step, values)
-
-    def end_epoch(self, s: State, p: Hyper) -> State:
-        return self._updated(self._end_epoch, vars(s) | p._asdict())
-
-    def _updated(self, parts: list[Any], values: Mapping[str, Any]) -> State:
-        new = {}
-        for (name, _), part in zip(self.formulas.slots, parts, strict=True):
-            value, old = part(values), values[name]
-            # A slot that is reset to a number keeps its shape.
-            new[name] = value if type(value) is type(old) else 0 * old + value
-        return State(**new)
-
-
 @lru_cache(maxsize=256)
-def with_arithmetic(method: Method, arithmetic: Arithmetic) -> Method:
-    return FormulaMethod(formulas(method), arithmetic)
+def with_arithmetic(method: Method, arithmetic: Arithmetic[Value]) -> Method:
+    """With `RIGOROUS`, the method's constants are exact: 0.9 is 9/10."""
+    program = program_of(method)
+    assert isinstance(method, WrittenMethod)
+    return WrittenMethod(method.name, method.text, program, arithmetic)

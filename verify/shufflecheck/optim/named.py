@@ -7,8 +7,8 @@ import torch
 from torch.optim.lr_scheduler import LambdaLR
 from torch.optim.optimizer import ParamsT
 
+from shufflecheck.language.plan import validate_epochs
 from shufflecheck.methods import Schedule
-from shufflecheck.methods.plan import validate_epochs
 from shufflecheck.optim.optimizer import MethodOptimizer
 from shufflecheck_problems.errors import InputError
 

@@ -52,7 +52,7 @@ class FunctionClass:
 
         self.objective = self.component()
         self.minimiser: Sample | None = None
-        distances = "strongly-convex" in self.assume or claim.quantity == "last-dist-sq"
+        distances = "strongly-convex" in self.assume or claim.text.quantity == "last-dist-sq"
         self.has_minimiser = convex and (distances or any(self.limit(c) is not None for c in ("R", "sigma_star")))
         finite = convex or self.assume & {"bounded-below", "pl", "primal-pl"}
         self.infimum = self.space.scalar() * -self.length if finite else None

@@ -8,11 +8,11 @@ from typing import TypeAlias
 
 import sympy
 
-from shufflecheck.arithmetic import RIGOROUS
-from shufflecheck.claims.formula import bind
-from shufflecheck.claims.vocabulary import ETA, SYMBOLS
+from shufflecheck.language.arithmetic import RIGOROUS
+from shufflecheck.language.setting import bind
 from shufflecheck.proofs.polynomial import AT_LEAST_ONE, Expander, Monomial, Terms, below
 from shufflecheck.proofs.statement import DEGREES, Statement
+from shufflecheck.symbolic import ETA, SYMBOLS, symbolic
 from shufflecheck_problems.errors import Unsupported
 
 UNIT = "1"
@@ -101,7 +101,7 @@ def _hypotheses(statement: Statement) -> tuple[list[Weights], bool]:
     for requirement in statement.claim.require:
         if not requirement.names & statement.variables:
             continue
-        sides = [(requirement.small.expr, requirement.large.expr)]
+        sides = [(symbolic(requirement.small), symbolic(requirement.large))]
         sides += [sides[0][::-1]] if requirement.relation == "==" else []
         sides += [(small**2, large**2) for small, large in sides if small.is_nonnegative]
         used = False
@@ -119,10 +119,10 @@ def _hypotheses(statement: Statement) -> tuple[list[Weights], bool]:
 def linearise(statement: Statement, parts: list[sympy.Expr] | None = None) -> Bounds:
     """Of the claim's bound or, one after the other, of `parts`."""
     try:
-        expressions = parts or [statement.claim.bound.expr]
+        expressions = parts or [symbolic(statement.claim.bound)]
         expansions = [terms for part in expressions for terms in _expansions(statement, part)]
         contraction = None
-        if statement.epochs == "all" and statement.claim.quantity != "mean-grad-sq":
+        if statement.epochs == "all" and statement.claim.text.quantity != "mean-grad-sq":
             bases = {monomial.base for terms in expansions for monomial, _ in terms}
             contraction = min(bases - {1}, default=None)
         minorants = [_minorant(terms, contraction) for terms in expansions]

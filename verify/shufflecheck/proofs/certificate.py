@@ -9,12 +9,12 @@ from typing import Annotated, Any, Literal
 from pydantic import BaseModel, ConfigDict, Field, StrictInt
 
 from shufflecheck.checks.verdict import Verdict
-from shufflecheck.claims import make_claim
-from shufflecheck.claims.claim import ClaimText
 from shufflecheck.display import Displayed
 from shufflecheck.files import validated
+from shufflecheck.kernel.stored_method import StoredMethod, load_method, store_method
+from shufflecheck.language.text import ClaimText
+from shufflecheck.library import make_claim
 from shufflecheck.methods import Schedule
-from shufflecheck.methods.stored import StoredMethod, load_method, store_method
 from shufflecheck.proofs.exact import Multipliers, checked_ceiling
 from shufflecheck.proofs.program import BOUND, Program, build
 from shufflecheck.proofs.size import refuse_if_large

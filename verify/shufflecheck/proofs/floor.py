@@ -65,7 +65,7 @@ def _starts(ceiling: Ceiling) -> Iterator[Piecewise]:
     epochs = statement.horizon
     paths = {"so": math.factorial(n), "rr": math.factorial(n) ** epochs, "iid": n ** (n * epochs)}
     paths["flip-flop"] = paths["rr"]
-    if paths.get(statement.claim.order, 1) <= _MAX_PATHS:
+    if paths.get(statement.claim.order.name, 1) <= _MAX_PATHS:
         yield start
     else:
         # An exact expectation would need every path. With equal components there is only one.

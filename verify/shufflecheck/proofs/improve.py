@@ -6,14 +6,13 @@ from itertools import product
 
 import sympy
 
-from shufflecheck.claims import Claim
-from shufflecheck.claims.claim import Scope
-from shufflecheck.claims.vocabulary import ETA, SYMBOLS
+from shufflecheck.library import Claim
 from shufflecheck.methods.formulas import formulas, gradient_names
 from shufflecheck.proofs.ceiling import Ceiling, find_ceiling
 from shufflecheck.proofs.program import build
 from shufflecheck.proofs.solver import Numeric
 from shufflecheck.proofs.statement import Statement, make_statement
+from shufflecheck.symbolic import ETA, SYMBOLS, as_written, symbolic
 from shufflecheck_problems.assumptions import LOWER_BOUNDS
 from shufflecheck_problems.rational import round_up, show
 
@@ -54,9 +53,9 @@ def scale_free(claim: Claim) -> bool:
         table = {"lr": -1} | gradients | slots
         return all(e == 0 or _growth(e, table) == w for e, w in zip(source.expressions, wanted, strict=True))
 
-    differences = [r.small.expr - r.large.expr for r in claim.require]
+    differences = [symbolic(r.small) - symbolic(r.large) for r in claim.require]
     return (
-        _growth(claim.bound.expr, _GROWTH) == _QUANTITY_GROWTH[claim.quantity]
+        _growth(symbolic(claim.bound), _GROWTH) == _QUANTITY_GROWTH[claim.text.quantity]
         and not any(_growth(difference, _GROWTH).has(sympy.nan) for difference in differences)
         and any(map(method_scales, product((0, 1), repeat=min(len(source.slots) - count, 8))))
     )
@@ -64,7 +63,7 @@ def scale_free(claim: Claim) -> bool:
 
 def written_terms(claim: Claim) -> list[sympy.Expr]:
     """The bound's summands, with each `let` left as its name."""
-    bound = Scope(claim.text, claim.game, expand=False).reader.expression(claim.text.bound)
+    bound = as_written(claim, claim.text.bound)
     return list(bound.as_ordered_terms())
 
 
@@ -99,7 +98,7 @@ def with_bound(statement: Statement, bound: str, name: str, title: str) -> Ceili
 def smallest_factors(statement: Statement, name: str) -> list[tuple[Fraction, Ceiling] | None]:
     """For each term of a provable bound, the least factor that it can be given while the others stay."""
     claim, terms = statement.claim, written_terms(statement.claim)
-    program = build(statement, parts=[claim.edited(bound=str(term)).bound.expr for term in terms])
+    program = build(statement, parts=[symbolic(claim.edited(bound=str(term)).bound) for term in terms])
     if len(program.bounds.minorants) != len(terms):
         return [None] * len(terms)
     numeric = Numeric(program)

@@ -33,6 +33,9 @@ class Linear:
     def __sub__(self, other: "Linear") -> "Linear":
         return combination([(1, self), (-1, other)])
 
+    def __neg__(self) -> "Linear":
+        return self * -1
+
     def __mul__(self, factor: Any) -> "Linear":
         return combination([(factor, self)])
 

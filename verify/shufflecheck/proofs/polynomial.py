@@ -9,7 +9,9 @@ from typing import Any, NamedTuple, TypeAlias
 import sympy
 from flint import arb, fmpq
 
-from shufflecheck.arithmetic import RIGOROUS, evaluator
+from shufflecheck.language.arithmetic import RIGOROUS
+from shufflecheck.language.evaluate import Scope
+from shufflecheck.symbolic import formula_of
 from shufflecheck_problems.errors import Unsupported
 from shufflecheck_problems.rational import from_fmpq, to_fmpq, upper_end
 
@@ -86,7 +88,7 @@ class Expander:
     """Expands formulas in `variables`, which are nonnegative; T, if it is one, is at least 1."""
 
     variables: frozenset[str]
-    values: Mapping[str, Any]
+    values: Scope[Any]
     branches: Mapping[sympy.Expr, sympy.Expr]
     """For each Max, the argument that stands for it."""
 
@@ -94,7 +96,7 @@ class Expander:
         return any(symbol.name in self.variables for symbol in expr.free_symbols)
 
     def number(self, expr: sympy.Expr) -> Any:
-        value = evaluator(expr, RIGOROUS)(self.values)
+        value = formula_of(expr).rigorous(self.values)
         if not arb(value).is_finite():
             raise Unsupported(f"{expr} is not a finite number at these parameters")
         return value
@@ -170,7 +172,7 @@ class Expander:
         if self.varies(first) or self.varies(last) or offset > 10 * MAX_TERMS:
             return None
         each = (
-            Expander(self.variables, {**self.values, index.name: fmpq(k)}, self.branches)(body)
+            Expander(self.variables, self.values | {index.name: fmpq(k)}, self.branches)(body)
             for k in range(int(ends[0][1]), int(ends[1][1]) + 1)
         )
         return _merged(term for terms in each for term in terms)

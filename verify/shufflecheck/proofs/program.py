@@ -10,9 +10,9 @@ from typing import Any
 import sympy
 from flint import fmpq
 
-from shufflecheck.arithmetic import RIGOROUS
-from shufflecheck.claims.formula import bind
-from shufflecheck.claims.vocabulary import QUANTITIES
+from shufflecheck.first_language import MEASURES
+from shufflecheck.language.arithmetic import RIGOROUS
+from shufflecheck.language.setting import bind
 from shufflecheck.methods.formulas import formulas
 from shufflecheck.proofs.bounds import Bounds, linearise
 from shufflecheck.proofs.linear import Form, Linear, combination
@@ -70,11 +70,11 @@ class Program:
         return BOUND, 1, [form * factor for form in forms]
 
     def measure(self, window: Window, index: int) -> Form:
-        measures, quantity = window.iterates[index].measures, self.statement.claim.quantity
-        if QUANTITIES[quantity] not in measures:
+        measures, quantity = window.iterates[index].measures, self.statement.claim.text.quantity
+        if MEASURES[quantity] not in measures:
             needed = "convex" if quantity == "last-dist-sq" else "bounded-below"
             raise Unsupported(f"a proof about {quantity} needs the assumption {needed!r}")
-        return measures[QUANTITIES[quantity]]
+        return measures[MEASURES[quantity]]
 
     @property
     def buffers(self) -> frozenset[str]:
@@ -84,7 +84,7 @@ class Program:
 
 def _weights(statement: Statement) -> list[Any]:
     """Of each iterate in the quantity."""
-    if statement.claim.quantity != "mean-grad-sq":
+    if statement.claim.text.quantity != "mean-grad-sq":
         return [*[fmpq(0)] * statement.horizon, fmpq(1)]
     step = statement.schedule.function(statement.horizon, RIGOROUS)
     steps = [step(fmpq(t)) for t in range(1, statement.horizon + 1)]
@@ -96,7 +96,7 @@ def _start_magnitude(program: Program) -> float:
     """A bound on the last iterate allows a start that is as large as its weight there is small."""
     starts = ("Delta", "g0", "R", "V0")
     weights = [w for m in program.bounds.minorants for name, w in m.lasting.items() if name in starts]
-    if program.statement.claim.quantity == "mean-grad-sq" or not weights or not 0 < max(weights) < 1:
+    if program.statement.claim.text.quantity == "mean-grad-sq" or not weights or not 0 < max(weights) < 1:
         return 1.0
     return 1 / max(float(max(weights)), 1e-250)
 
@@ -134,7 +134,7 @@ def _induction(program: Program) -> None:
     if "k" in formulas(program.statement.claim.method).symbols:
         raise Unsupported("the method changes from epoch to epoch, so no one inequality covers them all")
     empty, contraction = program.buffers, program.bounds.contraction
-    averaged = program.statement.claim.quantity == "mean-grad-sq"
+    averaged = program.statement.claim.text.quantity == "mean-grad-sq"
     while not empty <= (epoch := program.window(range(1, 2), first=False, empty=empty)).empty:
         empty &= epoch.empty
     start = program.window(range(1, 1 if averaged else 2), first=True, empty=program.buffers)

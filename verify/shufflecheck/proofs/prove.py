@@ -7,9 +7,9 @@ from pathlib import Path
 from typing import Any
 
 from shufflecheck.checks.verdict import Verdict, finite
-from shufflecheck.claims import ClaimLike, load_claim
 from shufflecheck.display import Displayed
 from shufflecheck.files import safe_name, write_atomically
+from shufflecheck.library import ClaimLike, load_claim
 from shufflecheck.proofs.ceiling import TIGHT, Ceiling, find_ceiling
 from shufflecheck.proofs.certificate import as_float, certificate_text
 from shufflecheck.proofs.floor import Floor, find_floor

@@ -8,16 +8,18 @@ from typing import Literal, TypeAlias
 
 import numpy as np
 
-from shufflecheck.arithmetic import RIGOROUS
-from shufflecheck.claims import Claim
-from shufflecheck.claims.admissible import boldest
-from shufflecheck.claims.formula import Requirement, bind
-from shufflecheck.claims.vocabulary import CLAIM_ORDERS, QUANTITIES
+from shufflecheck.admissible import boldest, holds
+from shufflecheck.first_language import MEASURES, require_first_language
+from shufflecheck.language.arithmetic import RIGOROUS
+from shufflecheck.language.formula import Requirement
+from shufflecheck.language.plan import validate_epochs
+from shufflecheck.language.schedules import PROFILES
+from shufflecheck.language.setting import bind
+from shufflecheck.library import Claim
 from shufflecheck.methods import Schedule
 from shufflecheck.methods.formulas import formulas
-from shufflecheck.methods.plan import validate_epochs
-from shufflecheck.methods.schedules import PROFILES
 from shufflecheck.proofs.size import refuse_if_large
+from shufflecheck.symbolic import symbolic
 from shufflecheck_problems.assumptions import LOWER_BOUNDS
 from shufflecheck_problems.errors import InputError, unknown
 from shufflecheck_problems.rational import Real, from_fmpq, rational, show
@@ -45,6 +47,7 @@ class Statement:
     What is bounded is then their weighted sum, plus the rise of the claim's quantity over the epoch."""
 
     def validate(self) -> None:
+        require_first_language(self.claim, "prove")
         if self.n < 1:
             raise InputError("n must be at least 1")
         if self.epochs == "all" and not self.schedule.constant:
@@ -53,7 +56,7 @@ class Statement:
         self.schedule.validate(self.horizon)
         if self.schedule.kind not in _schedules(self.claim):
             raise InputError(f"the claim is not about the schedule {self.schedule.kind!r}")
-        if self.descent and (self.epochs != 1 or self.claim.quantity == "mean-grad-sq"):
+        if self.descent and (self.epochs != 1 or self.claim.text.quantity == "mean-grad-sq"):
             raise InputError("an epoch inequality is about one epoch, and a quantity of its last iterate")
         needed = {"beta", "r", *self.claim.constants} - set(DEGREES)
         if not needed <= set(self.values) <= needed | set(self.claim.constants):
@@ -74,7 +77,7 @@ class Statement:
     @property
     def epochs_run(self) -> int:
         """The mean is over w₀, ..., w_{T-1}, so it does not depend on the last epoch."""
-        return self.horizon - (self.claim.quantity == "mean-grad-sq")
+        return self.horizon - (self.claim.text.quantity == "mean-grad-sq")
 
     @property
     def parameters(self) -> dict[str, Real]:
@@ -83,7 +86,7 @@ class Statement:
     @property
     def keeps_order(self) -> bool:
         """Whether every epoch visits the components in the order of the first."""
-        return self.n == 1 or self.claim.order in ("ig", "fixed", "so")
+        return self.n == 1 or self.claim.order.name in ("ig", "fixed", "so")
 
     @cached_property
     def variables(self) -> frozenset[str]:
@@ -97,7 +100,7 @@ class Statement:
             return "no function has mu > L"
         for requirement in self.claim.require:
             decided = not requirement.names & self.variables
-            if decided and not requirement.holds(self.parameters, self.schedule):
+            if decided and not holds(requirement, self.parameters, self.schedule):
                 return f"the requirement {requirement.text} is not met"
         return None
 
@@ -120,11 +123,11 @@ class Statement:
         free = [name for name in self.claim.constants if name in self.variables]
         steps = "constant steps" if self.schedule.constant else f"{self.schedule.kind} steps from η"
         if self.descent:
-            measure = QUANTITIES[self.claim.quantity]
+            measure = MEASURES[self.claim.text.quantity]
             falls = "".join(f" - ({weight})·{name}" for name, weight in self.descent.items())
             epochs = f"the epoch inequality E {measure}⁺ <= {measure}{falls} + {self.claim.text.bound}"
         return (
-            f"n = {self.n}, {epochs}, {values}; {steps}; {CLAIM_ORDERS[self.claim.order]}; "
+            f"n = {self.n}, {epochs}, {values}; {steps}; {self.claim.order.meaning}; "
             f"every {'game' if self.claim.game else 'function'} of the class in every dimension"
             + (f", with any {', '.join(free)}" if free else "")
         )
@@ -139,7 +142,7 @@ def _dictated(name: str, claim: Claim, known: Mapping[str, Real]) -> Fraction | 
 
     def solved(requirement: Requirement) -> Fraction | None:
         for one, other in ((requirement.small, requirement.large), (requirement.large, requirement.small)):
-            if one.expr.is_Symbol and one.names == {name} and other.names <= set(known):
+            if symbolic(one).is_Symbol and one.names == {name} and other.names <= set(known):
                 value = other.rigorous(bind({"T": 1, **known}, Schedule("constant", 1), RIGOROUS))
                 return from_fmpq(value) if hasattr(value, "q") else None
         return None

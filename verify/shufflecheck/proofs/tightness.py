@@ -8,9 +8,8 @@ from functools import partial
 
 from pydantic import BaseModel
 
-from shufflecheck.claims import Claim
-from shufflecheck.claims.library import claim_toml
 from shufflecheck.execution import Cell
+from shufflecheck.library import Claim, claim_toml
 from shufflecheck.proofs.ceiling import Ceiling, find_ceiling
 from shufflecheck.proofs.floor import Floor, find_floor
 from shufflecheck.proofs.improve import smallest_factors, without_momentum_factor, written_terms

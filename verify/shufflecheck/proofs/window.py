@@ -5,7 +5,7 @@ from typing import Any
 
 from flint import fmpq
 
-from shufflecheck.arithmetic import RIGOROUS
+from shufflecheck.language.arithmetic import RIGOROUS
 from shufflecheck.methods import Hyper, State
 from shufflecheck.methods.formulas import formulas, with_arithmetic
 from shufflecheck.proofs.assumptions import FunctionClass
@@ -33,6 +33,8 @@ class Window:
         """`epochs` count from 1. The buffers in `empty` are 0 at the start; the others are unknown."""
         if not formulas(statement.claim.method).linear:
             raise Unsupported(f"{statement.claim.method.name!r} is not linear in its state and gradients")
+        if not formulas(statement.claim.method).starts_at_zero:
+            raise Unsupported(f"a buffer of {statement.claim.method.name!r} does not start at 0")
         self._statement, self._n, self._kept = statement, statement.n, statement.keeps_order
         self._first = first
         self._method = with_arithmetic(statement.claim.method, RIGOROUS)
@@ -57,7 +59,7 @@ class Window:
         self._latest: list[Sample] = []
         self._at_best: list[Form] = []
         if self._kept:
-            self._new_components(shuffled=first and statement.claim.order == "so")
+            self._new_components(shuffled=first and statement.claim.order.name == "so")
         self.link_in = self._link(state, [name for name in buffers if name not in empty])
         for epoch in epochs:
             state = self._epoch(state, epoch)
@@ -172,7 +174,7 @@ class Window:
 
     def _epoch(self, state: State, epoch: int) -> State:
         statement, functions, n = self._statement, self.functions, self._n
-        order = "ig" if n == 1 else statement.claim.order
+        order = "ig" if n == 1 else statement.claim.order.name
         shuffled = order == "rr" or (order == "so" and epoch == 1 and self._first)
         if order == "iid":
             self._components = [functions.component() for _ in range(n)]

@@ -10,11 +10,11 @@ from pydantic import BaseModel, ConfigDict, Field, StrictInt
 from shufflecheck.checks.rigorous import MAX_SECONDS, Comparison, compare
 from shufflecheck.checks.setting import Inapplicable, Setting, require_covered
 from shufflecheck.checks.verdict import finite
-from shufflecheck.claims import Claim, make_claim
-from shufflecheck.claims.claim import ClaimText
 from shufflecheck.files import validated
+from shufflecheck.kernel.stored_method import StoredMethod, load_method, store_method
+from shufflecheck.language.text import ClaimText
+from shufflecheck.library import Claim, make_claim
 from shufflecheck.methods import Order, Plan, Schedule
-from shufflecheck.methods.stored import StoredMethod, load_method, store_method
 from shufflecheck_problems.base import Problem
 from shufflecheck_problems.errors import InputError, InvalidEvidence
 from shufflecheck_problems.rational import rational, show

@@ -10,10 +10,11 @@ from shufflecheck.checks.check import error_plot
 from shufflecheck.checks.evidence import without_sampling
 from shufflecheck.checks.result import shown_parameters
 from shufflecheck.checks.setting import Setting
-from shufflecheck.claims import Claim
 from shufflecheck.engines.quantity import checkpoints
+from shufflecheck.first_language import target_of
+from shufflecheck.language.orders import ORDERS
+from shufflecheck.library import Claim
 from shufflecheck.methods import Plan
-from shufflecheck.methods.orders import ORDERS
 from shufflecheck.search.counterexample import Instance
 from shufflecheck_problems.base import Problem
 from shufflecheck_problems.piecewise import Piecewise
@@ -97,10 +98,10 @@ def describe(instance: Instance, *, plot: bool) -> list[Block]:
         number(float(x)) if 1e-300 < abs(arb(x)) < 1e300 or x == 0 else arb(x).str(4, radius=False)
         for x in (c.value, c.bound)
     )
-    outcome = f"{claim.quantity} = {value} {'>' if instance.refutes else '<='} {bound} = bound"
+    outcome = f"{claim.text.quantity} = {value} {'>' if instance.refutes else '<='} {bound} = bound"
     blocks: list[Block] = [Code(text="\n".join([*instance_lines(claim, problem, setting), outcome]))]
     horizons = checkpoints(setting.plan.epochs)
-    if plot and (estimate := without_sampling(problem, setting.plan, claim.target, horizons)):
+    if plot and (estimate := without_sampling(problem, setting.plan, target_of(claim), horizons)):
         blocks.append(
             error_plot(
                 claim, "its counterexample" if instance.refutes else "its worst instance", setting, horizons, estimate

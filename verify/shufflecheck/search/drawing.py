@@ -8,7 +8,7 @@ from typing import Any
 import hypothesis
 from hypothesis import strategies as st
 
-from shufflecheck.claims import Claim
+from shufflecheck.library import Claim
 from shufflecheck.search.climb import ENOUGH
 from shufflecheck.search.genes import Gene, Genome
 from shufflecheck.search.trial import Judge, Trial

@@ -11,10 +11,10 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from shufflecheck.checks.setting import Choices, Inapplicable, settle
-from shufflecheck.claims import Claim, ClaimLike, load_claim
 from shufflecheck.execution import Runner
 from shufflecheck.execution.store import digest
 from shufflecheck.files import require_folder, safe_name, write_atomically
+from shufflecheck.library import Claim, ClaimLike, load_claim
 from shufflecheck.progress import progress_bar
 from shufflecheck.search import witness
 from shufflecheck.search.counterexample import Instance, confirm, read_instance
@@ -66,7 +66,7 @@ def summary(claim: Claim, pins: Pins, rounds: Sequence[Round], others: Iterable[
         ["n up to 10⁷"] * (pins.n is None) + ["T up to 10¹²"] * (pins.epochs is None) + ["start", "noise", "curvatures"]
     )
     varied += ["steps"] * (pins.step is None) + ["momentum"] * (claim.has_momentum and pins.beta is None)
-    varied += ["order"] * (claim.order in ("ig", "fixed", "any")) + ["loose constants"]
+    varied += ["order"] * (claim.order.name in ("ig", "fixed", "any")) + ["loose constants"]
     searched = f"Searched {feasible:,} admissible instances in one variable ({shapes}), varying {', '.join(varied)}."
     ratio = worst.comparison.ratio if worst else math.exp(min(0, max(r.score for r in rounds)))
     if any(r.unconfirmed for r in rounds):

@@ -12,8 +12,8 @@ from hypothesis import strategies as st
 from shufflecheck.checks.check import check
 from shufflecheck.checks.result import CheckResult
 from shufflecheck.checks.setting import Choices, Inapplicable, default_plan
-from shufflecheck.claims import Claim
 from shufflecheck.engines.exact import Exact
+from shufflecheck.library import Claim
 from shufflecheck.plugins import is_reference, load_reference
 from shufflecheck.search.counterexample import Instance, confirm
 from shufflecheck.search.drawing import run_targeted

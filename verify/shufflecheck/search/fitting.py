@@ -8,11 +8,13 @@ from typing import Any
 
 import numpy as np
 
-from shufflecheck.arithmetic import FLOATS
+from shufflecheck.admissible import dictated_steps, interval, lead
 from shufflecheck.checks.setting import Setting
-from shufflecheck.claims import Claim
-from shufflecheck.claims.admissible import dictated_steps, interval, lead
-from shufflecheck.claims.formula import Requirement, bind
+from shufflecheck.language.arithmetic import FLOATS
+from shufflecheck.language.evaluate import Scope
+from shufflecheck.language.formula import Requirement
+from shufflecheck.language.setting import bind
+from shufflecheck.library import Claim
 from shufflecheck.methods import Plan, Schedule
 from shufflecheck.search import witness
 from shufflecheck.search.genes import Genome
@@ -54,14 +56,14 @@ class Fitter:
             self._led[lead(requirement) or early].append(requirement)
 
     def _range(
-        self, name: str, requirements: list[Requirement], values: dict[str, Any], low: float, high: float
+        self, name: str, requirements: list[Requirement], values: Scope[Any], low: float, high: float
     ) -> tuple[float, float]:
         ends = interval(requirements, lambda r, x: r.excess(values | {name: np.float64(x)}), low, high)
         if ends is None:
             raise Infeasible
         return ends
 
-    def _whole(self, name: str, wanted: int, values: dict[str, Any], least: int = 1) -> int:
+    def _whole(self, name: str, wanted: int, values: Scope[Any], least: int = 1) -> int:
         low, high = self._range(name, self._led[name], values, least, 1e12 if name == "T" else 1e7)
         return min(max(wanted, math.ceil(low - 1e-10 * low)), math.floor(high + 1e-10 * high))
 
@@ -92,7 +94,7 @@ class Fitter:
         return constants, best
 
     def _reconciled(
-        self, beta: float, constants: dict[str, Real], best: dict[str, Real], known: dict[str, Any]
+        self, beta: float, constants: dict[str, Real], best: dict[str, Real], known: Scope[Any]
     ) -> tuple[float, dict[str, Real]]:
         """Moves β, or loosens a constant, as far as each requirement among them needs."""
         chosen: dict[str, Real] = {"beta": beta, **constants}
@@ -114,13 +116,13 @@ class Fitter:
         claim, pins = self.claim, self.pins
         values = bind({"T": 1, "r": 1, "beta": 0}, _UNIT_STEP, FLOATS)
         genome["n"] = pins.n or self._whole("n", genome["n"], values)
-        values["n"] = np.float64(genome["n"])
+        values |= {"n": np.float64(genome["n"])}
         if "beta" in genome:
             low, high = self._range("beta", self._led["beta"], values, 1e-20, 1 - 1e-9)
             inside = min(max(genome["beta"], low), high)
             genome["beta"] = inside if inside > 1e-15 else 0.0
         beta = float(genome.get("beta", 0) if pins.beta is None else pins.beta)
-        values["beta"] = np.float64(beta)
+        values |= {"beta": np.float64(beta)}
         problem = witness.instance(claim, genome, False)
         if "L" in pins.constants and (smoothness := problem.best_constants()["L"]):
             genome["scale"] *= float(pins.constants["L"]) / smoothness / genome.get("loose L", 1) * (1 - 1e-9)
@@ -134,7 +136,7 @@ class Fitter:
         genome["epochs"] = epochs = pins.epochs or self._whole("T", wanted, values, 2 if kind == "cosine" else 1)
         if kind != "constant" and not (1 if kind == "cosine" else 0) < epochs <= 10**5:
             raise Infeasible
-        values["T"] = np.float64(epochs)
+        values |= {"T": np.float64(epochs)}
         ratio = float(pins.ratio or 1)
         if claim.game and pins.ratio is None:
             low, high = self._range("r", self._led["r"], values, 1e-30, 1e30)
@@ -145,12 +147,13 @@ class Fitter:
         if eta is None and (dictated := dictated_steps(claim, parameters, exact=False)):
             steps, eta = dictated, dictated.eta
         if eta is None:
-            values = bind(parameters, _UNIT_STEP, FLOATS) | {"constant steps": steps.constant}
-            values |= {"lam": np.float64(steps.lam), "rho": np.float64(steps.rho)}
+            values = bind(parameters, steps, FLOATS)
             profile = steps.function(epochs, FLOATS)
 
             def excess(requirement: Requirement, x: float) -> float:
-                return requirement.excess(values | {"eta": np.float64(x), "eta()": lambda t: x * profile(t)})
+                return requirement.excess(
+                    (values | {"eta": np.float64(x)}).with_oracles({"eta": lambda t: x * profile(t)})
+                )
 
             if (ends := interval(self._led["eta"], excess, 1e-30, 1e30)) is None:
                 raise Infeasible

@@ -5,9 +5,10 @@ from itertools import product
 
 import sympy
 
-from shufflecheck.claims import Claim
+from shufflecheck.library import Claim
 from shufflecheck.search.genes import Genome
 from shufflecheck.search.witness import shapes_for
+from shufflecheck.symbolic import symbolic
 
 # The genes that make a group of constants 0, and what that is called.
 _SWITCHES: list[tuple[tuple[str, ...], Genome, str]] = [
@@ -45,7 +46,7 @@ def _falls_with(term: sympy.Expr, name: str) -> bool:
 
 def niches(claim: Claim) -> list[Niche]:
     """In the order in which they are searched: cheap shapes first."""
-    terms = [term.expr for term in claim.terms]
+    terms = list(symbolic(claim.bound).as_ordered_terms())
     regimes: list[tuple[str, Genome, tuple[str, ...]]] = [(_ANYWHERE, {}, ())]
     for names, held, name in _SWITCHES:
         left = [term for term in terms if not _vanishes(term, names)]

@@ -8,9 +8,10 @@ from typing import Any
 
 import sympy
 
-from shufflecheck.claims import Claim
-from shufflecheck.claims.claim import Scope
-from shufflecheck.claims.vocabulary import CLAIM_ORDERS
+from shufflecheck.first_language import target_of
+from shufflecheck.language.orders import ORDER_KINDS
+from shufflecheck.library import Claim
+from shufflecheck.symbolic import as_written
 from shufflecheck_problems.assumptions import LOWER_BOUNDS, assumptions
 from shufflecheck_problems.errors import InputError
 
@@ -25,7 +26,7 @@ class Mutant:
 
 
 def _of_the_bound(claim: Claim) -> Iterator[_Change]:
-    terms = Scope(claim.text, claim.game, expand=False).reader.expression(claim.text.bound).as_ordered_terms()
+    terms = as_written(claim, claim.text.bound).as_ordered_terms()
     step = "eta(1)*L" if "L" in claim.constants else "eta(1)"
     for index, term in enumerate(terms):
         rest = sympy.Add(*terms[:index], *terms[index + 1 :])
@@ -70,11 +71,11 @@ def _of_the_assumptions(claim: Claim) -> Iterator[_Change]:
 
 
 def _of_the_run(claim: Claim) -> Iterator[_Change]:
-    for order in _OTHER_ORDERS.get(claim.order, ("rr", "iid") if claim.order == "ig" else ("iid",)):
-        yield f"order: {CLAIM_ORDERS[order]}", {"order": order}
+    for order in _OTHER_ORDERS.get(claim.order.name, ("rr", "iid") if claim.order.name == "ig" else ("iid",)):
+        yield f"order: {ORDER_KINDS[order].meaning}", {"order": order}
     if claim.schedule == "nonincreasing":
         yield "steps may increase", {"schedule": "any"}
-    if claim.target.mean:
+    if target_of(claim).mean:
         yield "the last iterate for the mean", {"quantity": "last-grad-sq"}
 
 

@@ -6,8 +6,8 @@ from typing import Any
 
 from shufflecheck.checks.result import shown_parameters
 from shufflecheck.checks.verdict import Verdict, finite
-from shufflecheck.claims import Claim
 from shufflecheck.display import Displayed
+from shufflecheck.library import Claim
 from shufflecheck.search.counterexample import Instance
 from shufflecheck.search.describe import describe, instance_lines
 from shufflecheck_reports.schema import Block, Text

@@ -11,9 +11,9 @@ from dataclasses import dataclass
 from random import Random
 
 from shufflecheck.checks.setting import Inapplicable
-from shufflecheck.claims import Claim
 from shufflecheck.execution import Runner
 from shufflecheck.execution.workers import executor
+from shufflecheck.library import Claim
 from shufflecheck.search.climb import climb
 from shufflecheck.search.counterexample import Instance, confirm
 from shufflecheck.search.fitting import Pins

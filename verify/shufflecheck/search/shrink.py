@@ -5,8 +5,8 @@ from collections.abc import Iterator
 from dataclasses import replace
 from fractions import Fraction
 
+from shufflecheck.admissible import boldest, dictated_steps, holds, lead, unmet
 from shufflecheck.checks.setting import Setting
-from shufflecheck.claims.admissible import boldest, dictated_steps, lead, unmet
 from shufflecheck.search import witness
 from shufflecheck.search.genes import Genome
 from shufflecheck.search.trial import Judge, Trial
@@ -89,7 +89,7 @@ def _rounded(judge: Judge, trial: Trial, problem: Piecewise, digits: int) -> Set
         setting = setting.with_plan(schedule=dictated)
     for name, pinned in (("r", pins.ratio), ("eta", pins.step)):
         led = (r for r in claim.require if lead(r) == name)
-        if pinned is None and not all(r.holds(setting.parameters, setting.plan.schedule) for r in led):
+        if pinned is None and not all(holds(r, setting.parameters, setting.plan.schedule) for r in led):
             if (limit := boldest(claim, name, setting.parameters, setting.plan.schedule)) is None:
                 return None
             short = setting.with_parameter(name, (round_down if name == "eta" else round_up)(limit, digits or 7))

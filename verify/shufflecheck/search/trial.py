@@ -6,11 +6,12 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from shufflecheck.arithmetic import FLOATS
 from shufflecheck.checks.setting import Setting
-from shufflecheck.claims import Claim
 from shufflecheck.engines.enumeration import is_random, path_count, paths
 from shufflecheck.engines.exact import Exact
+from shufflecheck.first_language import require_first_language, target_of
+from shufflecheck.language.arithmetic import FLOATS
+from shufflecheck.library import Claim
 from shufflecheck.methods import Plan
 from shufflecheck.methods.formulas import formulas
 from shufflecheck.search import witness
@@ -52,6 +53,7 @@ class Judge:
     but estimated from sizes, so that it runs out at the same trial on every machine."""
 
     def __init__(self, claim: Claim, pins: Pins, *, effort: int = 1, allowance: float = math.inf) -> None:
+        require_first_language(claim, "falsify")
         self.effort, self.allowance = effort, allowance
         self.claim, self.pins, self.tried, self.feasible = claim, pins, 0, 0
         self.too_large = 0
@@ -59,7 +61,7 @@ class Judge:
         self._fitter = Fitter(claim, pins)
         self._peak: int | None = None
         method = formulas(claim.method)
-        self._affine = method.time_invariant_linear and claim.order != "flip-flop"
+        self._affine = method.time_invariant_linear and claim.order.name != "flip-flop"
 
     def _value(self, problem: Piecewise, plan: Plan, effort: int = 1) -> float | None:
         """None if no engine can give it within `effort` times the budget of one trial."""
@@ -74,7 +76,7 @@ class Judge:
                     raise Infeasible
                 if (seconds := moments.seconds(rigorous=False)) <= effort * _MOMENT_SECONDS:
                     self.allowance -= seconds
-                    return float(moments.values(self.claim.target, [plan.epochs])[0])
+                    return float(moments.values(target_of(self.claim), [plan.epochs])[0])
         count = path_count(problem, plan)
         if count > _MAX_PATHS + 0.5 or count * problem.n * plan.epochs > min(effort, 3) * _MAX_STEPS:
             return None
@@ -86,7 +88,7 @@ class Judge:
         points[:, 0] = problem.start
         for path, cycle in zip(points, cycles, strict=True):
             path[1:] = machine.advance(machine.start(one), one, range(plan.epochs), cycle)[0][0]
-        target, steps = self.claim.target, plan.schedule.steps(plan.epochs)
+        target, steps = target_of(self.claim), plan.schedule.steps(plan.epochs)
         curve = problem.measures(points.reshape(-1, problem.d))[target.measure].reshape(len(cycles), -1).mean(axis=0)
         horizons = np.arange(1, plan.epochs + 1)
         values = target.of(curve, steps, horizons)
@@ -98,7 +100,7 @@ class Judge:
         """What float64 may leave of a value that is 0. A minimiser away from 0 costs digits."""
         off_centre = genome["shape"] in ("hill", "free", "flat")
         lengths = [*problem.point, genome["noise"], genome.get("pull", 0), *(problem.knots if off_centre else ())]
-        steepness = {"dist_sq": 0, "grad_sq": 2}.get(self.claim.target.measure, 1)
+        steepness = {"dist_sq": 0, "grad_sq": 2}.get(target_of(self.claim).measure, 1)
         curvature = max(
             genome["scale"] * max(1, genome.get("curvature", 0) * (1 + genome.get("response", 0) ** 2)),
             *map(max, problem.slopes),
@@ -111,7 +113,7 @@ class Judge:
         size = None
         for _ in range(16):
             problem, setting = self._fitter.fit(genome)
-            if self.claim.target.measure != "grad_sq" and problem.minimum is None:
+            if target_of(self.claim).measure != "grad_sq" and problem.minimum is None:
                 break
             n, epochs = genome["n"], genome["epochs"]
             # If a requirement has undone the shrinking, this is as small as the claim gets.
@@ -140,7 +142,7 @@ class Judge:
             elif n > 2:
                 genome["n"] = max(2, int(n**0.5))
             else:
-                fits = {"so": _MAX_STEPS // 4, "iid": 3, "flip-flop": 12}.get(self.claim.order, 6)
+                fits = {"so": _MAX_STEPS // 4, "iid": 3, "flip-flop": 12}.get(self.claim.order.name, 6)
                 genome["epochs"] = min(epochs, fits if problem.knots or not self._affine else max(fits, epochs // 4))
         raise Infeasible
 
@@ -155,8 +157,8 @@ class Judge:
                 if bound <= 0:
                     return Trial(genome, setting, BEST_SCORE if value > bound else WORST_SCORE)
                 score, headway = min(max(float(np.log(value / bound)), WORST_SCORE), BEST_SCORE), 1.0
-                if -0.5 < score < 0 and not self.claim.target.mean:
-                    first = problem.measures(problem.start[None])[self.claim.target.measure][0]
+                if -0.5 < score < 0 and not target_of(self.claim).mean:
+                    first = problem.measures(problem.start[None])[target_of(self.claim).measure][0]
                     headway = float(np.clip(np.nan_to_num(abs(np.log(value / first))), 1e-7, 1))
                 return Trial(genome, setting, score, headway, self._peak)
         return None

@@ -8,10 +8,10 @@ from fractions import Fraction
 
 import numpy as np
 
-from shufflecheck.claims import Claim
+from shufflecheck.language.orders import ORDERS
+from shufflecheck.language.schedules import PROFILES
+from shufflecheck.library import Claim
 from shufflecheck.methods import Order, Schedule
-from shufflecheck.methods.orders import ORDERS
-from shufflecheck.methods.schedules import PROFILES
 from shufflecheck.search.genes import Gene, Genome
 from shufflecheck_problems.piecewise import Piecewise
 from shufflecheck_problems.piecewise_game import PiecewiseGame
@@ -63,9 +63,9 @@ def genes_for(claim: Claim, shape: str) -> dict[str, Gene]:
             genes[name] = Gene("log", (0.0,), 1e-4, 1e6, 0.7)
         elif name in claim.names:
             genes[f"loose {name}"] = Gene("log", (1.0,), 1.0, 1e6, 0.6 if name == "L" or "mu" in name else 0.9)
-    if claim.order in ("ig", "fixed", "any"):
+    if claim.order.name in ("ig", "fixed", "any"):
         genes["layout"] = Gene("choice", ("AB", "BA", "BAB"))
-    if claim.order == "any":
+    if claim.order.name == "any":
         genes |= {
             "period": Gene("count", (1, 1, 2), 1, 12, 0.7),
             "reversals": Gene("choice", (2, 4, 6, 12, 56, 240, 992, 4032, 1366, 2730)),
@@ -130,7 +130,7 @@ def instance(claim: Claim, genome: Genome, exact: bool) -> Piecewise:
     # Each kind's count, and its deviation from the mean; the deviations average to 0.
     first: tuple[int, Real] = (few, Fraction(n - few, few) if exact else (n - few) / few)
     kinds = [(n, 0 * scale)] if alike else [first, (n - few, 0 * scale - 1)]
-    if claim.order == "ig" and not alike:
+    if claim.order.name == "ig" and not alike:
         kinds = [(b - a, kinds[a >= few][1]) for a, b in _spans(genome)]
     slopes = [
         [scale * (s * (1 + spread * side) + side * gene(f"bend {j}")) for j, s in enumerate(profile)]
@@ -162,8 +162,8 @@ def _spans(genome: Genome) -> list[tuple[int, int]]:
 
 
 def order(claim: Claim, genome: Genome, problem: Piecewise) -> Order:
-    if claim.order in ORDERS or len(problem.counts) == 1:
-        return Order(claim.order if claim.order in ORDERS else "ig")
+    if claim.order.name in ORDERS or len(problem.counts) == 1:
+        return Order(claim.order.name if claim.order.name in ORDERS else "ig")
     spans, period = np.array(_spans(genome)), min(genome.get("period", 1), genome["epochs"])
     return Order("given", tuple(spans[::-1] if genome.get("reversals", 0) >> t & 1 else spans for t in range(period)))
 

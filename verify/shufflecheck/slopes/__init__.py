@@ -3,9 +3,10 @@
 from collections.abc import Callable, Mapping, Sequence
 from functools import partial
 
-from shufflecheck.claims import ClaimLike, built_in_claims, load_claim
 from shufflecheck.derivations.settings import read_settings
 from shufflecheck.execution import Cell, Crash, Runner
+from shufflecheck.first_language import require_first_language
+from shufflecheck.library import ClaimLike, built_in_claims, load_claim
 from shufflecheck.slopes import complexities, momentum, timescales
 from shufflecheck.slopes.claim_study import claim_study
 from shufflecheck.slopes.fitting import Fit, fit, judge
@@ -53,6 +54,7 @@ def rates(
     `set` takes a claim's constants, n, beta, r, lam and rho. `seed` matters only if a method is sampled."""
     if claim is not None:
         claim = load_claim(claim)
+        require_first_language(claim, "rates")
         return Rates([claim_study(claim, read_settings(claim, set or {}), seed)])
     if set:
         raise InputError("--set needs a CLAIM")

@@ -4,10 +4,9 @@ from collections.abc import Mapping, Sequence
 
 import sympy
 
-from shufflecheck.claims import Claim
-from shufflecheck.claims.statement import latex
 from shufflecheck.derivations.terms import schedule_of
 from shufflecheck.derivations.tuning import Blocked, largest_budget
+from shufflecheck.library import Claim
 from shufflecheck.methods.formulas import formulas
 from shufflecheck.slopes import probes
 from shufflecheck.slopes.course import Course, choose_course
@@ -15,6 +14,7 @@ from shufflecheck.slopes.fitting import fit
 from shufflecheck.slopes.probes import Probe
 from shufflecheck.slopes.results import FITTED_POINTS, Comparison, Curve, Study
 from shufflecheck.slopes.sweeps import LONG, MEDIUM, SHORT, Sweep
+from shufflecheck.typesetting import latex
 from shufflecheck_problems.errors import Unsupported
 from shufflecheck_problems.rational import Real, show
 from shufflecheck_reports.schema import Math, Plot
@@ -31,7 +31,7 @@ _ROUNDING = 1e-25
 
 
 def _stepped_budgets(claim: Claim) -> Sequence[int]:
-    one_run = claim.order in ("ig", "any", "fixed")
+    one_run = claim.order.name in ("ig", "any", "fixed")
     return MEDIUM if one_run and largest_budget(claim) >= MEDIUM[-1] else SHORT
 
 
@@ -81,7 +81,7 @@ def _plot(sweep: Sweep, curves: list[Curve]) -> Plot:
     series = [bound, *(curve.series(colour) for colour, curve in enumerate(curves, 1))]
     claim = sweep.course.claim
     title = f"{claim.name} against {sweep.variable}"
-    return Plot(title=title, x_label=sweep.variable, y_label=claim.quantity, series=series)
+    return Plot(title=title, x_label=sweep.variable, y_label=claim.text.quantity, series=series)
 
 
 def _describe(course: Course, floor: bool) -> Study:

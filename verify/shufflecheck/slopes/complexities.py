@@ -4,8 +4,6 @@ import math
 from dataclasses import replace
 from fractions import Fraction
 
-from shufflecheck.claims.statement import latex
-from shufflecheck.claims.vocabulary import SYMBOLS
 from shufflecheck.derivations.accuracy import complexity
 from shufflecheck.derivations.tuning import minimiser
 from shufflecheck.engines.exact import expectation
@@ -14,6 +12,8 @@ from shufflecheck.slopes.gallery import Gallery, course_of
 from shufflecheck.slopes.probes import Workshop
 from shufflecheck.slopes.results import Curve, Study
 from shufflecheck.slopes.sweeps import LONG, Sweep, exact_value
+from shufflecheck.symbolic import SYMBOLS
+from shufflecheck.typesetting import latex
 from shufflecheck_problems.base import Problem
 from shufflecheck_problems.piecewise import Piecewise
 from shufflecheck_problems.rational import round_near

@@ -8,13 +8,15 @@ from itertools import product
 
 import numpy as np
 
-from shufflecheck.arithmetic import FLOATS
-from shufflecheck.claims import Claim
-from shufflecheck.claims.formula import Formula
 from shufflecheck.derivations.balance import Rate, rate
 from shufflecheck.derivations.settings import PARAMETERS
 from shufflecheck.derivations.tuning import Blocked, Tuned, tune
+from shufflecheck.language.arithmetic import FLOATS
+from shufflecheck.language.evaluate import Scope
+from shufflecheck.language.formula import Formula
+from shufflecheck.library import Claim
 from shufflecheck.methods import Order, Plan
+from shufflecheck.symbolic import formula_of
 from shufflecheck_problems.assumptions import LOWER_BOUNDS
 from shufflecheck_problems.errors import Unsupported
 from shufflecheck_problems.rational import Real
@@ -50,11 +52,11 @@ class Course:
     def evaluate(self, formula: Formula, parameters: Mapping[str, Real]) -> float:
         values = {name: FLOATS.number(value) for name, value in {**self.values, **parameters}.items()}
         with np.errstate(all="ignore"):
-            return float(formula.floats(values))
+            return float(formula.floats(Scope(values)))
 
     def derived_step(self, parameters: Mapping[str, Real]) -> float:
         assert self.rate is not None
-        return self.evaluate(Formula(self.rate.step), parameters)
+        return self.evaluate(formula_of(self.rate.step), parameters)
 
     def at(self, epochs: int, n: int | None = None, *, scale: float = 1) -> Tuned | Blocked:
         """With the allowed step nearest to `scale` times the derived one, or else the numerical best."""
@@ -65,12 +67,12 @@ class Course:
 
     def has_floor(self, point: Tuned) -> bool:
         """Whether the bound's floor is enough of it to bend its slope."""
-        floor = self.evaluate(Formula(self.rate.floor), point.parameters) if self.rate else 0.0
+        floor = self.evaluate(formula_of(self.rate.floor), point.parameters) if self.rate else 0.0
         return floor > 1e-3 * point.bound
 
     def plan(self, point: Tuned) -> Plan:
         """A claim about all permutations is run in file order, which keeps like components together."""
-        order = "ig" if self.claim.order in ("any", "fixed") else self.claim.order
+        order = "ig" if self.claim.order.name in ("any", "fixed") else self.claim.order.name
         chosen = point.parameters
         return Plan(self.claim.method, Order(order), point.schedule, int(chosen["T"]), chosen["beta"], chosen["r"])
 

@@ -3,8 +3,8 @@
 from dataclasses import dataclass, field
 from typing import Any
 
-from shufflecheck.claims import load_claim
 from shufflecheck.derivations.balance import Rate
+from shufflecheck.library import load_claim
 from shufflecheck.slopes.course import Course, choose_course
 from shufflecheck.slopes.results import Comparison, Curve, Study
 from shufflecheck.slopes.sweeps import LONG

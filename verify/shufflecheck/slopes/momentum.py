@@ -1,11 +1,11 @@
 """The rates that Tran, Nguyen and Tran-Dinh state for SMG and single-shuffle momentum."""
 
-from shufflecheck.claims.statement import latex
-from shufflecheck.methods.schedules import PROFILES
+from shufflecheck.language.schedules import PROFILES
 from shufflecheck.slopes import probes
 from shufflecheck.slopes.gallery import Gallery, course_of
 from shufflecheck.slopes.results import Study
 from shufflecheck.slopes.sweeps import LONG, MEDIUM, Sweep
+from shufflecheck.typesetting import latex
 from shufflecheck_reports.schema import Math
 
 _Q = "weighted mean of ‖∇F‖²"

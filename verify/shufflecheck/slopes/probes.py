@@ -6,8 +6,8 @@ from dataclasses import dataclass, replace
 from fractions import Fraction
 from typing import TypeAlias
 
-from shufflecheck.claims import Claim
 from shufflecheck.engines.exact import expectation
+from shufflecheck.library import Claim
 from shufflecheck.methods import Plan, Schedule
 from shufflecheck_problems.errors import Unsupported
 from shufflecheck_problems.piecewise import Piecewise

@@ -10,11 +10,12 @@ from shufflecheck.derivations.tuning import Tuned
 from shufflecheck.engines.enumeration import is_random
 from shufflecheck.engines.exact import Exact, expectation
 from shufflecheck.engines.quantity import Quantity
+from shufflecheck.first_language import target_of
 from shufflecheck.methods import Plan
-from shufflecheck.methods.schedules import T
 from shufflecheck.slopes.course import Course
 from shufflecheck.slopes.probes import Probe, Workshop
 from shufflecheck.slopes.results import FITTED_POINTS, Curve
+from shufflecheck.symbolic import T
 from shufflecheck_problems.base import Problem
 from shufflecheck_problems.errors import TooLarge, Unsupported
 from shufflecheck_problems.precision import working_precision
@@ -58,7 +59,7 @@ class Sweep:
 
     @property
     def quantity(self) -> Quantity:
-        return self.course.claim.target
+        return target_of(self.course.claim)
 
     def curve(self, label: str, y: Sequence[float] | Array, repeats: Array | None = None) -> Curve:
         x = [float(point.parameters[self.variable]) for point in self.points]

@@ -9,15 +9,15 @@ import sympy
 from scipy.linalg import eigh
 from scipy.optimize import brentq
 
-from shufflecheck.claims import load_claim
-from shufflecheck.claims.statement import latex
-from shufflecheck.claims.vocabulary import SYMBOLS
 from shufflecheck.derivations.growth import growth
 from shufflecheck.derivations.terms import Layout
 from shufflecheck.engines.reference import Reference
+from shufflecheck.library import load_claim
 from shufflecheck.methods import Hyper, Method, Order, Plan, Schedule, get_method
 from shufflecheck.slopes.gallery import Gallery
 from shufflecheck.slopes.results import Curve, Study
+from shufflecheck.symbolic import SYMBOLS
+from shufflecheck.typesetting import latex
 from shufflecheck_problems.game import QuadraticGame
 from shufflecheck_problems.rational import Array
 from shufflecheck_reports.schema import Math, Plot, Series

@@ -7,8 +7,8 @@ from pydantic import BaseModel
 from shufflecheck.checks.check import check
 from shufflecheck.checks.result import shown_parameters
 from shufflecheck.checks.verdict import Verdict
-from shufflecheck.claims import Claim
 from shufflecheck.execution import Cell
+from shufflecheck.library import Claim
 from shufflecheck.search.falsify import search
 from shufflecheck.suite.spec import Check
 from shufflecheck_reports.schema import Block, Row

@@ -13,9 +13,9 @@ from pydantic import BaseModel, BeforeValidator, ConfigDict, Field
 
 from shufflecheck.catalog import load_problem
 from shufflecheck.checks.setting import Choices, Inapplicable, default_plan
-from shufflecheck.claims import THEOREMS, Claim, built_in_claims, load_claim
 from shufflecheck.execution.store import digest, file_digest
 from shufflecheck.files import as_argument, naming, read_toml, validated
+from shufflecheck.library import THEOREMS, Claim, built_in_claims, load_claim
 from shufflecheck.plugins import is_reference
 from shufflecheck_problems.base import Problem
 from shufflecheck_problems.built_in import BUILT_IN, is_built_in

@@ -7,9 +7,10 @@ from typing import TYPE_CHECKING
 
 from shufflecheck.checks.result import CheckResult
 from shufflecheck.checks.verdict import Verdict
-from shufflecheck.claims import Claim
-from shufflecheck.claims.statement import latex, statement
 from shufflecheck.files import digest
+from shufflecheck.library import Claim
+from shufflecheck.symbolic import symbolic
+from shufflecheck.typesetting import latex, statement
 from shufflecheck_reports.schema import Results, Row, Section, Theorem
 
 if TYPE_CHECKING:
@@ -41,7 +42,7 @@ def theorem(
         evidence=_evidence(rows, trials),
         ratio=None if unbounded else max((ratio for _, ratio in found if ratio is not None), default=None),
         statement=statement(claim),
-        terms=[latex(term.expr) for term in claim.terms],
+        terms=[latex(symbolic(term)) for term in claim.terms],
         rows=list(rows),
     )
 

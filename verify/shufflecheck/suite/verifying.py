@@ -7,10 +7,10 @@ from pathlib import Path
 from typing import Any
 
 from shufflecheck.checks.verdict import exit_status, finite
-from shufflecheck.claims import Claim
 from shufflecheck.display import Displayed
 from shufflecheck.execution import Cell, Crash, Runner
 from shufflecheck.files import DEFAULT_OUT, safe_name
+from shufflecheck.library import Claim
 from shufflecheck.plugins import load_plugins
 from shufflecheck.reporting import remove_report, report_folder, write_report
 from shufflecheck.search.mutants import Mutant, mutants

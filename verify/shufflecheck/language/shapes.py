@@ -1,0 +1,69 @@
+"""The rules by which scalars and vectors combine. A breach raises `ShapeError`, whose message has the likely fix."""
+
+import math
+
+import numpy as np
+
+from shufflecheck.language.arithmetic import FLOATS
+from shufflecheck.language.evaluate import Scope, evaluator
+from shufflecheck.language.expr import Call, Expr, Number, Shape, apply, nodes
+from shufflecheck.language.words import FUNCTIONS, WORDS
+from shufflecheck_problems.errors import InputError, TooLarge
+
+MAX_EXPONENT = 1_000
+_COORDINATEWISE = {"**", *(word.name for word in FUNCTIONS)}
+
+
+class ShapeError(InputError):
+    pass
+
+
+def is_zero(expr: Expr) -> bool:
+    return isinstance(expr, Number) and expr.value == 0
+
+
+def require_shape(expr: Expr, shape: Shape, typed: str) -> None:
+    """`typed` is how the expression was written."""
+    if expr.shape is shape:
+        return
+    hint = ""
+    if shape is Shape.SCALAR:
+        plain = typed.removesuffix("**2")
+        hint = f": did you mean norm({plain})**2, or dot(u, v) for an inner product?"
+    raise ShapeError(f"{typed[:60]} is {expr.shape.value}, but {shape.value} is needed{hint}")
+
+
+def check_operands(word: str, arguments: tuple[Expr, ...], *, broadcast: bool) -> None:
+    """With `broadcast`, a scalar may be added to every coordinate of any vector, as methods such as Adam do."""
+    shapes = {argument.shape for argument in arguments}
+    if {Shape.PRIMAL, Shape.DUAL} <= shapes:
+        raise ShapeError("a vector like x cannot be combined with one like y")
+    if word in ("+", "-") and len(shapes) == 2 and not broadcast:
+        scalar, vector = sorted(arguments, key=lambda argument: argument.shape is not Shape.SCALAR)
+        if not is_zero(scalar) and not (isinstance(vector, Call) and vector.word in _COORDINATEWISE - {"**"}):
+            raise ShapeError("this adds a scalar and a vector: is a norm(...) or a dot(...) missing?")
+
+
+def _closed_value(expr: Expr) -> float | None:
+    """Of an expression that is made of numbers alone."""
+    for node in nodes(expr):
+        if not isinstance(node, Number | Call) or (isinstance(node, Call) and WORDS[node.word].oracle):
+            return None
+    with np.errstate(all="ignore"):
+        return float(evaluator(expr, FLOATS)(Scope({})))
+
+
+def checked(word: str, *arguments: Expr) -> Call:
+    """The function applied, unless its numbers alone show that it has no value or is past the limits."""
+    call = apply(word, *arguments)
+    last = _closed_value(arguments[-1]) if arguments else None
+    if word == "/" and last == 0:
+        raise ShapeError("the expression divides by zero")
+    if word == "**" and last is not None and abs(last) > MAX_EXPONENT:
+        raise TooLarge(f"a power is too large: a numerical exponent is limited to {MAX_EXPONENT:,}")
+    value = None if last is None else _closed_value(call)
+    if value is not None and (math.isnan(value) or (word == "log" and last == 0)):
+        raise ShapeError("the expression divides by zero, or takes the root or logarithm of a negative number")
+    if value is not None and abs(value) > 1e300:
+        raise TooLarge("a number in the expression is too large")
+    return call
