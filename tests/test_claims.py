@@ -125,7 +125,7 @@ def test_code_and_monsters_are_refused(text):
 
 def test_lets_cannot_blow_up_or_loop():
     doubling = {"a0": "L + n"} | {f"a{k + 1}": f"sqrt(a{k}) + log(a{k})" for k in range(60)}
-    with pytest.raises(InputError, match="nodes"):
+    with pytest.raises(InputError, match="nodes|depth"):
         claim(bound="a60", let=doubling)
     with pytest.raises(InputError, match="itself"):
         claim(bound="a", let={"a": "b", "b": "a"})
@@ -145,7 +145,7 @@ def test_lets_cannot_blow_up_or_loop():
         ({"assume": ["smoth"]}, "did you mean 'smooth'"),
         ({"quantity": "last-potential"}, "not defined"),
         ({"let": {"L": "2"}}, "already has a meaning"),
-        ({"version": 2}, "version"),
+        ({"version": 3}, "version"),
     ],
 )
 def test_mistakes_are_named(changes, message):

@@ -394,6 +394,7 @@ class _Reading:
                 ends = self._time(first), self._time(last)
             case _:
                 raise InputError(f"write {word}(term, (t, first, last))")
+        shapes.check_length(word, *ends)
         around = [value for name, value in {**self.outer, **self.near}.items() if name != typed]
         taken = frozenset({"eta", "d", "b", *(self.vocabulary.symbols or ())}).union(*map(free_names, around))
         index = unused_name(typed, taken)

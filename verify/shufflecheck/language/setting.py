@@ -194,18 +194,12 @@ class Setting:
             yield "its order or its steps are not of the claim's kind"
         if claim.lemma and self.reach > self.T:
             yield f"at t = {self.values['t']} the lemma looks beyond T = {self.T}"
-        scope = self.scope(RIGOROUS)
-        spelled = SpelledSteps(self.schedule, RIGOROUS)
-        if self.schedule.rules:
-            scope = scope.with_oracles({"eta": lambda tick: spelled.step(RIGOROUS.whole(tick))})
-            if not any(spelled.step(tick) > 0 for tick in range(1, self.T + 1)):
-                yield "every step is 0"
+        if self.schedule.rules and not any(self._spelled.step(tick) > 0 for tick in range(1, self.T + 1)):
+            yield "every step is 0"
         for requirement in self.requirements:
-            if not requirement.names & ignoring and not self._holds(requirement, scope, spelled):
-                where = ", ".join(
-                    f"{name} = {float(v):.7g}" for name, v in self.values.items() if name in requirement.names
-                )
-                yield f"the requirement {requirement.text} is not met" + (f" ({where})" if where else "")
+            if not requirement.names & ignoring and not self.meets(requirement):
+                named = [f"{name} = {float(v):.7g}" for name, v in self.values.items() if name in requirement.names]
+                yield f"the requirement {requirement.text} is not met" + (f" ({', '.join(named)})" if named else "")
 
     def _outside_domains(self) -> Iterator[str]:
         for name, parameter in self.claim.parameters.items():
@@ -228,18 +222,28 @@ class Setting:
             return list(shape.weights) == sorted(shape.weights, reverse=True)
         return True
 
-    def _holds(self, requirement: Requirement, scope: Scope[Exact], spelled: SpelledSteps[Exact]) -> bool:
+    @cached_property
+    def _spelled(self) -> SpelledSteps[Exact]:
+        return SpelledSteps(self.schedule, RIGOROUS)
+
+    def meets(self, requirement: Requirement) -> bool:
+        """Whether a requirement certainly holds, at every tick if it speaks of every tick."""
+        with working_precision(PRECISION):
+            scope = self.scope(RIGOROUS)
+            if self.schedule.rules:
+                scope = scope.with_oracles({"eta": lambda tick: self._spelled.step(RIGOROUS.whole(tick))})
+            if not requirement.every_tick:
+                return self._holds(requirement, scope, None)
+            ticks = requirement.ticks(self.ticks, scope.constant_steps)
+            return all(self._holds(requirement, scope.with_indices({"t": RIGOROUS.number(t)}), t) for t in ticks)
+
+    def _holds(self, requirement: Requirement, scope: Scope[Exact], t: int | None) -> bool:
         """An equation that defined a value holds by that, if both its sides exist. Balls could never show it."""
-        defining = any(definition.requirement is requirement for definition in self.solutions.definitions)
-        ticks = requirement.ticks(self.ticks, scope.constant_steps) if requirement.every_tick else [None]
-        for t in ticks:
-            check_time()
-            at = scope if t is None else scope.with_indices({"t": RIGOROUS.number(t)})
-            small, large = requirement.small.rigorous(at), requirement.large.rigorous(at)
-            if requirement.certainly(small, large):
-                continue
-            difference = arb(small - large)
-            solved = defining or (id(requirement), t) in spelled.used
-            if not (solved and difference.is_finite() and difference.contains(0)):
-                return False
-        return True
+        check_time()
+        small, large = requirement.small.rigorous(scope), requirement.large.rigorous(scope)
+        if requirement.certainly(small, large):
+            return True
+        defined = any(definition.requirement is requirement for definition in self.solutions.definitions)
+        difference = arb(small - large)
+        solved = defined or (id(requirement), t) in self._spelled.used
+        return solved and difference.is_finite() and difference.contains(0)

@@ -5,8 +5,8 @@ import math
 import numpy as np
 
 from shufflecheck.language.arithmetic import FLOATS
-from shufflecheck.language.evaluate import Scope, evaluator
-from shufflecheck.language.expr import Call, Expr, Number, Shape, apply, nodes
+from shufflecheck.language.evaluate import MAX_TERMS, Scope, evaluator
+from shufflecheck.language.expr import Call, Expr, Number, Shape, apply, nodes, number
 from shufflecheck.language.words import FUNCTIONS, WORDS
 from shufflecheck_problems.errors import InputError, TooLarge
 
@@ -53,14 +53,31 @@ def _closed_value(expr: Expr) -> float | None:
         return float(evaluator(expr, FLOATS)(Scope({})))
 
 
+def _check_exponents(expr: Expr) -> None:
+    for node in nodes(expr):
+        value = _closed_value(node)
+        if value is not None and abs(value) > MAX_EXPONENT:
+            raise TooLarge(f"a power is too large: a numerical exponent is limited to {MAX_EXPONENT:,}")
+
+
+def check_length(word: str, first: Expr, last: Expr) -> None:
+    """Of a series whose ends are numbers."""
+    low, high = _closed_value(first), _closed_value(last)
+    if low is not None and high is not None and high - low >= MAX_TERMS:
+        raise TooLarge(f"a {word} has {high - low + 1:,.0f} terms; the limit is {MAX_TERMS:,}")
+
+
 def checked(word: str, *arguments: Expr) -> Call:
     """The function applied, unless its numbers alone show that it has no value or is past the limits."""
     call = apply(word, *arguments)
     last = _closed_value(arguments[-1]) if arguments else None
     if word == "/" and last == 0:
         raise ShapeError("the expression divides by zero")
-    if word == "**" and last is not None and abs(last) > MAX_EXPONENT:
-        raise TooLarge(f"a power is too large: a numerical exponent is limited to {MAX_EXPONENT:,}")
+    if word == "**" and last is not None:
+        _check_exponents(number(round(last)))
+    if word == "exp" and any(isinstance(n, Call) and n.word == "log" for n in nodes(call)):
+        # exp(c*log(x)) is the power x**c.
+        _check_exponents(arguments[0])
     value = None if last is None else _closed_value(call)
     if value is not None and (math.isnan(value) or (word == "log" and last == 0)):
         raise ShapeError("the expression divides by zero, or takes the root or logarithm of a negative number")

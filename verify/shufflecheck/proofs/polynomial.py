@@ -137,12 +137,12 @@ class Expander:
         if len(terms) == 1 and terms[0][1] > 0 and terms[0][0].base == 1 and not terms[0][0].vague:
             [(monomial, coefficient)] = terms
             powers = frozenset((name, own * exact) for name, own in monomial.powers)
-            return [(Monomial(powers), RIGOROUS.power(coefficient, power))]
+            return [(Monomial(powers), RIGOROUS.function("**")(coefficient, power))]
         line = _affine_in_epochs(terms)
         if line and power < 0 and line[0] > 0 and line[1] >= 0:
             # a·T + b is at most (a + b)·T.
             powers = _symbol("T", exact).powers | _symbol(AT_LEAST_ONE).powers
-            return [(Monomial(powers), RIGOROUS.power(line[0] + line[1], power))]
+            return [(Monomial(powers), RIGOROUS.function("**")(line[0] + line[1], power))]
         return None
 
     def _exponential(self, base: sympy.Expr, exponent: sympy.Expr) -> Terms | None:
@@ -152,7 +152,7 @@ class Expander:
         number = self.number(base)
         if not (number > 0 or (number < 0 and all(isinstance(x, fmpq) and x.q == 1 for x in line))):
             return None
-        ratio, start = (RIGOROUS.power(number, part) for part in line)
+        ratio, start = (RIGOROUS.function("**")(number, part) for part in line)
         if not 0 < float(ratio) < 1e300:
             return None
         if isinstance(ratio, fmpq):
