@@ -125,7 +125,7 @@ def test_code_and_monsters_are_refused(text):
 
 def test_lets_cannot_blow_up_or_loop():
     doubling = {"a0": "L + n"} | {f"a{k + 1}": f"sqrt(a{k}) + log(a{k})" for k in range(60)}
-    with pytest.raises(InputError, match="nodes|depth"):
+    with pytest.raises(InputError, match=r"nodes|depth"):
         claim(bound="a60", let=doubling)
     with pytest.raises(InputError, match="itself"):
         claim(bound="a", let={"a": "b", "b": "a"})

@@ -99,9 +99,7 @@ class _Resolution:
                 raise _Stuck(condition)
             low, high = found
         if whole:
-            low, high = (
-                min((math.floor(x), math.ceil(x)), key=lambda k: self._failure(name, k, led)) for x in (low, high)
-            )
+            low, high = self._whole_near(name, low, led), self._whole_near(name, high, led)
         return (0.0 if low <= 1e-130 else low), (math.inf if high >= LARGEST else high)
 
     def _whole_near(self, name: str, end: float, led: list[Condition]) -> int:
@@ -197,9 +195,9 @@ class _Resolution:
             return
         setting = self.setting(exact=False)
         if name == "b":
-            self.chosen["b"] = Fraction(
-                next(b for b in range(min(setting.batch, setting.n), 0, -1) if setting.n % b == 0)
-            )
+            n, most = setting.n, min(setting.batch, setting.n)
+            pairs = ((k, n // k) for k in range(1, math.isqrt(n) + 1) if n % k == 0)
+            self.chosen["b"] = Fraction(max(b for pair in pairs for b in pair if b <= most))
         elif "b" not in self.free:
             self.chosen["n"] = Fraction(math.ceil(setting.n / setting.batch) * setting.batch)
 
@@ -220,7 +218,7 @@ class _Resolution:
 
         That is a size if one will do, and otherwise the latest that will."""
         earlier = [name for name in self.free if name in stuck.roots][:-1]
-        for name in sorted(reversed(earlier), key=lambda name: name not in ("T", "n")):
+        for name in sorted(earlier[::-1], key=lambda name: name not in ("T", "n")):
             before = self.chosen[name]
             try:
                 low, high = self.allowed(name, [stuck])
