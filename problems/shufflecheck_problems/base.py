@@ -25,7 +25,7 @@ import numpy as np
 from shufflecheck_problems.assumptions import LOWER_BOUNDS, as_assumed, with_implied
 from shufflecheck_problems.certificate import Certificate
 from shufflecheck_problems.errors import InputError, Unsupported
-from shufflecheck_problems.rational import Array, Numbers, Real, dot, is_exact, lift
+from shufflecheck_problems.rational import Array, Numbers, Real, dot, is_exact, lift, upper_bound
 from shufflecheck_problems.reading import numbers, rationals
 
 Index: TypeAlias = int | np.integer | Array
@@ -243,6 +243,18 @@ class Problem(ABC):
                 found[name] = Fraction(0)
         return found
 
+    def convexity(self) -> dict[str, Real]:
+        """Lower bounds on curvature that are not negative: "mu" if every component is convex, and "mu_F" if F is.
+
+        Unlike the constants, they do not ask for a minimiser. They never rest on a tolerance."""
+        found = self.best_constants()
+        return {f"mu{suffix}": found.get(f"mu{suffix}", 0) for suffix in ("", "_F") if f"R{suffix}" in found}
+
+    def second_moment(self, z: Array) -> Real:
+        """An upper bound on the mean of ‖∇f_i(z)‖² at one point."""
+        gradients = self.gradient(self.kind_starts, z)
+        return upper_bound(dot(dot(gradients, gradients), self.shares(is_exact(z))))
+
     def least_theta(self) -> Real:
         """Below this Θ no σ is finite."""
         curve = self.certificate.curve
@@ -266,6 +278,11 @@ class Problem(ABC):
     def affine_piece(self, exact: bool) -> AffineField | None:
         """The gradients as affine maps, everywhere or on the piece that holds the start."""
         return None
+
+    def mean_hessian(self, exact: bool) -> Array | None:
+        """That of F, if F is quadratic."""
+        field = self.affine_piece(exact)
+        return None if field is None or field.valid else field.mean_hessian
 
     def regions(self, exact: bool) -> Sequence[Region]:
         """Sets that cover all of space, on each of which every component is quadratic."""

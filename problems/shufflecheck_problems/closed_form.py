@@ -49,6 +49,17 @@ class ClosedForm(Problem):
         return self.noise_sq(theta) <= sigma_sq
 
 
+def at_a_minimiser(convexity: Mapping[str, Real], distance: Real, noise: Real) -> dict[str, Real]:
+    """The constants of the convex assumptions, given `Problem.convexity`, R and σ*."""
+    found = {}
+    for name, mu in convexity.items():
+        suffix = name.removeprefix("mu")
+        found["R" + suffix], found["sigma_star" + suffix] = distance, noise
+        if mu > 0:
+            found[name] = mu
+    return found
+
+
 def as_float(value: Real) -> float:
     """Of a number that is not negative; inf if it is too large."""
     return float(value) if value < 1e300 else math.inf

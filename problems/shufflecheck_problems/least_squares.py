@@ -101,6 +101,12 @@ class LeastSquares(LinearModel, AffineProblem):
         hessians = 1 if self._row_signs is not None else len(self.counts)
         return self.optimum_known and (hessians * self.d + len(self.counts)) * self.d <= MAX_HESSIAN_ENTRIES
 
+    def convexity(self) -> dict[str, Real]:
+        return super().convexity() if self.optimum_known else {"mu": 0, "mu_F": 0}
+
+    def mean_hessian(self, exact: bool) -> Array | None:
+        return super().mean_hessian(exact) if self.optimum_known else None
+
     def affine_piece(self, exact: bool) -> AffineField | None:
         return super().affine_piece(exact) if self._small else None
 

@@ -19,7 +19,7 @@ from typing import NamedTuple
 import numpy as np
 
 from shufflecheck_problems.base import AffineField, Index, Region
-from shufflecheck_problems.closed_form import ClosedForm
+from shufflecheck_problems.closed_form import ClosedForm, at_a_minimiser
 from shufflecheck_problems.errors import InputError, TooLarge
 from shufflecheck_problems.pieces import Piece, Pieces, increasing, mean, total
 from shufflecheck_problems.rational import Array, Real, is_exact, lift, positive_part, size, sqrt_up
@@ -192,6 +192,10 @@ class OneVariable(ClosedForm):
     def _gradients_at(self, w: Real) -> list[Real]:
         return self.pieces.at(w).gradients(w)
 
+    def convexity(self) -> dict[str, Real]:
+        least = {"mu": min(map(min, self.slopes)), "mu_F": min(piece.a for piece in self.pieces.pieces)}
+        return {name: slope for name, slope in least.items() if slope >= 0}
+
     def _constants(self) -> dict[str, Real]:
         slopes = [slope for row in self.slopes for slope in row]
         mean_slopes = [piece.a for piece in self.pieces.pieces]
@@ -210,13 +214,7 @@ class OneVariable(ClosedForm):
             found["mu_pl"] = mu_pl
         at_minimiser = self._gradients_at(where)
         sigma_star = sqrt_up(mean(self.weights, at_minimiser, at_minimiser))
-        for suffix, least_slope in (("", min(slopes)), ("_F", min(mean_slopes))):
-            if least_slope >= 0:
-                found["R" + suffix] = size(start - where)
-                found["sigma_star" + suffix] = sigma_star
-            if least_slope > 0:
-                found["mu" + suffix] = least_slope
-        return found
+        return found | at_a_minimiser(self.convexity(), size(start - where), sigma_star)
 
     def least_theta(self) -> Real:
         return self.pieces.least_theta()

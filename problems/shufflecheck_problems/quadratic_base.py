@@ -15,7 +15,7 @@ import numpy as np
 from shufflecheck_problems.assumptions import assumptions
 from shufflecheck_problems.base import AffineField, Problem, Region
 from shufflecheck_problems.certificate import Certificate, Constant, known, root
-from shufflecheck_problems.matrices import ALL, LINEAR, Matrix, entries, exact, floats, part, sandwich, value_at
+from shufflecheck_problems.matrices import ALL, LINEAR, Matrix, entries, exact, floats, is_psd, part, sandwich, value_at
 from shufflecheck_problems.quadratic_analysis import EXACT, Analysis, MeanQuadratic, analyse_game, analyse_minimisation
 from shufflecheck_problems.rational import Array, Real, dot, is_exact, lift
 from shufflecheck_problems.spectrum import Spectrum, norm_bound
@@ -124,9 +124,23 @@ class AffineProblem(Problem):
             tolerant.add("convex")
         return Certificate(self.game, found, curve, failures, tolerant=frozenset(tolerant))
 
+    def second_moment(self, z: Array) -> Real:
+        point = exact(z)
+        return sum(value_at(moment, point) for moment in self._second_moments)
+
     def _noise_at_solution(self) -> Constant:
-        solution = exact(self.solution(exact=True))
-        return root(sum(value_at(moment, solution) for moment in self._second_moments), EXACT)
+        return root(self.second_moment(self.solution(exact=True)), EXACT)
+
+    def convexity(self) -> dict[str, Real]:
+        found: dict[str, Real] = {}
+        if self._nonconvex_component() is None and self._convex_exactly():
+            mu = self._strong_convexity()
+            found["mu"] = found["mu_F"] = 0 if mu is None else mu.best
+        elif is_psd(part(self.mean, ALL, LINEAR)):
+            found["mu_F"] = 0
+        if found and "mu_F" in self.analysis.constants and not self.analysis.tolerant:
+            found["mu_F"] = max(found["mu_F"], self.analysis.constants["mu_F"].best)
+        return found
 
     def _certify_components(self, found: dict[str, Constant], failures: dict[str, str]) -> None:
         if self.smoothness.free:
@@ -231,6 +245,9 @@ class AffineProblem(Problem):
         return result
 
     # Quadratic forms.
+
+    def mean_hessian(self, exact: bool) -> Array | None:
+        return self._centred_mean[exact][:, :-1]
 
     def regions(self, exact: bool) -> Sequence[Region]:
         levels = self.value(self.kind_starts, lift(np.zeros(self.d), exact))

@@ -11,7 +11,7 @@ import numpy as np
 from flint import arb, fmpq
 from numpy.typing import ArrayLike
 
-from shufflecheck_problems.errors import InputError
+from shufflecheck_problems.errors import InputError, Unsupported
 
 Real: TypeAlias = float | Fraction
 Array: TypeAlias = np.ndarray
@@ -20,15 +20,18 @@ Numbers: TypeAlias = ArrayLike | Fraction | fmpq | Sequence["Numbers"]
 """A number, or nested sequences of numbers, as a caller gives them."""
 
 DIGITS = 7
-_NUMBER = re.compile(r"[-+]?(\d{1,400}/\d{1,400}|(\d{1,400}\.?\d{0,400}|\.\d{1,400})([eE][-+]?\d{1,3})?)")
+_NUMBER = re.compile(r"[-+]?(\d{1,4000}/\d{1,4000}|(\d{1,400}\.?\d{0,400}|\.\d{1,400})([eE][-+]?\d{1,3})?)")
 
 
 def rational(value: Real | str, name: str = "number") -> Fraction:
     """The number that a person means: 0.1 is 1/10, and "1/6" is a sixth."""
-    text = str(value).strip()
-    if not isinstance(value, Fraction) and (not _NUMBER.fullmatch(text) or re.search(r"/0+$", text)):
-        raise InputError(f"{name} must be a finite number such as 0.25 or 1/6, not {text[:40]!r}")
-    number = value if isinstance(value, Fraction) else Fraction(text)
+    if isinstance(value, Fraction):
+        number = value
+    else:
+        text = str(value).strip()
+        if not _NUMBER.fullmatch(text) or re.search(r"/0+$", text):
+            raise InputError(f"{name} must be a finite number such as 0.25 or 1/6, not {text[:40]!r}")
+        number = Fraction(text)
     if number and not 1e-300 < abs(number) < 1e300:
         raise InputError(f"{name} must be 0 or between 1e-300 and 1e300 in size")
     return number
@@ -98,6 +101,22 @@ def upper_end(ball: arb) -> Fraction:
     """The exact upper end of a finite ball."""
     mantissa, exponent = ball.upper().man_exp()
     return int(mantissa) * Fraction(2) ** int(exponent)
+
+
+def as_real(value: Array | fmpq | float) -> Real:
+    """A rational or a float from an oracle, as a Fraction or a float."""
+    number = np.asarray(value)[()]
+    if isinstance(number, arb):
+        raise Unsupported("a rational value is needed, and this one is only known to lie in an interval")
+    return from_fmpq(number) if isinstance(number, fmpq) else float(number)
+
+
+def upper_bound(value: Array) -> Real:
+    """`as_real`, but an interval gives its upper end."""
+    number = value[()]
+    if isinstance(number, arb):
+        return upper_end(number) if number.is_finite() else math.inf
+    return as_real(value)
 
 
 def _as_fmpq(value: Real | fmpq) -> fmpq:

@@ -23,6 +23,12 @@ FAMILIES = {
     "quadratic-game": ("game", "QuadraticGame"),
     "logistic": ("logistic", "Logistic"),
     "least-squares": ("least_squares", "LeastSquares"),
+    "rational-quadratic": ("rational_quadratic", "RationalQuadratic"),
+    "kinked": ("kinked", "Kinked"),
+    "envelope": ("envelope", "Envelope"),
+    "coupled-game": ("coupled_game", "CoupledGame"),
+    "copies": ("copies", "Copies"),
+    "regularised": ("regularised", "Regularised"),
 }
 _MAX_DEPTH = 4
 

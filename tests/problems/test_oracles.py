@@ -7,11 +7,14 @@ import numpy as np
 import pytest
 from flint import arb, ctx
 
+import shufflecheck_problems as families
 from shufflecheck_problems import Custom, LeastSquares, Piecewise, PiecewiseGame, Quadratic, generators
 from shufflecheck_problems.errors import InputError, Unsupported
 from shufflecheck_problems.rational import lift
 from shufflecheck_problems.stored import problem_data, problem_from_data
 
+HESSIANS = [[[1, 1], [1, 1]], [[2, -0.5], [-0.5, 1]]]
+SLOPES = [[1, 0], [-1, 1], [0.5, -2]]
 SAMPLES = {
     "quadratic": lambda: generators.quadratic(n=3, d=3, rank=2, spread=0.3),
     "game": lambda: generators.quadratic_game(n=3, dx=2, dy=2, rank_x=1, spread=0.1),
@@ -24,6 +27,28 @@ SAMPLES = {
     "piecewise-game": lambda: PiecewiseGame(
         [[1, 3], [2, 1]], [1, -3], (2, 1), knots=[0.5], curvature=2, response=0.5, scales=[0.5, 1.5], pulls=[1, -1]
     ),
+    "rational": lambda: families.RationalQuadratic(HESSIANS, [[1, 0], [-1, 3]], [1, 2], counts=[1, 2], levels=[1, 2]),
+    "rational-game": lambda: families.RationalQuadratic([[[1, 2], [2, -1]]] * 2, [[1, 0], [-1, 3]], [1, 2], split=1),
+    "bilinear": lambda: families.RationalQuadratic([[[0, 1], [1, 0]]], [[1, 2]], [1, 2], split=1),
+    "kinked": lambda: families.Kinked(
+        [[1, 0, 2], [0, -1, 1]], [1, -3], 2, knots=[-0.5, 0.25], jumps=[[1, 3], [0, 2]], counts=[2, 1]
+    ),
+    "lower": lambda: families.Envelope([SLOPES, SLOPES[1:]], [[0, 1, 0.5], [0, 1]], [1, 2], mu=0.25, L=2),
+    "upper": lambda: families.Envelope([SLOPES], [[0, 1, 0.5]], [1, 2], mu=-1, L=1, upper=True, tilts=[[1, 0], [0, 2]]),
+    "maximum": lambda: families.max_of_affine(SLOPES, [0, 1, 0.5], [3, 2], minimiser=[0, 0], tilts=[[1, 0], [0, 2]]),
+    "coupled": lambda: families.CoupledGame(
+        Piecewise([[3, 4], [4, 3]], [1, -2], 0, knots=[1]),
+        Piecewise([[1, 2], [2, 1]], [0, 1], 0, knots=[0.5]),
+        [1, 2],
+        response=0.5,
+    ),
+    "copies": lambda: families.Copies(SAMPLES["piecewise"](), [[1], [-2], [0]], [1, 0.5, 2]),
+    "copies-of-a-game": lambda: families.Copies(SAMPLES["rational-game"](), [[1, 2], [-2, 0]], [1, 0.5]),
+    "lasso": lambda: families.regularise(SAMPLES["least-squares"](), l1=0.05, ridge=0.1),
+    "huber-in-a-box": lambda: families.regularise(
+        Piecewise([[0, 1, 0]], [0.5], 2, knots=[-1, 1]), l1=0.25, low=-8, high=8
+    ),
+    "polyhedral": lambda: families.Regularised(SAMPLES["rational"](), slopes=SLOPES, levels=[0, 1, 0.5]),
 }
 
 
