@@ -1,3 +1,5 @@
+import copy
+
 import pytest
 
 from shufflecheck.conformance import assert_implements, check_implementation
@@ -176,6 +178,7 @@ def trained(optimizer):
             optim.MethodOptimizer([{"params": weights()}, {"params": weights(), "maximize": True}], "sgda", 1, ratio=3),
             "sgda",
         ),
+        (copy.deepcopy(optim.SSMG(weights(), 0.1)), "ssmg"),
         (trained(torch.optim.Adam(weights())), "adam"),
         (trained(optim.SMG(weights(), 0.1, 0.8, steps_per_epoch=9)), "smg"),
     ],

@@ -58,8 +58,11 @@ class Callee:
             if required and name not in offered:
                 raise unknown(f"parameter of {title(self.function)}:", parameter.name, offered)
             wanted = name in offered and (required or name not in unused)
-            if parameter.kind is parameter.POSITIONAL_ONLY:
-                positional.append(offered[name] if wanted else parameter.default)
+            by_position = parameter.kind is parameter.POSITIONAL_ONLY
+            if by_position and wanted:
+                positional.append(offered[name])
+            elif by_position:
+                positional.append(parameter.default)
             elif wanted:
                 keywords[parameter.name] = offered[name]
         return self.function(*positional, **keywords)
@@ -81,14 +84,29 @@ def settings(trial: Trial) -> dict[str, Any]:
 def unused_settings(trial: Trial) -> list[str]:
     """So that torch.optim.SGD, checked as plain SGD, is given no momentum."""
     symbols = formulas(trial.method).symbols
-    return [name for name, symbol in (("beta", "beta"), ("ratio", "r")) if symbol not in symbols]
+    unused = []
+    if "beta" not in symbols:
+        unused.append("beta")
+    if "r" not in symbols:
+        unused.append("ratio")
+    return unused
+
+
+def from_point(trial: Trial, point: tuple[Array, ...]) -> Any:
+    """w, or (x, y): the form in which an implementation takes and returns it."""
+    if trial.method.game:
+        return point
+    return point[0]
 
 
 def as_point(trial: Trial, value: Any, what: str) -> tuple[Array, ...]:
     """A copy of w, or of (x, y), that came from the implementation."""
     shapes = [part.shape for part in trial.start()]
+    parts = value
+    if not trial.method.game:
+        parts = [value]
     try:
-        point = tuple(np.array(part, dtype=float) for part in (value if trial.method.game else [value]))
+        point = tuple(np.array(part, dtype=float) for part in parts)
     except (TypeError, ValueError):
         point = ()
     if [part.shape for part in point] != shapes:

@@ -70,17 +70,15 @@ BUGS = (
 def bugs_section() -> Section:
     results = [bug.check() for bug in BUGS]
     controls = [Bug(method, "", "").check(draws=2000) for method in LOOPS]
-    rows: list[list[str | int | float | None]] = [
-        [
-            bug.method,
-            bug.description,
-            "yes" if found else "no",
-            found.kind if found else None,
-            found.place if found else None,
-        ]
-        for bug, found in zip(BUGS, (result.difference for result in results), strict=True)
-    ]
-    caught, accepted = sum(not result for result in results), sum(map(bool, controls))
+    rows: list[list[str | int | float | None]] = []
+    for bug, result in zip(BUGS, results, strict=True):
+        found = result.difference
+        if found is None:
+            rows.append([bug.method, bug.description, "no", None, None])
+        else:
+            rows.append([bug.method, bug.description, "yes", found.kind, found.place])
+    caught = sum(not result for result in results)
+    accepted = sum(bool(result) for result in controls)
     summary = (
         f"The implementation check catches {caught} of {len(BUGS)} bugs, each planted in a NumPy training "
         f"loop, and accepts {accepted} of the {len(controls)} loops without them. It compares every step "

@@ -25,7 +25,9 @@ def _hint(found: Array, expected: Array, before: Array, error: float) -> str:
         return "It did not move."
     if error < 1e-6 and np.array_equal(found, found.astype(np.float32)):
         return "It is rounded to float32: compute in float64, or pass tolerance=1e-4."
-    factor = float(move @ wanted / (wanted @ wanted)) if wanted.any() else 0.0
+    if not wanted.any():
+        return "It should not have moved."
+    factor = float(move @ wanted / (wanted @ wanted))  # the multiple of `wanted` that is nearest to `move`
     if np.linalg.norm(move - factor * wanted) < 1e-4 * np.linalg.norm(move - wanted):
         return f"It moved {factor:.6g} times as far as it should."
     return f"The relative error is {error:.1e}."
@@ -34,8 +36,9 @@ def _hint(found: Array, expected: Array, before: Array, error: float) -> str:
 def mismatch(trial: Trial, found: Point, expected: Point, before: Point, tolerance: float) -> str | None:
     """None if they agree to `tolerance`, relative to the iterate's size or 1."""
     for name, theirs, ours, old in zip(trial.method.iterates, found, expected, before, strict=True):
-        error = float(np.max(np.abs(theirs - ours)) / max(1.0, np.max(np.abs(ours))))
-        if not error <= tolerance:
+        size = max(1.0, np.max(np.abs(ours)))
+        error = float(np.max(np.abs(theirs - ours)) / size)
+        if not error <= tolerance:  # NaN fails too
             hint = _hint(theirs, ours, old, error)
             return f"{name} is wrong. {hint}\nfound:    {_shown(theirs)}\nexpected: {_shown(ours)}"
     return None

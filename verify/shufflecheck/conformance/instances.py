@@ -43,9 +43,9 @@ def _contents(value: object) -> object:
         return [value.__func__, value.__self__]
     if isinstance(value, partial):
         return [value.func, value.args, value.keywords]
-    if isinstance(value, type) or not hasattr(value, "__dict__"):
+    if isinstance(value, type | int | float | str) or not hasattr(value, "__dict__"):
         return None
-    return object.__getstate__(value)
+    return [object.__getstate__(value)]
 
 
 def _same(a: object, b: object, seen: dict[tuple[int, int], object]) -> bool:
@@ -133,6 +133,8 @@ def _attributes(optimizer: torch.optim.Optimizer) -> Options:
         attributes[name] = getattr(optimizer, name, None)
     for name in ("param_groups", "defaults", "state", *_PYTORCHS_RECORDS):
         attributes.pop(name, None)
+    if isinstance(optimizer, MethodOptimizer):
+        attributes.pop("_kernels", None)  # made from `method` when first needed
     step = attributes.get("step")
     if hasattr(step, "_wrapped_by_lr_sched") and getattr(step, "__wrapped__", None) is type(optimizer).step:
         del attributes["step"]  # a scheduler's wrapper, which only records the call

@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from shufflecheck.conformance.arguments import Callee, as_point, settings, unused_settings
+from shufflecheck.conformance.arguments import Callee, as_point, from_point, settings, unused_settings
 from shufflecheck.conformance.comparison import Point, iterates, mismatch
 from shufflecheck.conformance.result import Difference
 from shufflecheck.conformance.trial import Step, Trial
@@ -37,7 +37,9 @@ def run_loop(callee: Callee, trial: Trial, grad: Callable[..., Any]) -> Any:
     result = callee(offered, unused_settings(trial))
     if isinstance(result, Iterator):
         result = next(iter(deque(result, maxlen=1)), None)
-    return (start if trial.method.game else start[0]) if result is None else result
+    if result is None:
+        return from_point(trial, start)
+    return result
 
 
 def components_of(trial: Trial, arguments: tuple[Any, ...]) -> Array:
@@ -45,7 +47,9 @@ def components_of(trial: Trial, arguments: tuple[Any, ...]) -> Array:
     if len(arguments) != len(names) + 1:
         raise InputError(f"a loop calls grad({', '.join(names)}, i), where i is a component or a batch of them")
     index = arguments[-1]
-    components = np.arange(trial.n)[index] if isinstance(index, slice) else np.array(index, ndmin=1)
+    if isinstance(index, slice):
+        index = np.arange(trial.n)[index]
+    components = np.array(index, ndmin=1)
     if components.ndim != 1 or not components.size or components.dtype.kind not in "iu":
         raise InputError(f"grad needs a whole number or a list of them as its component, not {index!r}")
     return components
@@ -58,7 +62,7 @@ def record(callee: Callee, trial: Trial) -> tuple[list[Call], Point | None]:
 
     def grad(*arguments: Any) -> Any:
         components = components_of(trial, arguments)
-        point = as_point(trial, arguments[:-1] if trial.method.game else arguments[0], "grad's point")
+        point = as_point(trial, from_point(trial, arguments[:-1]), "grad's point")
         calls.append(Call(point, components))
         if len(calls) > limit or components.min() < 0 or components.max() >= trial.n:
             raise Stop
@@ -85,7 +89,8 @@ class Follower:
     def follow(self, calls: list[Call], end: Point | None) -> tuple[list[int], Difference | None]:
         """The components visited before the first difference, and that difference."""
         trial, method = self.trial, self.trial.method
-        self._calls, self._visited = deque(calls), list[int]()
+        self._calls = deque(calls)
+        self._visited: list[int] = []
         state = method.init(*trial.start())
         self._previous = self._current = iterates(trial, state)
         try:
@@ -102,9 +107,12 @@ class Follower:
         if self._calls or end is None:
             return self._visited, trial.difference("order", last, "it goes on after the last step.")
         detail = mismatch(trial, end, self._current, self._previous, self.tolerance)
-        return self._visited, trial.difference("update", last, f"the returned {detail}") if detail else None
+        if detail:
+            return self._visited, trial.difference("update", last, f"the returned {detail}")
+        return self._visited, None
 
     def _gradient(self, *point: Array) -> Any:
+        """The method's `grad`: it takes the loop's next calls, until they make up the step's batch."""
         trial, step, count = self.trial, self._step, int(self._step.hyper.k)
         batch: list[int] = []
         while len(batch) < step.size:
@@ -123,7 +131,8 @@ class Follower:
         elif self._batch is not None and sorted(batch) != sorted(self._batch):
             detail = f"it takes one gradient on {self._batch} and the next on {batch}; a step uses one batch."
         else:
-            self._visited += batch if self._batch is None else []
+            if self._batch is None:  # the step's first gradient
+                self._visited += batch
             self._batch = batch
             return trial.gradient(point, np.array(batch))
         raise _Differs(trial.difference("order", count, detail))
@@ -135,8 +144,11 @@ class Follower:
 
     def _compare(self, found: Point, expected: Point, step: Step, *, later_part: bool) -> None:
         at_iterate = self._batch is None and all(map(np.array_equal, expected, self._current))
-        before = self._previous if at_iterate else self._current
-        if not (detail := mismatch(self.trial, found, expected, before, self.tolerance)):
+        before = self._current
+        if at_iterate:
+            before = self._previous
+        detail = mismatch(self.trial, found, expected, before, self.tolerance)
+        if not detail:
             return
         count = int(step.hyper.k)
         if later_part:

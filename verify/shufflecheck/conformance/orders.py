@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 from scipy.special import bdtr, bdtrc
 
-from shufflecheck.conformance.arguments import Callee
+from shufflecheck.conformance.arguments import Callee, from_point
 from shufflecheck.conformance.loops import Stop, components_of, run_loop
 from shufflecheck.conformance.result import Difference
 from shufflecheck.conformance.trial import Trial
@@ -18,6 +18,19 @@ from shufflecheck_problems.rational import Array
 LEVEL = 1e-9
 """The chance that one test of randomness fails a correct loop."""
 _SMALL_N = 4
+
+
+def _due(order: str, epochs: list[list[int]], t: int, trial: Trial) -> tuple[list[int], str] | None:
+    """The visits that the order prescribes for epoch `t`, and their source. None if they are drawn afresh."""
+    if order == "ig":
+        return list(range(trial.n)), "file order has"
+    if order == "given":
+        return trial.permutations[t].tolist(), "the given permutation has"
+    if order in ("so", "fixed"):
+        return epochs[0], "the first epoch had"
+    if order == "flip-flop" and t % 2 == 1:
+        return epochs[t - 1][::-1], "the epoch before, reversed, has"
+    return None
 
 
 def _faults(order: str, epochs: list[list[int]], trial: Trial) -> Iterator[tuple[int, int, str]]:
@@ -29,20 +42,16 @@ def _faults(order: str, epochs: list[list[int]], trial: Trial) -> Iterator[tuple
             yield t, 0, "the first epoch is in file order: it was not shuffled."
         if telling and order in ("rr", "iid") and t > 0 and visits == epochs[t - 1]:
             yield t, 0, "the epoch repeats the order of the one before: it is not redrawn."
-        due = {
-            "ig": (list(range(trial.n)), "file order has"),
-            "given": (trial.permutations[t].tolist(), "the given permutation has"),
-            "so": (epochs[0], "the first epoch had"),
-            "fixed": (epochs[0], "the first epoch had"),
-            "flip-flop": (epochs[t - 1][::-1] if t % 2 else visits, "the epoch before, reversed, has"),
-        }.get(order)
+        due = _due(order, epochs, t, trial)
         for first in range(0, len(visits), trial.batch):
             stop = first + trial.batch
             batch = visits[first:stop]
             if order != "iid" and len(set(visits[:stop])) < len(visits[:stop]):
                 yield t, first, f"the epoch visits a component twice: {visits[:stop]}."
-            elif due and sorted(batch) != sorted(due[0][first:stop]):
-                yield t, first, f"it visits {batch} where {due[1]} {due[0][first:stop]}."
+            elif due is not None:
+                prescribed, source = due
+                if sorted(batch) != sorted(prescribed[first:stop]):
+                    yield t, first, f"it visits {batch} where {source} {prescribed[first:stop]}."
 
 
 def wrong_visit(order: str, visited: list[int], trial: Trial) -> Difference | None:
@@ -56,14 +65,18 @@ def wrong_visit(order: str, visited: list[int], trial: Trial) -> Difference | No
 def _visits(callee: Callee, trial: Trial, calls_per_step: int) -> Array:
     """One row an epoch. All gradients are 0, which makes a long run cheap."""
     visited: list[int] = []
-    zeros, wanted = [0 * part for part in trial.start()], trial.epochs * trial.n * calls_per_step
+    zeros = [0 * part for part in trial.start()]
+    wanted = trial.epochs * trial.n * calls_per_step
 
     def grad(*arguments: Any) -> Any:
         index = arguments[-1]
-        visited.extend([int(index)] if isinstance(index, int | np.integer) else components_of(trial, arguments))
+        if isinstance(index, int | np.integer):
+            visited.append(int(index))
+        else:
+            visited.extend(components_of(trial, arguments))
         if len(visited) >= wanted:
             raise Stop
-        return tuple(part.copy() for part in zeros) if trial.method.game else zeros[0].copy()
+        return from_point(trial, tuple(part.copy() for part in zeros))
 
     with suppress(Stop), np.errstate(all="ignore"):
         run_loop(callee, trial, grad)
@@ -78,7 +91,10 @@ def _unlikely(rows: Array, outcomes: int, what: str) -> str | None:
     draws, chance = len(rows), 1 / outcomes
     if not draws:
         return None
-    most, least = int(counts.max()), int(counts.min()) if len(seen) == outcomes else 0
+    most = int(counts.max())
+    least = 0
+    if len(seen) == outcomes:
+        least = int(counts.min())
     expected = f"in {draws} draws; {draws * chance:.0f} are expected."
     if 2 * outcomes * bdtrc(most - 1, draws, chance) < LEVEL:
         return f"{what} is {seen[counts.argmax()].tolist()} {most} times {expected}"
@@ -87,13 +103,20 @@ def _unlikely(rows: Array, outcomes: int, what: str) -> str | None:
     return None
 
 
+def _drawn(order: str, epochs: Array) -> Array:
+    """The epochs whose permutation is drawn afresh."""
+    if order == "flip-flop":
+        return epochs[::2]
+    return epochs
+
+
 def _nonuniform(order: str, epochs: Array) -> str | None:
     n = epochs.shape[1]
     if order == "iid":
         return _unlikely(epochs, n**n, "an epoch's order") or _unlikely(
             np.diff(epochs, axis=0) % n, n**n, "the change from one epoch's components to the next's"
         )
-    drawn = epochs[::2] if order == "flip-flop" else epochs
+    drawn = _drawn(order, epochs)
     # A permutation that is made from the last one can be uniform and yet depend on it.
     places = np.argsort(drawn[:-1], axis=1)
     moves = np.take_along_axis(places, drawn[1:], axis=1)
@@ -111,22 +134,31 @@ def _nonuniform_pairs(order: str, epochs: Array) -> str | None:
     n = epochs.shape[1]
     if order == "iid":
         return _unlikely(epochs.reshape(-1, 2).sum(axis=1) % n, n, f"the sum of a batch's components mod {n}")
-    drawn = epochs[::2] if order == "flip-flop" else epochs
+    drawn = _drawn(order, epochs)
     return _unlikely(np.sort(drawn[:, :2]), math.comb(n, 2), "an epoch's first batch")
 
 
 def wrong_distribution(callee: Callee, order: str, like: Trial, draws: int, calls_per_step: int) -> Difference | None:
     """Tests a random order's law on `draws` epochs, or on as many seeds if it is shuffled once."""
-    if order not in ("rr", "iid", "flip-flop", "so") or (order == "so" and not callee.takes("rng", "seed")):
+    if order not in ("rr", "iid", "flip-flop", "so") or draws == 0:
         return None
-    in_pairs = [(min(draws, 2000), 2)] if callee.takes("batch") else []
+    if order == "so" and not callee.takes("rng", "seed"):
+        return None
     # The short runs first: they catch most, and a slow loop then fails fast.
-    for count, batch in [(min(draws, 500), 1), *in_pairs, (draws, 1)] if draws else []:
+    tests = [(min(draws, 500), 1, _nonuniform)]
+    if callee.takes("batch"):
+        tests.append((min(draws, 2000), 2, _nonuniform_pairs))
+    tests.append((draws, 1, _nonuniform))
+    for count, batch, test in tests:
         trial = replace(like, n=_SMALL_N, epochs=count, batch=batch, decay=1.0)
-        seeds = range(like.seed, like.seed + count)
-        runs = (replace(trial, epochs=1, seed=seed) for seed in seeds) if order == "so" else [trial]
-        epochs = np.concatenate([_visits(callee, run, calls_per_step) for run in runs])
-        if detail := (_nonuniform if batch == 1 else _nonuniform_pairs)(order, epochs):
-            unit = "seeds" if order == "so" else "epochs"
+        if order == "so":
+            unit = "seeds"
+            runs = (replace(trial, epochs=1, seed=like.seed + offset) for offset in range(count))
+            epochs = np.concatenate([_visits(callee, run, calls_per_step) for run in runs])
+        else:
+            unit = "epochs"
+            epochs = _visits(callee, trial, calls_per_step)
+        detail = test(order, epochs)
+        if detail:
             return Difference("randomness", detail, f"n = {_SMALL_N}, batch = {batch}, {count} {unit}")
     return None

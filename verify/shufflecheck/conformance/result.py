@@ -28,8 +28,10 @@ class Difference:
         return f"at step {self.step} (epoch {self.epoch}, step {self.step_in_epoch})"
 
     def __str__(self) -> str:
-        first = "" if self.step is None else "first "
-        return f"differs {first}{self.place}: {self.detail}\nrun: {self.settings}"
+        where = self.place
+        if self.step is not None:
+            where = f"first {where}"
+        return f"differs {where}: {self.detail}\nrun: {self.settings}"
 
 
 @dataclass(frozen=True, repr=False)

@@ -4,7 +4,7 @@ from collections.abc import Callable
 from functools import partial
 from typing import Any, TypeAlias
 
-from shufflecheck.conformance.arguments import Callee, as_point, settings, unused_settings
+from shufflecheck.conformance.arguments import Callee, as_point, from_point, settings, unused_settings
 from shufflecheck.conformance.comparison import Point, iterates, mismatch
 from shufflecheck.conformance.result import Difference
 from shufflecheck.conformance.trial import Step, Trial
@@ -40,9 +40,9 @@ def function_stepper(callee: Callee, trial: Trial) -> Stepper:
         new = callee(offered, unused_settings(trial))
         if buffers and isinstance(new, tuple) and len(new) == len(point) + len(buffers):
             buffers.update(zip(list(buffers), new[len(point) :], strict=True))
-            new = new[: len(point)] if method.game else new[0]
-        elif new is None:
-            new = point if method.game else point[0]
+            new = from_point(trial, new[: len(point)])
+        elif new is None:  # it worked in place
+            new = from_point(trial, point)
         point = as_point(trial, new, "the iterate that a step returns")
         return point
 
