@@ -216,7 +216,7 @@ def test_a_method_that_mixes_the_players_is_refused():
         def step(self, s, grad, p):
             return s.replace(x=s.x - grad(s.x, s.y)[1])
 
-    with pytest.raises(Unsupported, match="mixes"):
+    with pytest.raises(Unsupported, match="like x cannot be combined"):
         optim.MethodOptimizer([scalar()], Mixed(), 1)
 
 

@@ -178,7 +178,7 @@ class Anchored(Method):
     name, buffers = "anchored", ("anchor", "weight")
 
     def init(self, w):
-        return State(w=w, anchor=w, weight=0 * w + 2)
+        return State(w=w, anchor=w, weight=0 * w + 0.1)
 
     def step(self, s, grad, p):
         return s.replace(w=s.w - p.lr * (grad(s.w) + s.weight * (s.w - s.anchor)))
@@ -188,7 +188,7 @@ def test_buffers_start_at_the_methods_init():
     optimizer = optim.MethodOptimizer([w := scalar(5.0)], Anchored(), 0.25)
     step_with(optimizer, 4)
     step_with(optimizer, 0)
-    assert w.item() == 4.5
+    assert w.item() == pytest.approx(4.025, abs=1e-14)
 
 
 def test_an_init_that_moves_the_start_is_refused():
@@ -196,5 +196,5 @@ def test_an_init_that_moves_the_start_is_refused():
         def init(self, w):
             return State(w=w + 1, anchor=w, weight=w)
 
-    with pytest.raises((Unsupported, InputError), match="init"):
+    with pytest.raises(Unsupported, match="start changes the iterate"):
         optim.MethodOptimizer([scalar()], Shifted(), 0.25)

@@ -17,6 +17,7 @@ import torch
 
 from shufflecheck.conformance.arguments import ALIASES
 from shufflecheck.methods import Method
+from shufflecheck.optim.kernels import kernels
 from shufflecheck.optim.optimizer import CLOCK, MethodOptimizer
 from shufflecheck_problems.errors import InputError
 
@@ -134,7 +135,9 @@ def _attributes(optimizer: torch.optim.Optimizer) -> Options:
     for name in ("param_groups", "defaults", "state", *_PYTORCHS_RECORDS):
         attributes.pop(name, None)
     if isinstance(optimizer, MethodOptimizer):
-        attributes.pop("_kernels", None)  # made from `method` when first needed
+        # Two methods are the same if their formulas are, and then they share their kernels.
+        attributes.pop("_kernels", None)
+        attributes["method"] = kernels(optimizer.method)
     step = attributes.get("step")
     if hasattr(step, "_wrapped_by_lr_sched") and getattr(step, "__wrapped__", None) is type(optimizer).step:
         del attributes["step"]  # a scheduler's wrapper, which only records the call

@@ -77,7 +77,8 @@ def _through_temporaries(updates: Mapping[str, sympy.Expr]) -> Kernel:
 
     def apply(vectors: Vectors, hyper: Hyper) -> None:
         for index, targets in enumerate(zip(*(vectors[name] for name in updates), strict=True)):
-            results = map(torch.as_tensor, function(*hyper, *(vectors[v.name][index] for v in inputs)))
+            numbers = function(*hyper, *(vectors[v.name][index] for v in inputs))
+            results = [torch.as_tensor(number, dtype=targets[0].dtype) for number in numbers]
             values = [value.clone() if alias else value for value, alias in zip(results, aliased, strict=True)]
             for target, value in zip(targets, values, strict=True):
                 target.copy_(value)
@@ -92,6 +93,7 @@ class Block:
     iterate: str
     buffers: tuple[str, ...]
     gradients: tuple[str, ...]
+    start: Kernel
     queries: tuple[Kernel, ...]
     step: Kernel
     end_epoch: Kernel
@@ -128,26 +130,15 @@ def _block(source: Formulas, block: int) -> Block:
     def own(values: Sequence[sympy.Expr]) -> dict[str, sympy.Expr]:
         return {name: value for (name, _), value in zip(source.slots, values, strict=True) if name in names}
 
+    start = _through_temporaries({name: own(source.start)[name] for name in buffers})
     queries = tuple(kernel({POINT: point[block]}) for point in source.queries)
     step, end_epoch = kernel(own(source.step)), kernel(own(source.end_epoch))
     means = tuple(name for name in buffers if _is_epoch_mean(name, own(source.step)[name], own(source.end_epoch)[name]))
-    return Block(iterate, tuple(buffers), gradients, queries, step, end_epoch, means)
-
-
-def _check_init(method: Method) -> None:
-    start = sympy.symbols(method.iterates)
-    state = method.init(*start)
-    for name, block in method.slots.items():
-        value = sympy.sympify(getattr(state, name))
-        if name in method.iterates and value != start[block]:
-            raise Unsupported(f"method {method.name!r} moves {name} in its init, and an optimiser starts at {name}")
-        if value.free_symbols - {start[block]}:
-            raise Unsupported(f"method {method.name!r} mixes x's and y's tensors in its init")
+    return Block(iterate, tuple(buffers), gradients, start, queries, step, end_epoch, means)
 
 
 def kernels(method: Method) -> Kernels:
     source = formulas(method)
-    _check_init(method)
     return _kernels(source, len(method.iterates))
 
 

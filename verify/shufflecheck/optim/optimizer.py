@@ -248,15 +248,13 @@ class MethodOptimizer(torch.optim.Optimizer):
     def _block(self, group: Group) -> Block:
         return self._kernels.blocks[bool(group["maximize"])]
 
-    def _first_buffers(self, parameter: torch.Tensor, block: Block) -> dict[str, torch.Tensor]:
+    def _first_buffers(self, parameter: torch.Tensor, group: Group) -> dict[str, torch.Tensor]:
         """The buffers that the method's `init` gives."""
+        block = self._block(group)
         buffers = {name: as_buffer(0, parameter) for name in block.buffers}
-        start = coordinates(as_buffer(parameter, parameter))
-        # A player's buffers depend on its own start alone, so that start can stand for both.
-        state = self.method.init(*(start for _ in self.method.iterates))
-        for name, buffer in buffers.items():
-            value = getattr(state, name)
-            coordinates(buffer).copy_(as_buffer(value, start))
+        vectors = {name: [coordinates(buffer)] for name, buffer in buffers.items()}
+        vectors[block.iterate] = [coordinates(parameter)]
+        block.start(vectors, _next_hyper(group))
         return buffers
 
     def _works(self, chosen: Callable[[torch.Tensor], bool]) -> list[_Work]:
@@ -269,7 +267,7 @@ class MethodOptimizer(torch.optim.Optimizer):
             states = [self.state[parameter] for parameter in params]
             for parameter, state in zip(params, states, strict=True):
                 if block.buffers and not state:
-                    state.update(self._first_buffers(parameter, block))
+                    state.update(self._first_buffers(parameter, group))
             vectors = {block.iterate: [coordinates(parameter) for parameter in params]}
             for name in block.buffers:
                 vectors[name] = [coordinates(state[name]) for state in states]
