@@ -285,7 +285,9 @@ class Problem(ABC):
         return None if field is None or field.valid else field.mean_hessian
 
     def regions(self, exact: bool) -> Sequence[Region]:
-        """Sets that cover all of space, on each of which every component is quadratic."""
+        """Sets that cover all of space, on each of which every component is quadratic.
+
+        In a game that has them, `best_response` is affine."""
         raise Unsupported(f"{self.name} is neither quadratic nor piecewise quadratic in one variable")
 
     def arguments(self) -> dict[str, object]:

@@ -157,7 +157,14 @@ def max_of_affine(
         weights = np.array([1] * len(table) if counts is None else counts, dtype=table.dtype)
         slope = slope - weights @ table / weights.sum()
     level = (given @ best + heights).max() - slope @ best
-    pieces = [np.vstack([slope, given])], [np.append(level, heights)]
-    options = {"mu": mu, "tilts": tilts, "counts": counts, "minimiser": best}
-    return Envelope(*pieces, start, **options, name="maximum of affine functions", rounded=rounded)  # type:
-    ignore[arg-type]
+    return Envelope(
+        [np.vstack([slope, given])],
+        [np.append(level, heights)],
+        start,
+        mu=mu,
+        tilts=tilts,
+        counts=counts,
+        minimiser=best,
+        name="maximum of affine functions",
+        rounded=rounded,
+    )

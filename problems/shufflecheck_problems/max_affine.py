@@ -17,7 +17,7 @@ from flint import arb, fmpq
 
 from shufflecheck_problems.active_set import best_weights
 from shufflecheck_problems.errors import TooLarge, Unsupported
-from shufflecheck_problems.rational import Array, Numbers, Real, balls, dot, is_exact, lift
+from shufflecheck_problems.rational import Array, Numbers, Real, balls, dot, is_exact, lift, middles_and_radii
 from shufflecheck_problems.reading import rationals
 
 MAX_PIECES = 500
@@ -25,21 +25,10 @@ _TIE = 1e-12
 """In floats, pieces that agree to this share of their size are tied."""
 
 
-def _midpoint(value: fmpq | arb) -> fmpq:
-    if isinstance(value, fmpq):
-        return value
-    if not value.is_finite():
-        raise Unsupported("an interval has grown without bound")
-    mantissa, exponent = value.mid().man_exp()
-    if abs(exponent) > 10**6:
-        raise TooLarge("a coordinate is too large, or too small, to be written as a rational")
-    return mantissa * fmpq(2) ** int(exponent)
-
-
 def centre_and_radius(z: Array) -> tuple[Array, arb]:
     """A rational point, and a bound on its distance from every point of z."""
-    radius_sq = sum((value.rad() * value.rad() for value in z if isinstance(value, arb)), arb(0))
-    return np.array([_midpoint(value) for value in z], dtype=object), radius_sq.upper().sqrt().upper()
+    centre, radii = middles_and_radii(z)
+    return centre, norm_ball(radii).upper()
 
 
 def widened(values: Array, radius: arb) -> Array:

@@ -143,6 +143,27 @@ def balls(array: Array) -> Array:
     return np.asarray(np.frompyfunc(to_arb, 1, 1)(array), dtype=object)
 
 
+def _dyadic(point: arb) -> fmpq:
+    mantissa, exponent = point.man_exp()
+    if abs(exponent) > 10**6:
+        raise Unsupported("a value is too large, or too small, to be written as a rational")
+    return mantissa * fmpq(2) ** int(exponent)
+
+
+def _middle_and_radius(value: fmpq | arb) -> tuple[fmpq, fmpq]:
+    if not isinstance(value, arb):
+        return fmpq(value), fmpq(0)
+    if not value.is_finite():
+        raise Unsupported("a value is not finite, or its interval has grown without bound")
+    return _dyadic(value.mid()), _dyadic(value.rad())
+
+
+def middles_and_radii(array: Array) -> tuple[Array, Array]:
+    """Of rationals and intervals, as rationals."""
+    middles, radii = np.frompyfunc(_middle_and_radius, 1, 2)(array)
+    return np.asarray(middles, dtype=object), np.asarray(radii, dtype=object)
+
+
 def _positive_part(value: fmpq | arb) -> fmpq | arb:
     if value >= 0:
         return value

@@ -1,0 +1,202 @@
+"""An assumption is met only on exact evidence: at its best constant it is, and just beyond that it is not."""
+
+from fractions import Fraction
+
+import numpy as np
+import pytest
+from flint import arb, fmpq
+
+from shufflecheck.library import make_claim
+from shufflecheck.checks.own_parameters import holds_in_floats, least_parameters
+from shufflecheck.kernel.certify import failed_assumption, unmet_assumption
+from shufflecheck.kernel.certify_forms import rational_minorant
+from shufflecheck.language.expr import apply, number
+from shufflecheck.language.formula import Formula
+from shufflecheck.language.schedules import Schedule
+from shufflecheck.language.setting import exact_value
+from shufflecheck_problems import (
+    Custom,
+    Kinked,
+    Piecewise,
+    PiecewiseGame,
+    Quadratic,
+    RationalQuadratic,
+    RoundedQuadratic,
+    generators,
+    regularise,
+)
+
+HAIR = Fraction(1, 10**30)
+PLANE = RationalQuadratic([np.diag([1, 4]), np.diag([3, 0])], [[1, 0], [-5, 0]], [1, 2], counts=[1, 1])
+"""F = (w₁ − 1)² + w₂² − 1."""
+HUBER = Piecewise([[0, 1, 0], [0, 3, 0]], [1, -1], 3, knots=[-1, 1])
+RARE = Piecewise([[1], [1]], [999, -1], 0, counts=[1, 999])
+ABS = Kinked([[0, 0]], [1], 2, knots=[0], jumps=[[3]])
+"""max(w, −2w)."""
+GAME = RationalQuadratic([[[1, 2], [2, -4]]], [[0, 0]], [3, 4], split=1)
+"""Φ = x²."""
+BENT_GAME = PiecewiseGame([[1, 2]], [0], (1, 1), knots=[0], curvature=3, response=1)
+
+
+def claim_with(problem, *assume):
+    keys = {"method": "sgda" if problem.game else "sgd", "order": "rr", "quantity": "last-grad-sq", "bound": "1"}
+    return make_claim(keys | {"assume": list(assume), "parameters": ["c", "e"]})
+
+
+def unmet(problem, *assume, **values):
+    return unmet_assumption(claim_with(problem, *assume), problem, {"n": problem.n, **values})
+
+
+LEAST = [
+    (PLANE, "norm(grad_f(j, w) - grad_f(j, v)) <= c*norm(w - v)", 4),
+    (PLANE, "norm(grad_F(w) - grad_F(v))/c <= norm(w - v)", 2),
+    (PLANE, "Max(norm(grad_f(j, w) - grad_f(j, v)), (j, 1, n)) <= (c + norm(grad_F(w)))*norm(w - v)", 4),
+    (PLANE, "sqrt(Mean(norm(grad_f(j, w) - grad_f(j, v))**2, (j, 1, n))/2) <= c*norm(w - v)", 2),
+    (PLANE, "f(j, w) <= f(j, v) + dot(grad_f(j, v), w - v) + c/2*norm(w - v)**2", 4),
+    (PLANE, "Abs(f(j, w) - f(j, v) - dot(grad_f(j, v), w - v) - 3*norm(w - v)**2) <= c*norm(w - v)**2", 3),
+    (PLANE, "F(w - grad_F(w)/4) - F_star <= c*(F(w) - F_star)", Fraction(1, 4)),
+    (PLANE, "(3*norm(w - w_star))**2 <= c*(F(w) - F_star)", 9),
+    (PLANE, "-F(w) <= Min(c, 7)", 1),
+    (PLANE, "norm(w(0) - w_star) <= c", 2),
+    (PLANE, "Sum(norm(grad_f(j, w_star))**2, (j, 1, n)) <= c", 8),
+    (HUBER, "norm(grad_f(j, w)) <= c", 4),
+    (HUBER, "norm(grad_f(j, w)) - 1 <= c", 3),
+    (HUBER, "norm(grad_f(j, w) - grad_f(j, v))**2 <= c*dot(grad_f(j, w) - grad_f(j, v), w - v)", 3),
+    (HUBER, "norm(grad_F(w))**2 <= c*(F(w) - F_star)", 4),
+    (RARE, "Mean(norm(grad_f(j, w) - grad_F(w))**2, (j, 1, n)) <= c", 999),
+    (Piecewise([[1]], [0], 1, counts=[3]), "Sum(k*norm(grad_F(w))**2, (k, 1, n)) <= c*norm(w)**2", 6),
+    (ABS, "norm(grad_F(w) - grad_F(v)) <= c", 3),
+    (GAME, "Phi(x) - Phi_star <= c*norm(x - x_star)**2", 1),
+    (GAME, "Phi(x) - F(x, y) <= c*norm(grad_y(x, y))**2", Fraction(1, 8)),
+    (GAME, "norm(grad_Phi(x)) <= c*norm(x)", 2),
+    (GAME, "norm(grad_x(j, x, y) - grad_x(j, x, v)) <= c*norm(y - v)", 2),
+    (GAME, "norm(x(0) - x_star) + 2*norm(y(0) - y_star) <= c", 11),
+    (BENT_GAME, "Phi(x) - f(j, x, y) <= c*norm(grad_y(j, x, y))**2", Fraction(1, 6)),
+    (BENT_GAME, "norm(grad_Phi(x) - grad_Phi(u)) <= c*norm(x - u)", 2),
+]
+
+
+@pytest.mark.parametrize(("problem", "line", "least"), LEAST)
+def test_a_written_out_assumption_is_certified_exactly(problem, line, least):
+    assert unmet(problem, line, c=least) is None
+    assert "could not be shown" in unmet(problem, line, c=least - HAIR)
+
+
+@pytest.mark.parametrize(("problem", "line", "least"), LEAST)
+def test_the_least_parameter_is_proposed(problem, line, least):
+    claim = claim_with(problem, line)
+    assert least_parameters(claim, problem, {}) == {"c": least}
+    assert holds_in_floats(claim, problem, {"n": problem.n, "c": least})
+    assert not holds_in_floats(claim, problem, {"n": problem.n, "c": least * 0.9999})
+
+
+def test_parameters_that_shrink_and_that_trade_off():
+    growth = claim_with(PLANE, "c*norm(w - w_star)**2 <= dot(grad_F(w), w - w_star)")
+    assert least_parameters(growth, PLANE, {}) == {"c": 2}
+    claim = claim_with(PLANE, "Mean(norm(grad_f(j, w))**2, (j, 1, n)) <= 2*c*(F(w) - F_star) + e")
+    # The left side is 5δ₁² − 4δ₁ + 4 + 8δ₂², where δ = w − w*.
+    assert least_parameters(claim, PLANE, {}, room={"c": 0}) == {"c": 4, "e": Fraction(16, 3)}
+    rounded = RoundedQuadratic(PLANE.hessians, PLANE.offsets, PLANE.start)
+    assert least_parameters(claim, rounded, {}) == pytest.approx({"c": 8, "e": 4 + 4 / 11}, rel=1e-5)
+    assert least_parameters(claim, PLANE, {"c": 3}) is None
+
+
+@pytest.mark.parametrize(
+    ("problem", "line"),
+    [
+        (PLANE, "norm(w)**3 <= c + norm(w)**2"),
+        (PLANE, "F(w)*F(w) <= c"),
+        (PLANE, "exp(F(w)) <= c"),
+        (PLANE, "sqrt(F(w)) <= c*norm(w) + c"),
+        (PLANE, "1/(1 + norm(w)**2) <= c"),
+        (PLANE, "norm(w)*norm(grad_F(w)) <= c"),
+        (PLANE, "norm(w) <= c - F(w)"),
+        (PLANE, "0 < norm(w - v)**2"),
+        (PLANE, "norm(w)**2/(c - 100) <= 1"),
+        (PLANE, "t <= c"),
+        (PLANE, "eta(2) <= c"),
+        (HUBER, "F(w/2) <= c + F(w)"),
+        (generators.separable("huber"), "norm(grad_F(w)) <= c"),
+        (generators.logistic(), "F(w(0)) - F_star <= c"),
+    ],
+)
+def test_anything_else_is_refused(problem, line):
+    assert "cannot be certified" in unmet(problem, line, c=100)
+
+
+def test_strict_inequalities_and_equations():
+    assert unmet(HUBER, "norm(grad_F(w)) < c", c=2) and not unmet(HUBER, "norm(grad_F(w)) < c", c=2 + HAIR)
+    assert unmet(HUBER, "F(w(0)) < c", c=5) and not unmet(HUBER, "F(w(0)) < c", c=5 + HAIR)
+    equation = "F(w) - F_star == c*norm(w - w_star)**2"
+    assert [unmet(PLANE, equation, c=1 + step * HAIR) is None for step in (-1, 0, 1)] == [False, True, False]
+
+
+def test_several_norms_on_the_smaller_side_all_count():
+    assert unmet(PLANE, "norm(w) + norm(w) <= c*norm(w)", c=2) is None
+    assert unmet(PLANE, "norm(w) + norm(w) <= c*norm(w)", c=2 - HAIR)
+    assert unmet(PLANE, "norm(w) + 1 <= c*norm(w)", c=100)
+
+
+def test_the_gradient_at_a_kink_is_tested_too():
+    # Only at the kink is the gradient 0.
+    assert unmet(ABS, "c <= norm(grad_F(w))", c=1) and not unmet(ABS, "c <= norm(grad_F(w))", c=0)
+
+
+def test_irrational_values_are_taken_at_their_demanding_end():
+    def root(square):
+        return exact_value(Formula(apply("sqrt", number(square))), {})
+
+    for line in ("smooth", "norm(grad_f(j, w) - grad_f(j, v)) <= c*norm(w - v)"):
+        assert unmet(PLANE, line, L=root(16 + HAIR), c=root(16 + HAIR)) is None
+        assert unmet(PLANE, line, L=root(16 - HAIR**4), c=root(16 - HAIR**4))
+    assert unmet(PLANE, "bounded-below", "pl", Delta=4, g0=4, mu_pl=root(4 + HAIR**4))
+    ball = np.array([[fmpq(1), arb(0, 2)], [arb(0, 2), fmpq(1)]], dtype=object)
+    assert rational_minorant(ball)[0, 0] <= -1
+
+
+def test_steps_come_from_the_schedule():
+    claim = claim_with(PLANE, "eta(2)*norm(grad_F(w)) <= norm(w - w_star)")
+    assert unmet_assumption(claim, PLANE, {"n": 2, "T": 3}, Schedule("constant", Fraction(1, 2))) is None
+    assert unmet_assumption(claim, PLANE, {"n": 2, "T": 3}, Schedule("constant", Fraction(2, 3)))
+
+
+def test_named_assumptions_need_all_their_constants():
+    values = {"mu": 2, "R": 2, "sigma_star": 2}
+    assert unmet(PLANE, "convex", "mean-strongly-convex", **values) is None
+    assert "strongly-convex is not met" in unmet(PLANE, "strongly-convex", "mean-strongly-convex", **values)
+    for name, value in values.items():
+        worse = value + HAIR if name == "mu" else value - HAIR
+        assert name in unmet(PLANE, "mean-strongly-convex", **values | {name: worse})
+    assert "no value is given for L" in unmet(PLANE, "smooth")
+
+
+def test_a_named_assumption_with_no_closed_form_is_decided_by_its_inequalities():
+    # This family's own G has a margin for rounding.
+    linear = Quadratic([[0]], [[1], [-2]], [0])
+    assert linear.certificate.rejects({"G": Fraction(2)})
+    assert unmet(linear, "bounded-gradient", G=2) is None
+    assert unmet(linear, "bounded-gradient", G=2 - HAIR)
+
+
+def test_a_regulariser_at_a_free_point_is_refused():
+    assert "psi at a free point" in unmet(regularise(PLANE, ridge=2), "regulariser", "0 <= psi(w)")
+
+
+def test_the_problem_must_be_of_the_claims_kind():
+    assert "has a regulariser" in unmet(regularise(PLANE, l1=1), "smooth", L=4)
+    assert unmet(PLANE, "smooth", "regulariser", "psi(w) + norm(prox(1, w) - w) <= 0", L=4) is None
+    assert "n = 2" in unmet(PLANE, "smooth", L=4, n=3)
+    assert "about games" in unmet_assumption(claim_with(GAME, "smooth"), PLANE, {"n": 2, "L": 9})
+    in_d = claim_with(PLANE, "smooth").edited(bound="d")
+    assert "dimension" in unmet_assumption(in_d, PLANE, {"n": 2, "L": 4, "d": 1})
+    assert unmet_assumption(in_d, PLANE, {"n": 2, "L": 4, "d": 2}) is None
+
+
+def test_what_rests_on_trust_supports_and_never_refutes():
+    declared = Custom(lambda i, w: w, n=1, start=[1.0], constants={"L": 1})
+    nearly_singular = Quadratic(np.diag([1, 1e-17]), [[0, 0]], [1, 1])
+    for problem, caveat in ((declared, "declared"), (nearly_singular, "tolerance")):
+        assert failed_assumption(claim_with(problem, "smooth"), problem, {"n": 1, "L": 1}) is None
+        assert caveat in unmet(problem, "smooth", L=1)
+    assert "tolerance" in unmet(nearly_singular, "norm(w(0) - w_star) <= c", c=1)
+    assert "rounded" in unmet(Piecewise([[1]], [0], 1, rounded=True), "smooth", L=1)
