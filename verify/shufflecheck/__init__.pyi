@@ -21,5 +21,6 @@ from .reporting import load_results as load_results
 from .reporting import report as report
 from .running import run as run
 from .search.falsify import falsify as falsify
+from .showing import show as show
 from .slopes import rates as rates
 from .suite.verifying import verify as verify

@@ -6,6 +6,7 @@ from fractions import Fraction
 from functools import lru_cache, reduce
 
 import sympy
+from sympy.printing.latex import LatexPrinter
 
 from shufflecheck.language import schedules
 from shufflecheck.language.claim import Claim
@@ -16,6 +17,7 @@ from shufflecheck.language.reader import Reader
 from shufflecheck.language.shapes import MAX_EXPONENT
 from shufflecheck.language.vocabulary import Part
 from shufflecheck.language.words import WORDS
+from shufflecheck.typesetting import name_latex
 from shufflecheck_problems.errors import TooLarge, Unsupported
 
 _MAX_POWER_BITS = 40_000
@@ -129,3 +131,18 @@ def formula_of(expression: sympy.Expr) -> Formula:
 
 PROFILES: dict[str, sympy.Expr] = {name: to_sympy(profile.expr) for name, profile in schedules.PROFILES.items()}
 """η_t / γ for each named schedule."""
+
+
+class _Printer(LatexPrinter):  # type: ignore[misc]
+    def _print_Symbol(self, symbol: sympy.Symbol, style: str = "plain") -> str:
+        return name_latex(symbol.name)
+
+    def _print_Function(self, function: sympy.Function, exp: str | None = None) -> str:
+        if function.func != ETA:
+            return str(super()._print_Function(function, exp))
+        return rf"\eta_{{{self._print(function.args[0])}}}" + ("" if exp is None else f"^{{{exp}}}")
+
+
+def latex(expression: sympy.Expr) -> str:
+    """A derived formula, with the language's symbols."""
+    return str(_Printer().doprint(expression))

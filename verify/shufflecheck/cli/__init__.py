@@ -9,7 +9,7 @@ import sys
 import typer
 from platformdirs import user_cache_path
 
-from shufflecheck.cli import checks, experiment, problems, prove, rates, suite
+from shufflecheck.cli import checks, experiment, problems, prove, rates, show, suite
 from shufflecheck.cli.frame import exit_status, framed
 
 app = typer.Typer(
@@ -24,6 +24,7 @@ app = typer.Typer(
 for command in (
     suite.verify,
     problems.list_all,
+    show.show,
     problems.certify,
     problems.run,
     checks.check,

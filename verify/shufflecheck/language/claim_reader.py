@@ -10,7 +10,7 @@ from shufflecheck.language.assumptions import Assumption, named_assumptions
 from shufflecheck.language.claim import Claim
 from shufflecheck.language.expr import OF_THE_STEP, Expr, Name, Number, number
 from shufflecheck.language.formula import Formula, Inequality, Requirement
-from shufflecheck.language.lets import Abbreviation, sort_lets
+from shufflecheck.language.lets import head_of, sort_lets, takes_arguments
 from shufflecheck.language.method import Method, WrittenMethod, parameters_of
 from shufflecheck.language.method_reader import is_game, read_program
 from shufflecheck.language.orders import ORDER_KINDS
@@ -19,9 +19,9 @@ from shufflecheck.language.quantities import QUANTITIES, abbreviations
 from shufflecheck.language.reader import Reader
 from shufflecheck.language.schedules import CLASSES, PROFILES
 from shufflecheck.language.symmetry import treats_components_alike
-from shufflecheck.language.syntax import Mistake, parse
+from shufflecheck.language.syntax import Known, Mistake, parse
 from shufflecheck.language.text import ClaimText, MethodText
-from shufflecheck.language.vocabulary import Part, Slot, Vocabulary, iterates
+from shufflecheck.language.vocabulary import Part, Slot, Vocabulary, iterates, known_names
 from shufflecheck_problems.errors import InputError, TooLarge, unknown
 
 CLOCKS = ("epochs", "steps")
@@ -63,12 +63,17 @@ def _named(text: ClaimText, game: bool) -> tuple[list[Assumption], list[str]]:
     return named, lines
 
 
-def _vocabulary(text: ClaimText, game: bool, named: list[Assumption], of_the_method: set[str]) -> Vocabulary:
-    with _in("let"):
-        lets = sort_lets(text.let)
+def _vocabulary(text: ClaimText, game: bool, named: list[Assumption], method: Method | None) -> Vocabulary:
+    of_the_method = set(parameters_of(method) if method else ())
+    slots = [slot.name for slot in (_slots(method) if method else iterates(game))]
+    slots += [key.partition("[")[0] for key in text.method.start] if isinstance(text.method, MethodText) else []
     constants = {name for assumption in named for name in assumption.constants}
     symbols = {"n", "T", "beta", "r", *constants}
     symbols |= set(PROFILES[text.schedule].parameters if text.schedule in PROFILES else ())
+    with _in("let"):
+        heads = {head_of(key): value for key, value in text.let.items()}
+        takes = {name: name != head.typed or not isinstance(value, str) for (name, head), value in heads.items()}
+        lets = sort_lets(text.let, known_names(frozenset(symbols | set(_own(text))), takes, slots))
     batch: Expr | None = None
     if text.batch is not None:
         batch = Name("b") if isinstance(text.batch, str) else number(text.batch)
@@ -121,7 +126,7 @@ def _ordered(left: Expr, sign: str, right: Expr) -> tuple[Formula, str, Formula]
 
 def _plain_vocabulary(game: bool, regularised: bool, schedule: str) -> Vocabulary:
     """That of the named quantities and assumptions, in which nothing of the user's hides a word."""
-    lets = sort_lets(abbreviations(game, regularised))
+    lets = sort_lets(abbreviations(game, regularised), Known())
     symbols = frozenset(PARAMETERS) - {"t", "d", "eta"}
     return Vocabulary(game, symbols, iterates(game), lets, frozenset({"regulariser"}), schedule)
 
@@ -172,7 +177,7 @@ def _agreements(text: ClaimText, vocabulary: Vocabulary, method: Method) -> Iter
         let = vocabulary.lets.get(name)
         if let is None and name not in set(_own(text)) & {"gamma", "lr"}:
             continue
-        takes_tick = let is not None and not (isinstance(let, Abbreviation) and not let.arguments)
+        takes_tick = let is not None and takes_arguments(let)
         with _in(f"let {name}", name):
             value = Formula(Reader(vocabulary, Part.REQUIRE).expression(f"{name}(t)" if takes_tick else name))
             if name in ("gamma", "lr") and "eta" in value.names:
@@ -194,7 +199,7 @@ def _requirements(text: ClaimText, vocabulary: Vocabulary, lemma: bool) -> Itera
 
 def _check_unused_lets(vocabulary: Vocabulary) -> None:
     for name, let in vocabulary.lets.items():
-        if name not in vocabulary.used and isinstance(let, Abbreviation) and not let.arguments:
+        if name not in vocabulary.used and not takes_arguments(let):
             with _in(f"let {name}"):
                 Reader(vocabulary, Part.ASSUME).expression(name, None)
 
@@ -224,7 +229,7 @@ def read_claim(
     with _in("method"):
         game = is_game(text.method) if isinstance(text.method, MethodText) else method is not None and method.game
     named, lines = _named(text, game)
-    vocabulary = _vocabulary(text, game, named, set(parameters_of(method) if method else ()))
+    vocabulary = _vocabulary(text, game, named, method)
     if isinstance(text.method, MethodText):
         method = _own_method(text.method, vocabulary)
     else:

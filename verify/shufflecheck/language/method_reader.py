@@ -4,11 +4,11 @@ import ast
 import re
 from dataclasses import dataclass, replace
 
-from shufflecheck.language.expr import EVERY_COMPONENT, Expr, Local, Name, Shape, apply, number, summands
+from shufflecheck.language.expr import EVERY_COMPONENT, OF_THE_STEP, Expr, Local, Name, Shape, apply, number, summands
 from shufflecheck.language.program import Assignment, Line, Program
 from shufflecheck.language.reader import Reader
 from shufflecheck.language.shapes import is_zero
-from shufflecheck.language.syntax import Mistake, Source, parse
+from shufflecheck.language.syntax import Known, Mistake, Source, parse
 from shufflecheck.language.text import MethodText
 from shufflecheck.language.vocabulary import Part, Slot, Vocabulary, iterates
 from shufflecheck_problems.errors import InputError
@@ -19,8 +19,14 @@ _GIVEN = ("lr", "share", "k")
 
 def _assigned(text: MethodText) -> set[str]:
     """The names on the left of its lines."""
-    pairs = (pair for line in (*text.step, *text.end_epoch) for pair in _pairs(parse(line)))
-    return {target.id for target, _ in pairs if isinstance(target, ast.Name)}
+    names = set()
+    for line in (*text.step, *text.end_epoch):
+        left, *right = re.split(r"[-+*/]?=|←|\\leftarrow|\\gets", line.replace("$", ""), maxsplit=1)
+        if not right:
+            raise Mistake(f"a line is an assignment, as in w = w - lr*grad(w), and this is not: {line[:60]}", line)
+        targets = parse(f"${left}$" if "\\" in left else left).typed
+        names |= set(re.findall(r"\w+", re.sub(r"\w+\[.*?\]", "", targets)))
+    return names
 
 
 def is_game(text: MethodText) -> bool:
@@ -57,15 +63,20 @@ class _MethodReading:
 
     def lines(self, texts: tuple[str, ...], part: Part) -> tuple[Line, ...]:
         own = dict(self.slots)
-        return tuple(self._line(parse(text), part, own) for text in texts)
+        return tuple(self._line(self._parse(text, own), part, own) for text in texts)
 
     def start(self) -> tuple[Line, ...]:
         own = {slot.name: slot for slot in iterates(self.vocabulary.game)}
         lines = []
         for key, value in self.text.start.items():
-            source = replace(parse(f"{key} = {value}"), written=value)
+            source = replace(parse(f"{parse(key).typed} = {self._parse(value, own).typed}"), written=value)
             lines.append(self._line(source, Part.START, own))
         return tuple(lines)
+
+    def _parse(self, text: str, own: dict[str, Slot]) -> Source:
+        known, tables = self.vocabulary.known, {name for name, slot in self.slots.items() if slot.table}
+        values = known.values | {*own, *self.slots, *OF_THE_STEP, *_assigned(self.text)}
+        return parse(text, Known(values - tables, known.functions - {*own, *self.slots} | tables), assignment=True)
 
     def _line(self, source: Source, part: Part, own: dict[str, Slot]) -> Line:
         reader = Reader(self.vocabulary, part, dict(own), self.strict)

@@ -74,14 +74,14 @@ class Reader:
     """Off for display: a let without arguments then stays a name."""
 
     def expression(self, text: str, shape: Shape | None = Shape.SCALAR) -> Expr:
-        source = parse(text)
+        source = parse(text, self.vocabulary.known)
         if not isinstance(source.tree, ast.Expr):
             raise source.mistake(source.tree, "this is not arithmetic")
         return self.read(source, source.tree.value, shape)
 
     def comparisons(self, text: str) -> list[Comparison]:
         """The links of a chain such as 0 < eta <= 1/L."""
-        source = parse(text)
+        source = parse(text, self.vocabulary.known)
         match source.tree:
             case ast.Expr(value=ast.Compare(first, signs, others)) if all(type(s) in _COMPARISONS for s in signs):
                 sides = [self.read(source, side, Shape.SCALAR) for side in (first, *others)]

@@ -19,6 +19,18 @@ class Mistake(InputError):
 
 
 @dataclass(frozen=True)
+class Known:
+    """The names of a claim. In pasted text they decide what x_0, F(w) and L(1 + β) mean."""
+
+    values: frozenset[str] = frozenset()
+    functions: frozenset[str] = frozenset()
+    """Those that take arguments or an index."""
+
+    def __contains__(self, name: str) -> bool:
+        return name in self.values or name in self.functions
+
+
+@dataclass(frozen=True)
 class Source:
     written: str
     typed: str
@@ -39,23 +51,52 @@ def _pointing(written: str, typed: str, start: int, stop: int, message: str) -> 
     return Mistake(f"{message}\n    {typed[first : first + _SHOWN]}\n    {mark}", written)
 
 
-def parse(written: str) -> Source:
-    """One expression, comparison or assignment."""
+def _retyped(written: str, known: Known, assignment: bool) -> str:
+    from shufflecheck.language.pasted import typed_spelling
+
+    try:
+        return typed_spelling(written, known, assignment=assignment)
+    except TooLarge:
+        raise
+    except InputError as error:
+        raise Mistake(f"{error}\n    {' '.join(written.split())[:_SHOWN]}", written) from None
+
+
+def _advice(typed: str, known: Known, assignment: bool) -> str:
+    """For typed text that is not well formed: how it would be read had it been pasted, if that helps."""
+    if "lambda" in typed:
+        return "; lambda is spelt lam"
+    try:
+        retyped = _retyped(typed, known, assignment)
+    except InputError as error:
+        reason = str(error).partition("\n")[0]
+        return f"; {reason}" if "can be read as" in reason else ""
+    return f"; a product needs its *, as in {retyped[:_SHOWN]}" if retyped.count("*") > typed.count("*") else ""
+
+
+def parse(written: str, known: Known = Known(), *, assignment: bool = False) -> Source:
+    """One expression or comparison, or an `assignment`. Text that is not ASCII, or has a $, is taken as pasted."""
     if len(written) > MAX_CHARACTERS:
         raise TooLarge(f"an expression is limited to {MAX_CHARACTERS:,} characters")
-    typed = " ".join(written.replace("^", "**").split())
+    if any(character in written for character in "\b\f\v"):
+        raise Mistake("TOML has turned a backslash into a control character: put LaTeX in 'single quotes'", written)
+    typed = " ".join(written.split())
+    if "$" in typed or not typed.isascii():
+        typed = _retyped(typed, known, assignment)
+    typed = typed.replace("^", "**")
     for place, character in enumerate(typed):
         if character in "#'\"\\\0;" or not character.isascii():
-            message = f"{character!r} is not allowed: write plain arithmetic, as in eta <= 1/(2*L)"
-            raise _pointing(written, typed, place, place + 1, message)
+            advice = (
+                "LaTeX goes between $ signs" if character == "\\" else "write plain arithmetic, as in eta <= 1/(2*L)"
+            )
+            raise _pointing(written, typed, place, place + 1, f"{character!r} is not allowed: {advice}")
     try:
         statements = ast.parse(typed).body
     except (RecursionError, MemoryError):
         raise TooLarge(f"an expression is limited to a depth of {MAX_DEPTH}") from None
     except SyntaxError as error:
-        hint = "; lambda is spelt lam" if "lambda" in typed else ""
-        place = (error.offset or 1) - 1
-        raise _pointing(written, typed, place, place + 1, f"cannot read this: {error.msg}{hint}") from None
+        message = f"cannot read this: {error.msg}{_advice(typed, known, assignment)}"
+        raise _pointing(written, typed, (error.offset or 1) - 1, error.offset or 1, message) from None
     if not statements:
         raise Mistake("cannot read an empty expression", written)
     return Source(written, typed, statements[0])

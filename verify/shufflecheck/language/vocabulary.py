@@ -1,12 +1,13 @@
 """What the names of one claim mean."""
 
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
 from enum import Enum
 
 from shufflecheck.language.expr import Expr, Shape
-from shufflecheck.language.lets import Let
-from shufflecheck.language.words import Place
+from shufflecheck.language.lets import Let, takes_arguments
+from shufflecheck.language.syntax import Known
+from shufflecheck.language.words import FUNCTIONS, ORACLES, SERIES, Place
 
 
 class Part(Enum):
@@ -64,6 +65,23 @@ class Vocabulary:
     version: int = 2
     used: set[str] = field(default_factory=set)
     """The lets that have been read so far."""
+
+    @property
+    def known(self) -> Known:
+        return known_names(
+            self.symbols or frozenset(),
+            {name: takes_arguments(let) for name, let in self.lets.items()},
+            [slot.name for slot in self.slots],
+        )
+
+
+def known_names(symbols: frozenset[str], lets: Mapping[str, bool], slots: Iterable[str]) -> Known:
+    """`lets` tells for each let whether it takes arguments."""
+    words = {word.typed: bool(word.arguments) for word in (*FUNCTIONS, *ORACLES)}
+    words |= dict.fromkeys((*SERIES, "lr", "max", "min", "ln", "abs", "cbrt"), True) | dict.fromkeys("tdb", False)
+    takes = words | dict.fromkeys(symbols, False) | dict(lets)
+    functions = {name for name in takes if takes[name]} | (set(slots) - set(lets))
+    return Known(frozenset(name for name in takes if not takes[name]), frozenset(functions))
 
 
 NOT_IN_THE_LANGUAGE = {

@@ -218,7 +218,7 @@ class _Resolution:
 
         That is a size if one will do, and otherwise the latest that will."""
         earlier = [name for name in self.free if name in stuck.roots][:-1]
-        for name in sorted(earlier[::-1], key=lambda name: name not in ("T", "n")):
+        for name in sorted(earlier, key=lambda name: (name not in ("T", "n"), -earlier.index(name))):
             before = self.chosen[name]
             try:
                 low, high = self.allowed(name, [stuck])

@@ -14,7 +14,7 @@ from shufflecheck.slopes.fitting import fit
 from shufflecheck.slopes.probes import Probe
 from shufflecheck.slopes.results import FITTED_POINTS, Comparison, Curve, Study
 from shufflecheck.slopes.sweeps import LONG, MEDIUM, SHORT, Sweep
-from shufflecheck.typesetting import latex
+from shufflecheck.symbolic import latex
 from shufflecheck_problems.errors import Unsupported
 from shufflecheck_problems.rational import Real, show
 from shufflecheck_reports.schema import Math, Plot

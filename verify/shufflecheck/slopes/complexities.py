@@ -12,8 +12,7 @@ from shufflecheck.slopes.gallery import Gallery, course_of
 from shufflecheck.slopes.probes import Workshop
 from shufflecheck.slopes.results import Curve, Study
 from shufflecheck.slopes.sweeps import LONG, Sweep, exact_value
-from shufflecheck.symbolic import SYMBOLS
-from shufflecheck.typesetting import latex
+from shufflecheck.symbolic import SYMBOLS, latex
 from shufflecheck_problems.base import Problem
 from shufflecheck_problems.piecewise import Piecewise
 from shufflecheck_problems.rational import round_near

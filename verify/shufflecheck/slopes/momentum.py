@@ -5,7 +5,7 @@ from shufflecheck.slopes import probes
 from shufflecheck.slopes.gallery import Gallery, course_of
 from shufflecheck.slopes.results import Study
 from shufflecheck.slopes.sweeps import LONG, MEDIUM, Sweep
-from shufflecheck.typesetting import latex
+from shufflecheck.symbolic import latex
 from shufflecheck_reports.schema import Math
 
 _Q = "weighted mean of ‖∇F‖²"

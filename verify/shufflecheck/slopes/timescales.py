@@ -16,8 +16,7 @@ from shufflecheck.library import load_claim
 from shufflecheck.methods import Hyper, Method, Order, Plan, Schedule, get_method
 from shufflecheck.slopes.gallery import Gallery
 from shufflecheck.slopes.results import Curve, Study
-from shufflecheck.symbolic import SYMBOLS
-from shufflecheck.typesetting import latex
+from shufflecheck.symbolic import SYMBOLS, latex
 from shufflecheck_problems.game import QuadraticGame
 from shufflecheck_problems.rational import Array
 from shufflecheck_reports.schema import Math, Plot, Series

@@ -9,8 +9,7 @@ from shufflecheck.checks.result import CheckResult
 from shufflecheck.checks.verdict import Verdict
 from shufflecheck.files import digest
 from shufflecheck.library import Claim
-from shufflecheck.symbolic import symbolic
-from shufflecheck.typesetting import latex, statement
+from shufflecheck.typesetting import latex_of, statement
 from shufflecheck_reports.schema import Results, Row, Section, Theorem
 
 if TYPE_CHECKING:
@@ -42,7 +41,7 @@ def theorem(
         evidence=_evidence(rows, trials),
         ratio=None if unbounded else max((ratio for _, ratio in found if ratio is not None), default=None),
         statement=statement(claim),
-        terms=[latex(symbolic(term)) for term in claim.terms],
+        terms=[latex_of(term.expr, claim) for term in claim.terms],
         rows=list(rows),
     )
 
