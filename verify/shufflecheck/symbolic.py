@@ -49,7 +49,7 @@ def _exp(x: sympy.Expr) -> sympy.Expr:
     return _power(sympy.E, x) if x == 1 or x.has(sympy.log) else sympy.exp(x, evaluate=False)
 
 
-def _extreme(kind: type) -> Callable[..., sympy.Expr]:
+def _extreme(kind: type[sympy.Expr]) -> Callable[..., sympy.Expr]:
     return lambda x, y: kind(*(x.args if isinstance(x, kind) else (x,)), y, evaluate=False)
 
 

@@ -119,9 +119,10 @@ class Floats(Arithmetic[Float]):
         return _FLOAT_FUNCTIONS[word]
 
     def whole(self, value: Float) -> int:
-        if np.ndim(value) or not math.isfinite(value) or abs(value - round(float(value))) > 1e-9:
+        index = math.nan if np.ndim(value) else float(value)
+        if not math.isfinite(index) or abs(index - round(index)) > 1e-9:
             raise Undefined(f"the index {value} is not a whole number")
-        return round(float(value))
+        return round(index)
 
     def choose(self, index: Float, term: Callable[[int], Float]) -> Float:
         if np.ndim(index) == 0:
@@ -144,7 +145,7 @@ def _rounding(to_whole: np.ufunc) -> Callable[[Float], Float]:
 
 def _power1p(x: Float, y: Float) -> Float:
     if np.ndim(x) == 0:
-        return np.exp(y * np.log1p(x)) if abs(x) < 1e-3 else (1 + x) ** y
+        return np.exp(y * np.log1p(x)) if abs(float(x)) < 1e-3 else (1 + x) ** y
     return np.where(np.abs(x) < 1e-3, np.exp(y * np.log1p(x)), (1 + x) ** y)
 
 

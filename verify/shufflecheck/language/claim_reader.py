@@ -208,7 +208,7 @@ def _parameters(text: ClaimText, used: set[str], constants: set[str]) -> Mapping
     of_the_schedule = set(PROFILES[text.schedule].parameters if text.schedule in PROFILES else ())
     own = [name for name in _own(text) if name not in constants | of_the_schedule]
     present = {"n", "T", "eta", *used, *constants, *of_the_schedule, *(["b"] if text.batch == "b" else [])}
-    parameters = {}
+    parameters: dict[str, Parameter] = {}
     for name, parameter in PARAMETERS.items():
         if name == "beta":
             parameters |= {name: own_parameter(name) for name in own}

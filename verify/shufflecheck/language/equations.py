@@ -152,7 +152,7 @@ def solve(requirements: Iterable[Requirement], unknowns: Sequence[str], steps: s
 
     An equation that defines nothing is left to be tested like any other requirement."""
     definitions: dict[str, Definition] = {}
-    rules = []
+    rules: list[StepRule] = []
 
     def sources(names: Iterable[str]) -> set[str]:
         """The names, and all that their definitions use."""

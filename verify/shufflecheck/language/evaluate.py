@@ -212,13 +212,17 @@ def _series(series: Series, arithmetic: Arithmetic[V]) -> Evaluator[V]:
     return value
 
 
+def _if_any(expr: Expr | None, arithmetic: Arithmetic[V]) -> Evaluator[V] | None:
+    return None if expr is None else evaluator(expr, arithmetic)
+
+
 def _past(past: Past, arithmetic: Arithmetic[V]) -> Evaluator[V]:
-    parts = [part and evaluator(part, arithmetic) for part in (past.tick, past.inner, past.entry)]
-    return lambda scope: scope.oracle(PAST)(past.slot, *[part and part(scope) for part in parts])
+    parts = [_if_any(part, arithmetic) for part in (past.tick, past.inner, past.entry)]
+    return lambda scope: scope.oracle(PAST)(past.slot, *[None if part is None else part(scope) for part in parts])
 
 
 def _local(local: Local, arithmetic: Arithmetic[V]) -> Evaluator[V]:
-    position = local.entry and evaluator(local.entry, arithmetic)
+    position = _if_any(local.entry, arithmetic)
 
     def value(scope: Scope[V]) -> V:
         held = scope.state[local.name]
@@ -275,7 +279,7 @@ def _term(term: Term, arithmetic: Arithmetic[V]) -> Evaluator[V]:
 
 def _definition(sequence: Sequence, arithmetic: Arithmetic[V]) -> Callable[[Scope[V], int], V]:
     cases = [(evaluator(index, arithmetic), evaluator(value, arithmetic)) for index, value in sequence.cases]
-    rule = sequence.rule and evaluator(sequence.rule, arithmetic)
+    rule = _if_any(sequence.rule, arithmetic)
 
     def term(scope: Scope[V], at: int) -> V:
         indices = [arithmetic.whole(index(scope)) for index, _ in cases]

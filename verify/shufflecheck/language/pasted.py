@@ -1,8 +1,8 @@
 r"""Pasted Unicode and LaTeX, rewritten in the typed spelling. What can be read in two ways is refused with both.
 
 Writing side by side multiplies. A name before a bracket is applied to it if it is a function of the claim. Otherwise
-LaTeX multiplies, as in \eta(1-\beta), and outside LaTeX the bracket is left for the reader to refuse. A subscript is part
-of the name if the claim has that name, as in \mu_2, and otherwise an argument, as in w_t. A sum or an expectation
+LaTeX multiplies, as in \eta(1-\beta), and outside LaTeX the bracket is left for the reader to refuse. A subscript is
+part of the name if the claim has that name, as in \mu_2, and otherwise an argument, as in w_t. A sum or an expectation
 reaches to the end of its term."""
 
 import re

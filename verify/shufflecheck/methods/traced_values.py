@@ -70,7 +70,7 @@ class Trace:
     def text(self, value: Value) -> str:
         if isinstance(value, Traced):
             return value.written()
-        if not isinstance(value, int | float | Fraction | np.integer | np.floating) or not abs(value) < np.inf:
+        if not isinstance(value, int | float | Fraction | np.integer | np.floating) or not np.isfinite(float(value)):
             self.refuse(f"it computes with a {type(value).__name__} that is not a finite number")
         text = show(_meant(value.item() if isinstance(value, np.generic) else value))
         return f"({text})" if text[0] == "-" or "/" in text else text

@@ -1,11 +1,12 @@
 """From a Python method to lines of the language: exactly, or not at all.
 
 The method runs once on values that write down what is done with them (`traced_values`). Two further guards cover what
-such values cannot see: the method must leave its own attributes, closures and globals as they were, and it must agree
+such values cannot see: the method must leave all that it can reach as it was (`memory`), and it must agree
 with its lines on some steps with arrays. A method that fails any of this can still be run, but only as it is."""
 
 import copy
-from collections.abc import Callable, Iterator
+import re
+from collections.abc import Callable
 from dataclasses import dataclass, replace
 from functools import partial
 
@@ -17,6 +18,7 @@ from shufflecheck.language.method import Gradient, Hyper, Method, State, Value, 
 from shufflecheck.language.program import Interpreter, Tick
 from shufflecheck.language.text import MethodText
 from shufflecheck.language.words import ORACLES
+from shufflecheck.methods.memory import RANDOM, memory
 from shufflecheck.methods.on_arrays import PythonInterpreter, powers, returned_slots
 from shufflecheck.methods.traced_values import NotArithmetic, Trace, Traced
 from shufflecheck_problems.errors import InputError
@@ -121,7 +123,7 @@ def _start(method: Method, trace: Trace) -> dict[str, str]:
     for name, value in list(values.items())[len(method.iterates) :]:
         text = trace.text(value)
         like = method.iterates[method.slots.get(name, 0)]
-        if name not in method.scalars and like not in text:
+        if name not in method.scalars and not re.search(rf"\b{like}\b", text):
             text = f"{text} + 0*{like}"
         start[f"{name}[j]" if name in method.tables else name] = text
     return start
@@ -145,20 +147,6 @@ def _text(method: Method, trace: Trace) -> MethodText:
     return MethodText(start=start, step=step, end_epoch=_lines(method, trace, method.end_epoch, always=False))
 
 
-def _memory(method: Method) -> str:
-    """All that the method's code could remember from one step to the next, as text."""
-
-    def held() -> Iterator[object]:
-        yield from (vars(owner) for owner in (method, *type(method).__mro__[:-2]))
-        for function in (method.init, method.before_run, method.step, method.end_epoch):
-            code = getattr(function, "__code__", None)
-            yield from (cell.cell_contents for cell in getattr(function, "__closure__", None) or ())
-            yield from (getattr(function, "__globals__", {}).get(name) for name in (code.co_names if code else ()))
-            yield getattr(function, "__defaults__", None)
-
-    return repr(list(held()))
-
-
 def _made_up_scope(written: WrittenMethod, random: np.random.Generator) -> Scope[Float]:
     """Parameters and oracles with no structure, so that two different methods differ on them."""
 
@@ -166,10 +154,11 @@ def _made_up_scope(written: WrittenMethod, random: np.random.Generator) -> Scope
         value = np.sin(salt + sum((place + 2) * a for place, a in enumerate(arguments)) + np.arange(3.0))
         return np.asarray(value) if vector else np.float64(value.sum() + 4)
 
-    oracles = {
+    oracles: dict[str, Callable[..., Value]] = {
         word.name: partial(oracle, salt, word.result is None or word.result.name != "SCALAR")
         for salt, word in enumerate(ORACLES)
     }
+    oracles |= {"dot": np.dot, "norm": np.linalg.norm}
     names = {name: np.float64(random.uniform(0.1, 0.9)) for name in ("beta", "r", *sorted(written.program.parameters))}
     return Scope(names | {"n": np.float64(3), "T": np.float64(10**6)}, oracles)
 
@@ -188,7 +177,7 @@ def _agrees(method: Method, written: WrittenMethod) -> bool:
     if not same(*starts):
         return False
     for k in _SAMPLED_STEPS:
-        tick = Tick(*map(np.float64, (0.1, (0.2, 1.0)[k % 3 == 0], k, 1 + k // 3, 1 + k % 3)))
+        tick = Tick(*map(FLOATS.number, (0.1, (0.2, 1.0)[k % 3 == 0], k, 1 + k // 3, 1 + k % 3)))
         state = {
             name: tuple(random.random((3, 3))) if isinstance(v, tuple) else random.random(np.shape(v))[()]
             for name, v in starts[1].items()
@@ -212,19 +201,17 @@ def traced(method: Method) -> WrittenMethod | Untraced:
     if isinstance(method, Untraced):
         method = method.source
     _check_names(method)
-    trace, before = Trace(), _memory(method)
+    trace, before = Trace(), memory(method)
     try:
         text = _text(method, trace)
     except InputError:
         raise
     except (NotArithmetic, TypeError, AttributeError, ValueError, IndexError, KeyError, RecursionError) as error:
         return Untraced(method, trace.refused or f"{type(error).__name__}: {error}")
-    try:
-        remembers = _memory(method) != before
-    except NotArithmetic:
-        remembers = True
-    if trace.refused or remembers:
-        return Untraced(method, "it remembers something outside its state" if remembers else str(trace.refused))
+    if trace.refused:
+        return Untraced(method, trace.refused)
+    if RANDOM in before or memory(method) != before:
+        return Untraced(method, "it draws random numbers, or remembers something outside its state")
     try:
         written = written_method(method.name, text)
     except InputError as error:

@@ -80,7 +80,7 @@ def conditions(setting: Setting, limits: Mapping[str, tuple[Real, Real]]) -> lis
             found |= roots(definitions[name].value.names) if name in definitions else {name}
         return frozenset(found & claim.parameters.keys())
 
-    solved = [solution.requirement for solution in (*solutions.definitions, *solutions.step_rules)]
+    solved = [one.requirement for one in solutions.definitions] + [rule.requirement for rule in solutions.step_rules]
     found = []
     for requirement in setting.requirements:
         if not any(requirement is equation for equation in solved):

@@ -206,7 +206,7 @@ def source_latex(source: Source, claim: Claim | None = None) -> str:
 
 
 def text_latex(text: str, claim: Claim | None = None, *, assignment: bool = False) -> str:
-    """An expression, a comparison or a method's line, that has been read without a mistake. The claim tells its lets."""
+    """An expression, a comparison or a method's line, which has no mistake. The claim tells its lets."""
     return source_latex(parse(text, claim.vocabulary.known if claim else Known(), assignment=assignment), claim)
 
 
