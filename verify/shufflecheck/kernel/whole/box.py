@@ -17,7 +17,7 @@ import numpy as np
 from flint import fmpq, fmpq_mat
 from numpy.typing import NDArray
 
-from shufflecheck.kernel.whole.ratio import Ratio, polynomial_terms
+from shufflecheck.kernel.whole.ratio import MAX_DEGREE, Ratio, polynomial_terms
 from shufflecheck_problems.errors import TooLarge
 
 MAX_COEFFICIENTS = 2_000_000
@@ -33,6 +33,8 @@ class Interval:
 
     def conversion(self, degree: int, pieces: int = 1) -> fmpq_mat:
         """The matrix that takes the coefficients of 1, x, x², ... to those above, on each of some equal pieces."""
+        if not (0 <= degree <= MAX_DEGREE and 1 <= pieces <= MAX_DEGREE):
+            raise TooLarge(f"a degree and a number of pieces are limited to {MAX_DEGREE}")
         indices = range(degree + 1)
         if self.high is None:
             return fmpq_mat([[comb(j, k) * self.low ** max(j - k, 0) for j in indices] for k in indices])
@@ -54,11 +56,9 @@ class Box:
 
     intervals: Mapping[str, Interval]
 
-    def bernstein(
-        self, polynomials: Sequence[Ratio], degrees: Mapping[str, int], pieces: Mapping[str, int]
-    ) -> NDArray[np.object_]:
+    def bernstein(self, polynomials: Sequence[Ratio], degrees: Mapping[str, int]) -> NDArray[np.object_]:
         """The coefficients, with an axis for each variable of `degrees` and a last one for the polynomials."""
-        size = prod((degree + 1) * pieces.get(name, 1) for name, degree in degrees.items()) * len(polynomials)
+        size = prod(degree + 1 for degree in degrees.values()) * len(polynomials)
         if size > MAX_COEFFICIENTS:
             raise TooLarge(f"a proof needs {size:,} coefficients at once; the limit is {MAX_COEFFICIENTS:,}")
         table = np.full([*(degree + 1 for degree in degrees.values()), len(polynomials)], fmpq(0), dtype=object)
@@ -71,7 +71,7 @@ class Box:
         for axis, (name, degree) in enumerate(degrees.items()):
             table = np.moveaxis(table, axis, 0)
             flat = fmpq_mat(degree + 1, table[0].size, table.ravel().tolist())
-            converted = self.intervals[name].conversion(degree, pieces.get(name, 1)) * flat
+            converted = self.intervals[name].conversion(degree) * flat
             entries = np.fromiter(converted.entries(), dtype=object)
             table = np.moveaxis(entries.reshape(-1, *table.shape[1:]), 0, axis)
         return table
@@ -104,7 +104,7 @@ class Box:
 
     def _sign_of_coefficients(self, polynomial: Ratio, strict: bool) -> int:
         degrees = polynomial.degrees
-        table = self.bernstein([polynomial], degrees, {})
+        table = self.bernstein([polynomial], degrees)
         if strict:
             for face in product(*(_ends(self.intervals[name]) for name in degrees)):
                 if np.all(table[face] == 0):

@@ -11,7 +11,7 @@ every allowed point, the claim is true. A `Solution` names such values, as ratio
    invertible and c is positive. That set is dense in the box, so by continuity M is positive semidefinite everywhere."""
 
 from collections.abc import Iterator, Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from functools import cache
 from typing import TypeAlias
 
@@ -107,7 +107,6 @@ class Layout:
     """The rows of B, by column. It is lower triangular."""
     factor: Ratio
     degrees: dict[str, int]
-    pieces: dict[str, int] = field(default_factory=dict)
 
 
 @dataclass(frozen=True)
@@ -161,7 +160,7 @@ def _semidefinite_on(box: Box, matrix: dict[tuple[int, int], Ratio], size: int, 
         return sum(terms, ZERO) * layout.factor
 
     places = [(row, column) for row in range(size) for column in range(row + 1)]
-    table = box.bernstein([entry(basis[row], basis[column]) for row, column in places], layout.degrees, layout.pieces)
+    table = box.bernstein([entry(basis[row], basis[column]) for row, column in places], layout.degrees)
     square = [places.index((max(row, column), min(row, column))) for row in range(size) for column in range(size)]
     return all(_semidefinite(fmpq_mat(size, size, block.tolist())) for block in table.reshape(-1, len(places))[:, square])
 

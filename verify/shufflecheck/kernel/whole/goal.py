@@ -1,0 +1,263 @@
+"""From a claim to what an induction must show. docs/whole-proofs.md proves each rule.
+
+A `Goal` says that, in expectation and for some W > 0,
+
+    W·(bound − quantity) ≥ factorᵀ·initial + Σ tick + final,
+
+where `initial` speaks of the start, `final` of the state after T ticks, and `tick`, which is summed over the T ticks, of one
+tick. Either the factor is 1 or `tick` is 0. So the claim holds if the factor is at least 0 and some potential V has
+
+    V(start) ≤ initial,    V(after a tick) ≤ factor·V(before it) + tick,    0 ≤ final + V(at the end).
+
+A lemma is the same with one tick in place of T, from any state that the run may reach."""
+
+from dataclasses import dataclass, field
+from typing import TypeAlias
+
+from shufflecheck.kernel.whole.ratio import ONE, ZERO, Ratio
+from shufflecheck.kernel.whole.symbols import FIRST, STEP, Symbols
+from shufflecheck.kernel.whole.values import Symbolic, Value
+from shufflecheck.language.evaluate import Scope
+from shufflecheck.language.expr import Call, Expr, Name, Past, Series, apply, nodes, number, substitute
+from shufflecheck.language.words import is_static
+from shufflecheck_problems.errors import Unsupported
+
+Terms: TypeAlias = dict[Expr, Ratio]
+"""Σ coefficient·expression. In a goal, the free name t is the number of ticks that have passed, and `NUMBER` is 1."""
+
+NUMBER = number(1)
+CONVEX = frozenset({"convex", "strongly-convex", "mean-convex", "mean-strongly-convex"})
+_OF_THE_START = ("Delta", "g0", "R", "V0")
+
+
+@dataclass(frozen=True)
+class Goal:
+    rule: str
+    """"lemma", "sum", "rate" or "last iterate"."""
+    initial: Terms = field(default_factory=dict)
+    tick: Terms = field(default_factory=dict)
+    final: Terms = field(default_factory=dict)
+    factor: Ratio = ONE
+    every_step: bool = False
+    """Whether the factor applies in each step of an epoch, and so n/b times in a tick."""
+
+
+def added(left: Terms, right: Terms, factor: Ratio = ONE) -> Terms:
+    total = {expr: left.get(expr, ZERO) + right.get(expr, ZERO) * factor for expr in left | right}
+    return {expr: coefficient for expr, coefficient in total.items() if coefficient}
+
+
+def linear_terms(expr: Expr, arithmetic: Symbolic, scope: Scope[Value]) -> Terms:
+    """The same in expectation, as a combination of expressions that are not sums, multiples or expectations."""
+
+    def terms(part: Expr, factor: Ratio = ONE) -> Terms:
+        return added({}, linear_terms(part, arithmetic, scope), factor)
+
+    if is_static(expr):
+        return added({}, {NUMBER: arithmetic.static(expr, scope)})
+    match expr:
+        case Call(word="+" | "-" as word, arguments=(left, right)):
+            return added(terms(left), terms(right), ONE if word == "+" else -ONE)
+        case Call(word="neg" | "Expect" as word, arguments=(inside,)):
+            return terms(inside, -ONE if word == "neg" else ONE)
+        case Call(word="*", arguments=(left, right)) if is_static(left):
+            return terms(right, arithmetic.static(left, scope))
+        case Call(word="*" | "/" as word, arguments=(left, right)) if is_static(right):
+            return terms(left, arithmetic.static(right, scope) ** (1 if word == "*" else -1))
+    return {expr: ONE}
+
+
+def _ticks(expr: Expr) -> set[Expr]:
+    return {node.tick for node in nodes(expr) if isinstance(node, Past)}
+
+
+def read_goal(arithmetic: Symbolic) -> Goal:
+    claim, symbols = arithmetic.claim, arithmetic.symbols
+    slack = linear_terms(apply("-", claim.bound.expr, claim.quantity.expr), arithmetic, arithmetic.scope)
+    slack = {expr: symbols.reduced(coefficient) for expr, coefficient in slack.items()}
+    if claim.lemma:
+        return _rate(arithmetic, slack, ONE) or Goal("lemma", tick=slack)
+    slack = _with_sums(arithmetic, slack)
+    if any(isinstance(expr, Series) and _over_ticks(expr) for expr in slack):
+        return _sum(arithmetic, slack)
+    return _rate(arithmetic, slack, symbols.names["T"]) or _last_iterate(arithmetic, slack)
+
+
+def _over_ticks(series: Series) -> bool:
+    return any(Name(series.index) in nodes(tick) for tick in _ticks(series.body))
+
+
+def _with_sums(arithmetic: Symbolic, slack: Terms) -> Terms:
+    """A function of an average, by Jensen's inequality, and the best iterate are each at most a mean."""
+    claim, box, result = arithmetic.claim, arithmetic.symbols.box, dict[Expr, Ratio]()
+    convex = {"psi", *(["F"] if CONVEX & set(claim.assume) else [])}
+    for expr, coefficient in slack.items():
+        mean: Expr = expr
+        match expr:
+            case Call(word=word, arguments=(average,)) if word in convex:
+                mean = _mean_of(word, average) or expr
+            case Series(word="Min", body=body, index=index, first=first, last=last) if _over_ticks(expr):
+                step = Call("eta", (apply("+", apply("-", Name(index), first), NUMBER),))
+                total = Series("Sum", step, index, first, last)
+                mean = apply("/", Series("Sum", apply("*", step, body), index, first, last), total)
+        if mean is not expr and not box.nonnegative_where_defined(-coefficient):
+            raise Unsupported("an average or a Min on the larger side")
+        result = added(result, linear_terms(mean, arithmetic, arithmetic.scope), coefficient)
+    return result
+
+
+def _mean_of(word: str, average: Expr) -> Expr | None:
+    """The mean of a function's values at the points that `average` averages. Its weights are equal, or are the steps."""
+    match average:
+        case Series(word="Mean", body=point, index=index, first=first, last=last):
+            return Series("Mean", Call(word, (point,)), index, first, last)
+        case Call(word="/", arguments=(Series("Sum", Call("*", (weight, point)), index, first, last), total)):
+            steps = [Call("eta", (tick,)) for tick in (Name(index), apply("+", Name(index), NUMBER))]
+            steps += [apply("/", step, Name("n")) for step in steps]
+            if weight in steps and total == Series("Sum", weight, index, first, last):
+                weighted = apply("*", weight, Call(word, (point,)))
+                return apply("/", Series("Sum", weighted, index, first, last), total)
+    return None
+
+
+def _at_the_ends(arithmetic: Symbolic, terms: Terms) -> tuple[Terms, Terms, Terms]:
+    """The terms that speak of the start, of no tick, and of the end. The method sees that their ticks are right."""
+    start, last = (Name("t"), apply("+", Name("t"), NUMBER)) if arithmetic.claim.lemma else (number(0), Name("T"))
+    parts: tuple[Terms, Terms, Terms] = ({}, {}, {})
+    for expr, coefficient in terms.items():
+        ticks = {arithmetic.static(tick) for tick in _ticks(expr)}
+        if ticks and ticks not in ({arithmetic.static(start)}, {arithmetic.static(last)}):
+            raise Unsupported("a term that speaks of an iterate other than the first or the last, or of both")
+        parts[1 if not ticks else 0 if ticks == {arithmetic.static(start)} else 2][expr] = coefficient
+    return parts
+
+
+def _rate(arithmetic: Symbolic, slack: Terms, ticks: Ratio) -> Goal | None:
+    """For a slack A·qᵉ + B, where the exponent e is a whole multiple of the number of ticks or of steps."""
+    symbols = arithmetic.symbols
+    steps = ticks * symbols.names["n"] / arithmetic.batch
+    used = frozenset[str]().union(*(coefficient.variables for coefficient in slack.values()))
+    exponents = [ticks, steps] if arithmetic.claim.clock == "epochs" else [ticks]
+    rates = [name for name in used if name in symbols.atoms and symbols.atoms[name].word == "power"]
+    rates = [name for name in rates if symbols.atoms[name].arguments[1] in exponents]
+    if len(rates) != 1:
+        return None
+    (name,), atom = rates, Ratio.symbol(rates[0])
+    base, exponent = symbols.atoms[name].arguments
+    if symbols.depends_on(base) & symbols.varying:
+        return None
+    power = max(coefficient.degrees.get(name, 0) for coefficient in slack.values())
+    if any(name in coefficient.denominator.variables for coefficient in slack.values()):
+        slack, base = {expr: coefficient.at(name, 1 / atom) for expr, coefficient in slack.items()}, 1 / base
+    lasting = {expr: coefficient.at(name, 0) for expr, coefficient in slack.items()}
+    fading = added({}, added(slack, lasting, -ONE), atom**-power)
+    if any(name in coefficient.variables for coefficient in fading.values()):
+        raise Unsupported("a bound with two different rates")
+    if _at_the_ends(arithmetic, fading)[2] or _at_the_ends(arithmetic, added({}, lasting))[0]:
+        raise Unsupported("a rate that multiplies the last iterate, or a term of the start that does not fade")
+    return Goal("rate", initial=fading, final=added({}, lasting), factor=base**power, every_step=exponent != ticks)
+
+
+def _without_start(symbols: Symbols, ratio: Ratio) -> Ratio:
+    """Any function would be sound here. This one leaves what the start does not pay for."""
+    for name in _OF_THE_START:
+        if name not in ratio.denominator.variables:
+            ratio = ratio.at(name, 0)
+    return ratio
+
+
+def _last_iterate(arithmetic: Symbolic, slack: Terms) -> Goal:
+    """For a bound such as R²/T. It is scaled so that the start's share does not depend on T."""
+    symbols = arithmetic.symbols
+    start, timeless, end = _at_the_ends(arithmetic, slack)
+    constant = timeless.get(NUMBER, ZERO)
+    initial = added(start, {NUMBER: constant - _without_start(symbols, constant)})
+    weight = next(iter(initial.values()), ONE).denominator
+    weight = next((w for w in (weight, -weight) if symbols.box.positive(w)), ONE)
+    final = added(added(timeless, end), {NUMBER: initial.get(NUMBER, ZERO)}, -ONE)
+    return Goal("last iterate", initial=added({}, initial, weight), final=added({}, final, weight))
+
+
+def _sum(arithmetic: Symbolic, slack: Terms) -> Goal:
+    """For a slack with sums over the run. It is scaled so that the first of them has the coefficient ±1."""
+    symbols, ticks = arithmetic.symbols, arithmetic.symbols.names["T"]
+    sums = {expr: c for expr, c in slack.items() if isinstance(expr, Series) and _over_ticks(expr)}
+    others = {expr: coefficient for expr, coefficient in slack.items() if expr not in sums}
+    tick: Terms = {}
+    weight = None
+    for series, coefficient in sums.items():
+        first, count = arithmetic.extent(series, arithmetic.scope)
+        if series.word not in ("Sum", "Mean") or count not in (ticks, ticks + 1) or first.number is None:
+            raise Unsupported(f"a {series.word} over the run, other than a sum or a mean over all its ticks")
+        coefficient /= count if series.word == "Mean" else 1
+        weight = weight or next((1 / c for c in (coefficient, -coefficient) if symbols.box.positive(c)), ONE)
+        body = substitute(series.body, {series.index: apply("+", Name("t"), series.first)})
+        tick = added(tick, linear_terms(body, arithmetic, arithmetic.scope | {"t": symbols.now}), coefficient * weight)
+        if count != ticks:
+            last = substitute(series.body, {series.index: series.last})
+            others = added(others, linear_terms(last, arithmetic, arithmetic.scope), coefficient)
+    initial, timeless, final = _at_the_ends(arithmetic, added({}, others, weight or ONE))
+    for expr, coefficient in timeless.items():
+        total = symbols.reduced(coefficient)
+        once, each = (expr == NUMBER and _for_named_schedule(symbols, total)) or _spread_over_ticks(symbols, total)
+        initial, tick = added(initial, {expr: once}), added(tick, {expr: each})
+    if NUMBER in tick:
+        tick[NUMBER] = _without_earlier_step(symbols, tick[NUMBER])
+    return Goal("sum", initial, tick, final)
+
+
+def _spread_over_ticks(symbols: Symbols, total: Ratio) -> tuple[Ratio, Ratio]:
+    """a and c, with total = a + Σ c."""
+    each = ZERO
+    for name, atom in list(symbols.atoms.items()):
+        slope = total.derivative(name)
+        if atom.word == "sum" and name not in slope.variables:
+            total, each = total - slope * Ratio.symbol(name), each + slope * atom.arguments[0]
+    slope = total.derivative("T")
+    if "T" in symbols.depends_on(slope):
+        slope = _without_start(symbols, total) / symbols.names["T"]
+    return total - slope * symbols.names["T"], each + slope
+
+
+def _without_earlier_step(symbols: Symbols, cost: Ratio) -> Ratio:
+    """A lower bound: the cost rises with an atom such as η_{t−1} or Max(η_t, η_{t−1}), and that is at least η_t."""
+    step = Ratio.symbol(STEP)
+    for name, atom in reversed(symbols.atoms.items()):
+        rising = name not in cost.denominator.variables and symbols.box.nonnegative(cost.derivative(name))
+        if name != FIRST and step in atom.below and rising:
+            cost = cost.at(name, step)
+    return cost
+
+
+def _for_named_schedule(symbols: Symbols, total: Ratio) -> tuple[Ratio, Ratio] | None:
+    """a and c·η³ with total ≥ a + Σ c·η_t³, where the total is Σ η_t times a bound in closed form."""
+    sums = [name for name in total.variables if name in symbols.atoms and symbols.atoms[name].word == "sum"]
+    enclosures = step_sums(symbols)
+    if enclosures is None or len(sums) != 1 or symbols.atoms[sums[0]].arguments != (Ratio.symbol(STEP),):
+        return None
+    least_sum, most_cubes = enclosures
+    least = symbols.reduced(total / Ratio.symbol(sums[0]) * least_sum)
+    noise = _without_start(symbols, least)
+    once, each = symbols.reduced(least - noise), symbols.reduced(noise / most_cubes)
+    # Both are nonnegative, so the bound is too, and it can only lose when Σ η_t is replaced by less.
+    if not (symbols.box.nonnegative(once) and symbols.box.nonnegative(each)):
+        return None
+    return once, each * Ratio.symbol(STEP) ** 3
+
+
+def step_sums(symbols: Symbols) -> tuple[Ratio, Ratio] | None:
+    """For a named schedule, a positive number that is at most Σ η_t, and one that is at least Σ η_t³."""
+    first, ticks = Ratio.symbol(FIRST), symbols.names["T"]
+    match symbols.claim.schedule:
+        case "diminishing":
+            offset = symbols.names["lam"]
+            root, last_root = symbols.root(offset + 1, 3), symbols.root(ticks + offset + 1, 3)
+            least_sum = first * root * (last_root**2 - root**2) * 3 / 2
+            return least_sum, first**3 * (2 + (offset + 1) * symbols.log((ticks + offset) / (offset + 1)))
+        case "exponential":
+            decay = -symbols.log(symbols.names["rho"])
+            return first * ticks / (1 + decay), first**3 * (2 + 2 * ticks / (2 + 3 * decay))
+        case "cosine":
+            height = first / (1 + symbols.wave("cos", symbols.pi() / ticks))
+            return height * (ticks - 1), height**3 * (5 * ticks / 2 + 4)
+    return None

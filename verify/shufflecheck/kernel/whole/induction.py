@@ -1,0 +1,187 @@
+"""The state between two ticks, and the potential V that a `Goal` asks for.
+
+V is a combination of fixed features of the state, with unknown coefficients that keep their values through the run. It may
+also be a polynomial in the number of ticks so far. If the steps never rise it may be V₀ + η·V₁ with V₁ ≥ 0, where η is the
+step of the tick at hand: passing to the next tick's step can then only lower it.
+
+A proof method supplies the inequality for one tick. The other inequalities are here."""
+
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass
+from typing import TypeAlias
+
+from shufflecheck.kernel.gram.facts import Fact
+from shufflecheck.kernel.gram.linear import UNIT, Basis, Form, Vector, basis_vector, same_vector, scalar
+from shufflecheck.kernel.whole.forms import Obligations, as_ratio, products
+from shufflecheck.kernel.whole.goal import Goal, Terms, read_goal
+from shufflecheck.kernel.whole.problem import Problem, unknown
+from shufflecheck.kernel.whole.ratio import ONE, ZERO, Ratio
+from shufflecheck.kernel.whole.symbols import STEP
+from shufflecheck.kernel.whole.system import KNOWN, System, Unknown
+from shufflecheck.kernel.whole.values import Symbolic, Value, as_form, as_vector
+from shufflecheck.language.claim import Claim
+from shufflecheck.language.evaluate import PAST, Scope
+from shufflecheck.language.expr import Shape
+from shufflecheck.language.method import WrittenMethod
+from shufflecheck.language.program import Interpreter, Tick
+from shufflecheck.language.program import State as ProgramState
+from shufflecheck_problems.errors import Unsupported
+
+State: TypeAlias = dict[str, Vector]
+Moment: TypeAlias = tuple[Ratio, Ratio | None]
+"""The arguments of w(t) or w(t, i)."""
+
+
+@dataclass(frozen=True)
+class Features:
+    """What V may contain, besides the buffers and the distance from the solution."""
+
+    values: bool = True
+    gradients: bool = False
+    time_degree: int = 0
+
+
+class Induction:
+    def __init__(self, claim: Claim, features: Features, inner: frozenset[str] = frozenset()) -> None:
+        """`inner` names the variables that change inside a tick."""
+        if not isinstance(claim.method, WrittenMethod):
+            raise Unsupported("a method that has no formulas")
+        self.program = claim.method.program
+        if any(slot.table or slot.shape is Shape.SCALAR for slot in self.program.slots):
+            raise Unsupported("a method that keeps a table or a number")
+        self.claim, self.features, self.inner = claim, features, inner
+        self.arithmetic = Symbolic(claim)
+        self.symbols = self.arithmetic.symbols
+        self.goal: Goal = read_goal(self.arithmetic)
+        self.interpreter = Interpreter(self.program, self.arithmetic)
+        self.obligations = Obligations()
+        self.blocks = {slot.name: int(slot.shape is Shape.DUAL) for slot in self.program.slots}
+        self.iterates = list(self.blocks)[: 2 if claim.game else 1]
+        self.share = self.arithmetic.batch / self.symbols.names["n"]
+        self.tied: set[str] = set()
+        """The buffers that, between ticks, are what the method's start would make of the present iterates."""
+        self.constants: list[Ratio] = []
+        """The constants, such as σ², of which V may hold a multiple."""
+
+    def tick(self) -> Tick[Value]:
+        epoch = self.symbols.now + 1 if self.claim.clock == "epochs" else None
+        return Tick(Ratio.symbol(STEP) * self.share, self.share, t=epoch)
+
+    def vectors(self, state: ProgramState[Value]) -> State:
+        return {name: as_vector(value) for name, value in state.items() if not isinstance(value, tuple)}
+
+    def point(self, state: Mapping[str, Vector]) -> Vector:
+        return sum((state[name] for name in self.iterates), Vector())
+
+    def started_at(self, problem: Problem, point: Vector) -> State:
+        step = Ratio.symbol(STEP) * self.share if self.symbols.constant_steps else None
+        blocks = tuple(point.block(block) for block in problem.blocks)
+        return self.vectors(self.interpreter.start(blocks, problem.scope(), Tick[Value](step, self.share)))  # type: ignore[arg-type]
+
+    def weight(self, name: str) -> Ratio:
+        """How much of the iterate a slot starts with: 1 for a point, and 0 for a direction."""
+        first = self.started_at(Problem(self.arithmetic), unknown("w", (0, 1)))[name]
+        return as_ratio(first.terms.get(Basis("w", self.blocks[name]), ZERO))
+
+    def any_state(self, problem: Problem, first: bool = False) -> State:
+        """Any state between two ticks, or the first."""
+        point = unknown("w₀", problem.blocks) + (problem.solution_point if problem.has_solution else Vector())
+        started = self.started_at(problem, point)
+        for name, block in self.blocks.items():
+            if not first and name not in (*self.iterates, *self.tied):
+                started[name] = point.block(block) * self.weight(name) + basis_vector(f"{name}₀", block)
+        return started
+
+    def tie_buffers(self, last_lines: Callable[[Problem, State], State]) -> None:
+        """Finds the buffers that the last lines of a tick always set as the start does."""
+        problem = Problem(self.arithmetic)
+        after = last_lines(problem, {name: basis_vector(f"any {name}", block) for name, block in self.blocks.items()})
+        again = self.started_at(problem, self.point(after))
+        self.tied = {name for name in self.blocks if name not in self.iterates and same_vector(after[name], again[name])}
+
+    def offsets(self, problem: Problem, state: State) -> dict[str, tuple[Vector, int]]:
+        """The vectors of a state that do not change when the problem is translated, each with its block."""
+        found = {}
+        for name, block in self.blocks.items():
+            if name in self.iterates and problem.has_solution:
+                found[f"{name} − {name}*"] = state[name] - problem.solution_point.block(block), block
+            elif name not in (*self.iterates, *self.tied):
+                found[name] = state[name] - self.point(state).block(block) * self.weight(name), block
+        return found
+
+    def _features(self, problem: Problem, state: State) -> dict[str, Form]:
+        point, vectors, scalars = self.point(state), self.offsets(problem, state), dict[str, Form]()
+        has_envelope = bool(self.claim.words & {"Phi", "grad_Phi"})
+        if self.features.gradients:
+            vectors |= {"∇F" + "′" * block: (problem.at(point).gradient.block(block), block) for block in problem.blocks}
+            vectors |= {"∇Φ": (problem.envelope.at(point.block(0)).gradient, 0)} if has_envelope else {}
+            vectors |= {"∇F(w*)": (problem.solution().gradient, 0)} if problem.regularised and problem.has_solution else {}
+        if self.features.values and has_envelope:
+            top = problem.envelope.at(point.block(0)).value
+            scalars = {"Φ − Φ*": top - problem.infimum(), "Φ − F": top - problem.at(point).value}
+        elif self.features.values and problem.has_infimum and not self.claim.game:
+            gap = problem.at(point).value - problem.infimum()
+            scalars = {"the gap": gap + problem.psi(point) if problem.regularised else gap}
+        scalars |= {str(constant): scalar(UNIT) * constant for constant in self.constants}
+        return quadratic(vectors) | scalars
+
+    def potential(self, obligation: str, problem: Problem, state: State, time: Ratio, factor: Ratio, slope: bool = False) -> None:
+        """Adds factor·V, or with `slope` V₁, to an obligation."""
+        if self.claim.lemma:
+            return
+        steps = {"V": ZERO if slope else ONE}
+        if self.symbols.falling_steps:
+            steps["V/η"] = ONE if slope else Ratio.symbol(STEP)
+        for feature, form in self._features(problem, state).items():
+            for letter, step in steps.items():
+                for power in range(self.features.time_degree + 1):
+                    name = f"{letter}[{feature}]" + (f" t^{power}" if power else "")
+                    self.obligations.unknowns[name] = Unknown(independent_of=self.symbols.varying | self.inner)
+                    self.obligations.add(obligation, name, form * (factor * step * time**power))
+
+    def form(self, terms: Terms, problem: Problem, moments: Mapping[Moment, Mapping[str, Vector]], scope: Scope[Value] | None = None) -> Form:
+        """The terms, which may speak of the run only at these moments."""
+
+        def past(slot: str, tick: Ratio, inner: Ratio | None, entry: Value | None) -> Value:
+            if slot not in moments.get((tick, inner), {}):
+                raise Unsupported("an iterate that this kind of induction does not hold")
+            return moments[tick, inner][slot]
+
+        scope = (scope or problem.scope() | {"t": self.symbols.now}).with_oracles({PAST: past})
+        values = ((self.arithmetic.value(expr, scope, problem.series), weight) for expr, weight in terms.items())
+        return sum((as_form(value) * weight for value, weight in values), Form())
+
+    def conclude(self, obligation: str, problem: Problem, known: Form, facts: list[Fact] | None = None) -> None:
+        self.obligations.add(obligation, KNOWN, known)
+        self.obligations.may_use(obligation, problem.facts() if facts is None else facts, self.inner)
+
+    def allow_constants(self, facts: list[Fact]) -> list[Ratio]:
+        """The constant terms of the facts."""
+        found = [as_ratio(fact.form.scalars[UNIT]) for fact in facts if UNIT in fact.form.scalars]
+        return list(dict.fromkeys(c for c in found if not self.symbols.depends_on(c) & (self.symbols.varying | self.inner)))
+
+    def system(self) -> System:
+        """Adds the inequalities at the two ends of the run."""
+        goal, ticks = self.goal, self.symbols.names["T"]
+        if goal.factor != ONE:
+            self.obligations.add("the factor", KNOWN, scalar(UNIT) * goal.factor)
+        if not self.claim.lemma:
+            problem = Problem(self.arithmetic)
+            state = self.any_state(problem, first=True)
+            self.potential("start", problem, state, ZERO, -ONE)
+            known = self.form(goal.initial, problem, {(ZERO, None): state})
+            self.conclude("start", problem, known, problem.facts({name: state[name] for name in self.iterates}))
+
+            problem = Problem(self.arithmetic)
+            state = self.any_state(problem)
+            self.potential("finish", problem, state, ticks, ONE)
+            self.conclude("finish", problem, self.form(goal.final, problem, {(ticks, None): state}))
+        if not self.claim.lemma and self.symbols.falling_steps:
+            problem = Problem(self.arithmetic)
+            self.potential("smaller step", problem, self.any_state(problem), self.symbols.now + 1, ONE, slope=True)
+            self.conclude("smaller step", problem, Form())
+        return self.obligations.system(self.symbols.region)
+
+
+def quadratic(vectors: Mapping[str, tuple[Vector, int]]) -> dict[str, Form]:
+    return products({name: pair[0] for name, pair in vectors.items()}, {name: pair[1] for name, pair in vectors.items()})

@@ -1,0 +1,195 @@
+"""The language's expressions, evaluated on symbols.
+
+A value is a rational function of the parameters, a vector, or a form that is linear in inner products and in the values of
+functions. A norm may only be squared, or compared with another norm or a number. Anything else is refused."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from fractions import Fraction
+from functools import partial
+from typing import TypeAlias
+
+from shufflecheck.kernel.gram.linear import UNIT, Form, Vector, dot, scalar, square
+from shufflecheck.kernel.whole.ratio import ONE, Ratio
+from shufflecheck.kernel.whole.symbols import NONNEGATIVE, POSITIVE, STEP, Atom, Symbols
+from shufflecheck.language.arithmetic import Arithmetic
+from shufflecheck.language.claim import Claim
+from shufflecheck.language.evaluate import Scope, evaluator, names_outside_steps
+from shufflecheck.language.expr import Expr, Name, Series, Term, with_children
+from shufflecheck_problems.errors import Unsupported
+from shufflecheck_problems.rational import Real
+
+
+@dataclass(frozen=True)
+class Norm:
+    square: Form
+
+
+Value: TypeAlias = Ratio | Vector | Form | Norm
+SeriesRule: TypeAlias = Callable[[Series, Scope[Value]], Value]
+
+
+def as_number(value: Value) -> Ratio:
+    if not isinstance(value, Ratio):
+        raise Unsupported("an expression that is not quadratic in the iterates and the gradients")
+    return value
+
+
+def as_vector(value: Value) -> Vector:
+    if isinstance(value, Vector):
+        return value
+    if as_number(value):
+        raise Unsupported("a number in place of a vector")
+    return Vector()
+
+
+def as_form(value: Value) -> Form:
+    return value if isinstance(value, Form) else scalar(UNIT) * as_number(value)
+
+
+class Symbolic(Arithmetic[Value]):
+    """The arithmetic of one claim. Making it reads the claim's requirements into `symbols`."""
+
+    def __init__(self, claim: Claim) -> None:
+        self.claim = claim
+        self.symbols = symbols = Symbols(claim)
+        oracles: dict[str, Callable[..., Value]] = {
+            "eta": lambda tick: symbols.step(as_number(tick)),
+            "norm": lambda vector: Norm(square(as_vector(vector))),
+            "dot": lambda u, v: dot(as_vector(u), as_vector(v)),
+        }
+        self.scope: Scope[Value] = Scope(symbols.names, oracles)
+        self.unread: list[str] = []
+        """The requirements that were left out, which only makes the region larger."""
+        for requirement in claim.require:
+            scope = self.scope | ({"t": symbols.now + 1} if requirement.every_tick else {})
+            try:
+                if requirement.every_tick and requirement.first_tick > 1:
+                    raise Unsupported("a requirement that leaves the first tick out")
+                slack = self.static(requirement.large.expr, scope) - self.static(requirement.small.expr, scope)
+            except (Unsupported, ZeroDivisionError):
+                self.unread.append(requirement.text)
+                continue
+            symbols.require(symbols.reduced(slack), strict=requirement.relation == "<")
+            if requirement.relation == "==":
+                symbols.require(symbols.reduced(-slack))
+        self.batch = self.static(claim.batch)
+        symbols.require(symbols.names["n"] - self.batch)
+        # In one dimension or more, no function curves both more than μ and less than a smaller L.
+        if {"strongly-convex", "mean-strongly-convex", "strongly-monotone"} & set(claim.assume):
+            for assumption, constant in (("smooth", "L"), ("mean-smooth", "L_F")):
+                if assumption in claim.assume:
+                    symbols.require(symbols.names[constant] - symbols.names["mu"])
+
+    def number(self, value: Real) -> Value:
+        return Ratio.of(Fraction(value))
+
+    def whole(self, value: Value) -> int:
+        number = as_number(value).number
+        if number is None or number.q != 1:
+            raise Unsupported("a list, a recurrence or a table whose index is not a fixed number")
+        return int(number.p)
+
+    def function(self, word: str) -> Callable[..., Value]:
+        symbols = self.symbols
+        operators: dict[str, Callable[..., Value]] = {
+            "+": self._add,
+            "-": lambda a, b: self._add(a, self._multiply(b, -ONE)),
+            "neg": lambda a: self._multiply(a, -ONE),
+            "*": self._multiply,
+            "/": lambda a, b: self._multiply(a, 1 / as_number(b)),
+            "**": self._power,
+        }
+        of_numbers: dict[str, Callable[..., Ratio]] = {
+            "pi": symbols.pi,
+            "exp": symbols.exp,
+            "log": symbols.log,
+            "sqrt": lambda a: symbols.root(a, 2),
+            "cos": partial(symbols.wave, "cos"),
+            "sin": partial(symbols.wave, "sin"),
+            "Abs": lambda a: symbols.extreme("Max", a, -a),
+            "Max": partial(symbols.extreme, "Max"),
+            "Min": partial(symbols.extreme, "Min"),
+        }
+        if word in operators:
+            return operators[word]
+        if word not in of_numbers:
+            raise Unsupported(f"the function {word}")
+        return lambda *arguments: of_numbers[word](*map(as_number, arguments))
+
+    def _add(self, a: Value, b: Value) -> Value:
+        if isinstance(a, Vector) or isinstance(b, Vector):
+            return as_vector(a) + as_vector(b)
+        if isinstance(a, Ratio) and isinstance(b, Ratio):
+            return self.symbols.reduced(a + b)
+        return as_form(a) + as_form(b)
+
+    def _multiply(self, a: Value, b: Value) -> Value:
+        value, factor = (a, b) if isinstance(b, Ratio) else (b, as_number(a))
+        if isinstance(value, Ratio):
+            return self.symbols.reduced(value * factor)
+        if not isinstance(value, Norm):
+            return value * factor
+        if not self.symbols.box.nonnegative_where_defined(factor):
+            raise Unsupported("a norm that is not squared")
+        return Norm(value.square * self.symbols.reduced(factor**2))
+
+    def _power(self, base: Value, exponent: Value) -> Value:
+        if isinstance(base, Norm) and exponent == 2:
+            return base.square
+        return self.symbols.power(as_number(base), as_number(exponent))
+
+    def slack(self, small: Value, large: Value) -> Form:
+        """A form that is at least 0 if small ≤ large. Then 0 ≤ ‖v‖ ≤ c gives ‖v‖² ≤ c²."""
+        if isinstance(small, Norm):
+            small, large = small.square, self._power(large, Ratio.of(2))
+        return as_form(large) - as_form(small)
+
+    def value(self, expr: Expr, scope: Scope[Value], series: SeriesRule | None = None) -> Value:
+        """Each outermost series is left to `series`, or else must be one of numbers."""
+        found: dict[str, Value] = {}
+
+        def replaced(node: Expr) -> Expr:
+            if isinstance(node, Term):
+                return node
+            if not isinstance(node, Series):
+                return with_children(node, replaced)
+            name = f"series {len(found)} of {len(scope.names)}"
+            found[name] = (series or self.series_of_numbers)(node, scope)
+            return Name(name, node.shape)
+
+        flat = replaced(expr)
+        return evaluator(flat, self)(scope.with_indices(found))
+
+    def static(self, expr: Expr, scope: Scope[Value] | None = None) -> Ratio:
+        return as_number(self.value(expr, scope or self.scope))
+
+    def extent(self, series: Series, scope: Scope[Value]) -> tuple[Ratio, Ratio]:
+        """Its first index and its number of terms, of which there is at least one."""
+        first, last = self.static(series.first, scope), self.static(series.last, scope)
+        if not (self.is_whole(first) and self.is_whole(last) and self.symbols.box.nonnegative(last - first)):
+            raise Unsupported(f"a {series.word} whose ends may not be whole numbers, or that may have no terms")
+        return first, last - first + 1
+
+    def is_whole(self, ratio: Ratio) -> bool:
+        counts = {name for name, parameter in self.claim.parameters.items() if parameter.domain.whole}
+        integral = ratio.bottom.is_one() and all(coefficient.q == 1 for coefficient in ratio.top.coeffs())
+        return integral and ratio.variables <= counts | self.symbols.now.variables
+
+    def series_of_numbers(self, series: Series, scope: Scope[Value]) -> Value:
+        """A series whose terms are all alike, or a sum over the T ticks, which is an atom."""
+        symbols = self.symbols
+        first, count = self.extent(series, scope)
+        alike = series.index not in names_outside_steps(series.body) and symbols.constant_steps
+        if not alike and any(isinstance(value, Ratio) and symbols.now.variables & value.variables for value in scope.names.values()):
+            raise Unsupported(f"a {series.word} of numbers that changes from tick to tick")
+        term = self.static(series.body, scope | {series.index: symbols.now + first})
+        if alike or not symbols.depends_on(term) & symbols.varying:
+            if series.word == "Product":
+                return symbols.power(term, count)
+            return term * count if series.word == "Sum" else term
+        if count != symbols.names["T"] or series.word not in ("Sum", "Mean"):
+            raise Unsupported(f"a {series.word} of changing steps, other than a sum from 1 to T")
+        interval = NONNEGATIVE if symbols.box.nonnegative(term) else None
+        total = symbols.atom(Atom("sum", (term,)), POSITIVE if term == Ratio.symbol(STEP) else interval)
+        return total if series.word == "Sum" else total / count
