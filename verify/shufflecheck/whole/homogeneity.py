@@ -55,11 +55,12 @@ def weights(system: System, pivot: str, scalable: set[str]) -> Weights | None:
         if not elimination.add(equation, lambda keys: max(keys, key=lambda key: (key[0] != "symbol", key))):
             return None
     values = {key: combination.get(_ONE, fmpq(0)) for key, combination in elimination.solved.items()}
-    if any(value.q != 1 for value in values.values()):
+    # With scalable symbols only a choice of units is asked for, and there a fractional power may be rounded.
+    if not scalable and any(value.q != 1 for value in values.values()):
         return None
 
     def value(*key: str) -> int:
-        return int(values.get(key, fmpq(0)).p)
+        return int(values.get(key, fmpq(0)).floor())
 
     return Weights(
         {name: value("symbol", name) for name in scalable},

@@ -77,6 +77,12 @@ class _Matrix:
         self.inequality = inequality
         self.rows = program.reduced.rows(inequality)
         self.variables = program.variables
+        # A diagonal cannot be larger than its largest term, whatever was measured.
+        for a, row in enumerate(self.rows):
+            terms = [(name, c) for name, c in inequality.entries[row, row].items() if name in program.shapes]
+            if terms:
+                least = np.min([program.split(c)[0] + program.shapes[name].orders for name, c in terms], axis=0)
+                orders[a] = np.maximum(orders[a], least)
         # Row a is divided by x^halves[a], and the whole by x^parity, which leaves most diagonals of order 0.
         self.parity = (2 * (orders % 2).sum(axis=0) > len(orders)).astype(np.int64)
         self.halves = (orders - self.parity) // 2

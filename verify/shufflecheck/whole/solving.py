@@ -111,5 +111,5 @@ def _on_unit_box(system: System) -> tuple[dict[str, Ratio], dict[str, Layout]]:
 
 def _degrees(variables: list[str]) -> Iterator[tuple[dict[str, int], int]]:
     yield {}, 0
-    for degree in (1, 2, 3):
+    for degree in (1,):
         yield dict.fromkeys(variables, degree), 0

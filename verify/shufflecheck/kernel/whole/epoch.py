@@ -12,7 +12,7 @@ If the factor applies in each step, then P(0) ≤ V(before), P(s + h) ≤ factor
 
 The order enters only through the facts below, where Var is the variance of the components' gradients at the anchor.
 
-- Every permutation ends with N = 0, has h·Σ‖ξ‖² ≤ Var and ‖N‖² ≤ s(1 − s)·Var, and averages the components' values to F.
+- Every permutation ends with N = 0, has h·Σ‖ξ‖² ≤ Var, so h‖ξ‖² ≤ Var, and ‖N‖² ≤ s(1 − s)·Var, and averages the components' values to F.
 - A uniform permutation that is independent of the anchor has E‖ξ‖² ≤ Var and E‖N‖² = s(1 − s)·Var/(n − 1), which is at most
   s(1 − s)·Var·(n + 2)/n². Both ξ and N are then orthogonal, in expectation, to whatever it is independent of.
 
@@ -31,6 +31,7 @@ from shufflecheck.kernel.whole.goal import Terms, added, linear_terms
 from shufflecheck.kernel.whole.induction import Features, Induction, Moment, State, quadratic
 from shufflecheck.kernel.whole.problem import DEVIATIONS, Function, Problem, curvature_facts, unknown
 from shufflecheck.kernel.whole.ratio import ONE, ZERO, Ratio
+from shufflecheck.kernel.whole.symbols import STEP
 from shufflecheck.kernel.whole.system import System, Unknown
 from shufflecheck.kernel.whole.values import Value, as_vector
 from shufflecheck.language.claim import Claim
@@ -65,6 +66,12 @@ class _Motion:
     drift: Vector
     noise: Ratio
     sums: dict[Basis, Ratio] | None
+
+    @property
+    def idle(self) -> bool:
+        """Whether a step of 0 leaves the slot alone."""
+        speeds = [self.noise, *map(as_ratio, self.drift.terms.values()), *(self.sums or {}).values()]
+        return self.sums is not None and not any(speed.numerator.at(STEP, 0) or STEP in speed.denominator.variables for speed in speeds)
 
 
 class _Frame:
@@ -127,6 +134,7 @@ class _Epoch:
         self.s = induction.symbols.variable(POSITION, box.UNIT) * (1 - self.h)
         induction.tie_buffers(self.end_epoch)
         self.motions = self._motions()
+        induction.skip_zero_steps(idle=not induction.program.end_epoch and all(m.idle for m in self.motions.values()))
         if self.goal.factor != ONE or plan.features.time_degree:
             induction.constants = induction.allow_constants(_Frame(induction, plan).problem.facts())
         self.constants: list[Ratio] = []
@@ -262,23 +270,20 @@ class _Epoch:
     def _order_facts(self, frame: _Frame, sums: Mapping[str, tuple[Vector, int]]) -> Iterator[Fact]:
         order, n, s = self.induction.claim.order, self.induction.symbols.names["n"], self.s
         fresh = order.laws == {Law.SHUFFLE}
-        uniform = order.law(1) is Law.SHUFFLE and order.laws <= {Law.SHUFFLE, Law.REPEAT, Law.REVERSE}
-        if not (fresh or (uniform and self.plan.anchor == "solution")):
-            for block in frame.problem.blocks:
-                prime = "′" * block
-                yield at_most(f"partial sum{prime}", square(sums[f"N{prime}"][0]), frame.variance(block) * (s * (1 - s)))
-            return
+        once = order.law(1) is Law.SHUFFLE and order.laws <= {Law.SHUFFLE, Law.REPEAT, Law.REVERSE}
+        uniform = fresh or (once and self.plan.anchor == "solution")
         independent = {name: pair for name, pair in frame.fixed.items() if fresh or name.startswith("∇F(a)")}
+        moves_with_one_draw = len(frame.component.samples) > 2 or any(not m.noise for m in self.motions.values())
         for block in frame.problem.blocks:
             prime, variance = "′" * block, frame.variance(block)
-            noises = {f"N{prime}": sums[f"N{prime}"][0]}
-            yield at_most(f"sampling without replacement{prime}", square(noises[f"N{prime}"]), variance * (s * (1 - s) * (n + 2) / n**2))
-            if self.plan.noise or any(not motion.noise for motion in self.motions.values()):
-                noises[f"ξ{prime}"] = frame.deviation.block(block)
-                yield at_most(f"one draw{prime}", square(noises[f"ξ{prime}"]), variance)
-            for name, (vector, its_block) in independent.items():
-                for letter, noise in noises.items() if its_block == block else ():
-                    yield Fact(f"unbiased[{letter}; {name}]", dot(noise, vector), equation=True)
+            noises = {f"N{prime}": (sums[f"N{prime}"][0], s * (1 - s) * ((n + 2) / n**2 if uniform else ONE))}
+            if self.plan.noise or moves_with_one_draw or self.inside:
+                noises[f"ξ{prime}"] = frame.deviation.block(block), ONE if uniform else 1 / self.h
+            for letter, (noise, share) in noises.items():
+                yield at_most(f"size of {letter}", square(noise), variance * share)
+                for name, (vector, its_block) in independent.items():
+                    if uniform and its_block == block:
+                        yield Fact(f"unbiased[{letter}; {name}]", dot(noise, vector), equation=True)
 
     def _component_facts(self, frame: _Frame) -> Iterator[Fact]:
         """The mean of a batch has the curvature of its components, but may not meet another assumption about each."""

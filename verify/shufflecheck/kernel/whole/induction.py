@@ -1,14 +1,14 @@
 """The state between two ticks, and the potential V that a `Goal` asks for.
 
 V is a combination of fixed features of the state, with unknown coefficients that keep their values through the run. It may
-also be a polynomial in the number of ticks so far. If the steps never rise it may be V₀ + η·V₁ with V₁ ≥ 0, where η is the
+also be a polynomial in the number of ticks so far. If the steps never rise it may be V₀ + ηᵏ·V₁ with V₁ ≥ 0, where η is the
 step of the tick at hand: passing to the next tick's step can then only lower it.
 
 A proof method supplies the inequality for one tick. The other inequalities are here."""
 
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
-from typing import TypeAlias
+from typing import Literal, TypeAlias
 
 from shufflecheck.kernel.gram.facts import Fact
 from shufflecheck.kernel.gram.linear import UNIT, Basis, Form, Vector, basis_vector, same_vector, scalar
@@ -16,7 +16,7 @@ from shufflecheck.kernel.whole.forms import Obligations, as_ratio, products
 from shufflecheck.kernel.whole.goal import Goal, Terms, read_goal
 from shufflecheck.kernel.whole.problem import Problem, unknown
 from shufflecheck.kernel.whole.ratio import ONE, ZERO, Ratio
-from shufflecheck.kernel.whole.symbols import STEP
+from shufflecheck.kernel.whole.symbols import POSITIVE, STEP
 from shufflecheck.kernel.whole.system import KNOWN, System, Unknown
 from shufflecheck.kernel.whole.values import Symbolic, Value, as_form, as_vector
 from shufflecheck.language.claim import Claim
@@ -38,7 +38,9 @@ class Features:
 
     values: bool = True
     gradients: bool = False
-    time_degree: int = 0
+    time_degree: Literal[0, 1, 2] = 0
+    step_power: Literal[0, 1, 2] = 1
+    """Of η in the products of buffers and gradients, if the steps fall."""
 
 
 class Induction:
@@ -62,6 +64,15 @@ class Induction:
         """The buffers that, between ticks, are what the method's start would make of the present iterates."""
         self.constants: list[Ratio] = []
         """The constants, such as σ², of which V may hold a multiple."""
+
+    def skip_zero_steps(self, idle: bool) -> None:
+        """Leaves out the ticks whose step is 0, if they add nothing to the goal and either leave the state alone, which
+        `idle` says, or come after all others. A limit such as η²Θ ≤ 1 can then be solved for Θ."""
+        goal, symbols = self.goal, self.symbols
+        silent = all(symbols.box.defined(c) and not c.at(STEP, 0) for c in goal.tick.values())
+        harmless = idle or (symbols.falling_steps and not goal.final)
+        if goal.rule == "sum" and not self.features.time_degree and silent and harmless:
+            symbols.intervals[STEP] = POSITIVE
 
     def tick(self) -> Tick[Value]:
         epoch = self.symbols.now + 1 if self.claim.clock == "epochs" else None
@@ -129,15 +140,18 @@ class Induction:
         """Adds factor·V, or with `slope` V₁, to an obligation."""
         if self.claim.lemma:
             return
-        steps = {"V": ZERO if slope else ONE}
-        if self.symbols.falling_steps:
-            steps["V/η"] = ONE if slope else Ratio.symbol(STEP)
+        weighted = self._weighted_by_step()
         for feature, form in self._features(problem, state).items():
-            for letter, step in steps.items():
-                for power in range(self.features.time_degree + 1):
-                    name = f"{letter}[{feature}]" + (f" t^{power}" if power else "")
-                    self.obligations.unknowns[name] = Unknown(independent_of=self.symbols.varying | self.inner)
-                    self.obligations.add(obligation, name, form * (factor * step * time**power))
+            step = ZERO if slope else ONE
+            if weighted and feature.startswith("⟨") and "*" not in feature:
+                step = ONE if slope else Ratio.symbol(STEP) ** self.features.step_power
+            for power in range(self.features.time_degree + 1):
+                name = f"V[{feature}]" + (f" t^{power}" if power else "")
+                self.obligations.unknowns[name] = Unknown(independent_of=self.symbols.varying | self.inner)
+                self.obligations.add(obligation, name, form * (factor * step * time**power))
+
+    def _weighted_by_step(self) -> bool:
+        return self.symbols.falling_steps and self.features.step_power > 0 and not self.claim.lemma
 
     def form(self, terms: Terms, problem: Problem, moments: Mapping[Moment, Mapping[str, Vector]], scope: Scope[Value] | None = None) -> Form:
         """The terms, which may speak of the run only at these moments."""
@@ -176,7 +190,7 @@ class Induction:
             state = self.any_state(problem)
             self.potential("finish", problem, state, ticks, ONE)
             self.conclude("finish", problem, self.form(goal.final, problem, {(ticks, None): state}))
-        if not self.claim.lemma and self.symbols.falling_steps:
+        if self._weighted_by_step():
             problem = Problem(self.arithmetic)
             self.potential("smaller step", problem, self.any_state(problem), self.symbols.now + 1, ONE, slope=True)
             self.conclude("smaller step", problem, Form())
