@@ -14,7 +14,6 @@ from .methods import Method as Method
 from .methods import Order as Order
 from .methods import Schedule as Schedule
 from .methods import register as register
-from .proofs.prove import prove as prove
 from .proofs.prove import prove_epoch_inequality as prove_epoch_inequality
 from .replaying import replay as replay
 from .reporting import load_results as load_results
@@ -24,3 +23,4 @@ from .search.falsify import falsify as falsify
 from .showing import show as show
 from .slopes import rates as rates
 from .suite.verifying import verify as verify
+from .whole.deciding import prove as prove

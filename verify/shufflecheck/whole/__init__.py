@@ -1,0 +1,30 @@
+"""Proves a claim for all its parameters. This package searches; `shufflecheck.kernel.whole` decides.
+
+**The kernel** turns a claim and a *plan* into a `System`: a few matrix inequalities whose entries are rational functions of
+the parameters, and are linear in some unknown functions.
+
+    ratio, box        rational functions, and their signs on a box from Bernstein coefficients
+    region            the parameters that the requirements allow, and changes of variables that put them in a box
+    system            `System`, `Solution`, and `check_solution`
+    symbols, values   the claim's expressions as rational functions, vectors and forms
+    problem           the problem's functions at some points, and the facts that the assumptions give there
+    goal              the rules that turn a bound into the three inequalities of an induction
+    induction, forms  the potential between ticks, the run's two ends, and forms as matrix inequalities
+    epoch             a proof method: one epoch of a permutation, with the position in it as a parameter
+    certificate       the file, the split into cells, and `derive`, which calls the proof method that a plan names
+
+**A proof method** is a frozen dataclass for its plans, with a `method` field that names it, and a function
+`derive(claim, plan) -> System`. That function raises `Unsupported` for what it does not understand. It promises that if the
+system has a solution at each point of its region, the claim holds. It is entered in `certificate.Plan` and
+`certificate.derive`, and the plans that are worth trying are entered in `plans.plans_for`.
+
+**The search** knows nothing of claims. `solving.solve` takes any `System` through these stages:
+
+    charts            proposes the changes of variables, or asks for a split where two limits cross
+    homogeneity       finds that L only sets the scale, and leaves it out
+    pointwise         solves the equations, drops what must vanish, and measures each slack's order at each face of the box
+    polynomials       finds polynomial unknowns with those orders, and rounds them to short decimals
+    centre            the floating-point solver that both use
+
+`covering.find_proof` tries the plans, and has the kernel check what it finds. `deciding.prove` runs that beside the search for
+a counterexample. docs/whole-proofs.md has the mathematics."""

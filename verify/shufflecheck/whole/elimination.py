@@ -14,6 +14,17 @@ Field = TypeVar("Field", fmpq, Ratio)
 class NoProof(Exception):
     """The search ended without a proof. The message says what stood in the way."""
 
+    def __init__(self, message: str, progress: int = 4, near: Mapping[str, float] | None = None) -> None:
+        super().__init__(message)
+        self.progress = progress
+        """How far it came, which picks the failure that is reported. From 4 on, every point that was tried has a proof."""
+        self.near = near or {}
+        """The parameters at which there is none, if any are known."""
+
+    @property
+    def worth_more_effort(self) -> bool:
+        return self.progress == 4
+
 
 class Elimination(Generic[Key, Field]):
     """Equations Σ coefficient·key = 0. The key `one` stands for the number 1, and is never solved for."""

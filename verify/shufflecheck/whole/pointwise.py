@@ -29,8 +29,8 @@ MAX_POLE = 4
 class Infeasible(NoProof):
     """The system has no solution even at one point."""
 
-    def __init__(self, point: Point) -> None:
-        super().__init__("no combination of the facts gives the bound")
+    def __init__(self, point: Point, progress: int = 2) -> None:
+        super().__init__("no combination of the facts gives the bound", progress)
         self.point = point
 
 
@@ -243,7 +243,7 @@ class Pointwise:
                 diagonals = np.ceil(np.log2(path[-2].diagonals / path[-1].diagonals) / span - 0.35).astype(int)
                 unknowns = np.maximum(unknowns, -pole * may_grow).astype(int)
                 return Orders(unknowns.tolist(), [part.tolist() for part in np.split(diagonals, self.starts[1:-1])])
-        raise Infeasible(point)
+        raise Infeasible(point, progress=3)
 
 
 def with_interior(reduced: Reduced) -> tuple[Pointwise, Sizes]:
@@ -281,4 +281,4 @@ def _drop_vanishing(pointwise: Pointwise, centre: Centre, guess: Sizes) -> None:
         for inequality, vector in single or found:
             reduced.vanishes(inequality, vector)
     except Infeasible:
-        raise NoProof("the bound leaves no slack, and no exact combination of the facts was found") from None
+        raise NoProof("the bound leaves no slack, and no exact combination of the facts was found", 3) from None

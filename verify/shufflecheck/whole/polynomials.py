@@ -30,7 +30,7 @@ _KNOWN_COLUMN = 0
 
 class TooMany(NoProof):
     def __init__(self) -> None:
-        super().__init__("the polynomials that it would take are too large")
+        super().__init__("the polynomials that it would take are too large", progress=3)
 
 
 @dataclass(frozen=True)

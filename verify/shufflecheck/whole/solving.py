@@ -4,8 +4,10 @@ import logging
 from collections.abc import Iterator
 from dataclasses import replace
 
+from flint import fmpq
+
 from shufflecheck.kernel.whole.ratio import ONE, ZERO, Ratio
-from shufflecheck.kernel.whole.region import Change
+from shufflecheck.kernel.whole.region import Change, Region
 from shufflecheck.kernel.whole.system import KNOWN, Inequality, Layout, Solution, System
 from shufflecheck.whole import charts
 from shufflecheck.whole.elimination import NoProof
@@ -15,8 +17,11 @@ from shufflecheck.whole.polynomials import Program, TooMany
 
 log = logging.getLogger(__name__)
 
+EFFORTS = 3
+"""The number of levels of effort. Each tries polynomials of higher degrees than the one before."""
 
-def solve(system: System, may_split: bool = False) -> Solution:
+
+def solve(system: System, effort: int = 0, may_split: bool = False) -> Solution:
     """A solution for the kernel to check. Raises `NoProof`, or `charts.Crossing` if the region should be split."""
     expansions = dict.fromkeys(_expandable(system), 1)
     changes, pivot = _chart(system, expansions, may_split)
@@ -28,9 +33,11 @@ def solve(system: System, may_split: bool = False) -> Solution:
             raise NoProof(f"the region does not keep its form when {pivot} is scaled")
         boxed = replace(boxed, inequalities=tuple(_at_one(old, pivot) for old in boxed.inequalities))
     try:
-        values, layouts = _on_unit_box(boxed)
+        values, layouts = _on_unit_box(boxed, effort)
     except Infeasible as error:
-        raise NoProof(f"{error}{_where(boxed, error.point)}") from None
+        near = _where(boxed, error.point) | ({} if pivot is None else {pivot: 1.0})
+        listed = ", ".join(f"{name} = {value:.3g}" for name, value in near.items() if not name.startswith("_"))
+        raise NoProof(f"{error} near {listed}" if listed else str(error), error.progress, near) from None
     if pivot is not None and powers is not None:
         scale = Ratio.symbol(pivot)
         values = {name: value * scale ** powers.unknowns[name] for name, value in values.items()}
@@ -80,19 +87,31 @@ def _scaled(layout: Layout, name: str, scale: Ratio, powers: Weights) -> Layout:
     return Layout(basis, layout.factor / scale ** powers.factors[name], layout.degrees)
 
 
-def _where(boxed: System, point: Point) -> str:
-    values = {name: value_at(boxed.region.express(Ratio.symbol(name)), point) for name, _ in boxed.region.values}
-    listed = ", ".join(f"{name} = {float(value):.3g}" for name, value in values.items())
-    return f" near {listed}" if listed else ""
+def _where(boxed: System, point: Point) -> dict[str, float]:
+    values = {name: boxed.region.express(Ratio.symbol(name)) for name, _ in boxed.region.values}
+    middle = {name: fmpq(1, 2) for name in boxed.region.box.intervals if name.endswith("_")}
+    return {name: float(value_at(value, {**middle, **point})) for name, value in values.items()}
 
 
-def _on_unit_box(system: System) -> tuple[dict[str, Ratio], dict[str, Layout]]:
+def meets_conditions_somewhere(region: Region, changes: tuple[Change, ...]) -> bool:
+    """Whether one of a few points of the box is seen to be an allowed point, apart from being whole."""
+    for change in changes:
+        region = region.changed(change)
+    for share in (fmpq(1, 2), fmpq(1, 1000), fmpq(999, 1000)):
+        point = {change.variable: share for change in changes}
+        values = [(value_at(condition.value, point), condition.strict) for condition in region.conditions]
+        if all(value > 0 or (value == 0 and not strict) for value, strict in values):
+            return True
+    return False
+
+
+def _on_unit_box(system: System, effort: int) -> tuple[dict[str, Ratio], dict[str, Layout]]:
     reduced = Reduced(system)
     pointwise, middle = with_interior(reduced)
     log.debug("%d unknowns in %s", len(reduced.unknowns), reduced.variables)
     orders = {(name, end): pointwise.orders((name, end), middle) for name in reduced.variables for end in (0, 1)}
     failure: NoProof = TooMany()
-    for degrees, elevation in _degrees(reduced.variables):
+    for degrees, elevation in _degrees(reduced.variables, effort):
         program = Program(pointwise, middle, orders, degrees, elevation)
         log.debug("degrees %s + %d: %d columns, %d floats", degrees, elevation, len(program.scales), program.floats)
         try:
@@ -109,7 +128,5 @@ def _on_unit_box(system: System) -> tuple[dict[str, Ratio], dict[str, Layout]]:
     raise failure
 
 
-def _degrees(variables: list[str]) -> Iterator[tuple[dict[str, int], int]]:
-    yield {}, 0
-    for degree in (1,):
-        yield dict.fromkeys(variables, degree), 0
+def _degrees(variables: list[str], effort: int) -> Iterator[tuple[dict[str, int], int]]:
+    yield dict.fromkeys(variables, effort), 0

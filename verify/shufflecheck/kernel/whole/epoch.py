@@ -47,6 +47,7 @@ POSITION = "_position"
 class EpochPlan:
     """Choices that decide whether a proof is found, and never whether it is right."""
 
+    method: Literal["epoch"] = "epoch"
     anchor: Literal["start", "solution"] = "start"
     compare_with: tuple[Literal["start", "end", "solution"], ...] = ()
     """Further points at which each step's component is compared, by its values."""

@@ -11,6 +11,7 @@ from fractions import Fraction
 from typing import TypeAlias
 
 from flint import fmpq, fmpq_mpoly, fmpq_mpoly_ctx
+from pydantic_core import core_schema
 
 Rational: TypeAlias = int | Fraction | fmpq
 
@@ -98,6 +99,13 @@ class Ratio:
                     powers[name] = int(power or 1)
             terms.append((powers, coefficient))
         return Ratio.from_terms(terms)
+
+    @classmethod
+    def __get_pydantic_core_schema__(cls, *_: object) -> core_schema.CoreSchema:
+        """A file holds it as text."""
+        text = core_schema.no_info_after_validator_function(cls.read, core_schema.str_schema())
+        either = core_schema.union_schema([core_schema.is_instance_schema(cls), text])
+        return core_schema.json_or_python_schema(text, either, serialization=core_schema.to_string_ser_schema())
 
     def __repr__(self) -> str:
         return str(self.top) if self.bottom.is_one() else f"({self.top})/({self.bottom})"

@@ -15,8 +15,9 @@ from dataclasses import dataclass
 from functools import cache
 from typing import TypeAlias
 
-from flint import fmpq, fmpq_mat
+from flint import fmpq
 
+from shufflecheck.kernel.gram.semidefinite import positive_semidefinite
 from shufflecheck.kernel.whole.box import Box
 from shufflecheck.kernel.whole.ratio import ONE, ZERO, Ratio
 from shufflecheck.kernel.whole.region import Change, Region
@@ -161,10 +162,5 @@ def _semidefinite_on(box: Box, matrix: dict[tuple[int, int], Ratio], size: int, 
 
     places = [(row, column) for row in range(size) for column in range(row + 1)]
     table = box.bernstein([entry(basis[row], basis[column]) for row, column in places], layout.degrees)
-    square = [places.index((max(row, column), min(row, column))) for row in range(size) for column in range(size)]
-    return all(_semidefinite(fmpq_mat(size, size, block.tolist())) for block in table.reshape(-1, len(places))[:, square])
-
-
-def _semidefinite(matrix: fmpq_mat) -> bool:
-    """The roots of det(x + M) are the negatives of M's real eigenvalues. None is positive exactly if no coefficient is negative."""
-    return all(coefficient >= 0 for coefficient in (-matrix).charpoly().coeffs())
+    square = [[places.index((max(row, column), min(row, column))) for column in range(size)] for row in range(size)]
+    return all(positive_semidefinite(block.tolist()) for block in table.reshape(-1, len(places))[:, square])

@@ -1,0 +1,254 @@
+"""`prove`: looks for a proof and for a counterexample at the same time, and stops when either is found."""
+
+import math
+from collections.abc import Mapping
+from concurrent.futures import Future, wait
+from contextlib import ExitStack, suppress
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import TYPE_CHECKING, Literal, TypeAlias
+
+from shufflecheck.files import digest, require_folder, safe_name, write_atomically
+from shufflecheck.kernel.whole.certificate import CONSTANT_STEPS, WholeProof, has_no_point, restricted
+from shufflecheck.language.claim import Claim
+from shufflecheck.language.deadline import OutOfTime, seconds_left, time_limit
+from shufflecheck.language.parameters import Direction
+from shufflecheck.library import ClaimLike, load_claim
+from shufflecheck.whole.covering import find_proof, parts_to_try
+from shufflecheck.whole.elimination import NoProof
+from shufflecheck.whole.result import WholeResult
+from shufflecheck_problems.errors import InputError, unknown
+from shufflecheck_problems.rational import Real, rational
+from shufflecheck_reports.schema import Block
+
+if TYPE_CHECKING:
+    from shufflecheck.proofs.prove import ProofResult
+
+Given: TypeAlias = Real | str | None
+
+HEAD_START = 2.0
+"""Seconds. Most proofs are found before a second process would have started."""
+GRACE = 3.0
+"""How long the falsifier may take, after its time, to confirm what it has found."""
+
+
+@dataclass(frozen=True)
+class _Searched:
+    """What the falsifier found, in a form that can leave its process."""
+
+    refutation: str | None
+    note: str
+    instance: Mapping[str, object] | None = None
+    details: tuple[Block, ...] = ()
+
+
+class _Refuted(Exception):
+    def __init__(self, searched: _Searched) -> None:
+        self.searched = searched
+
+
+def _search(claim: Claim, values: Mapping[str, Real], seconds: float, rounds: int | None, seed: int) -> _Searched:
+    from shufflecheck.execution import Runner
+    from shufflecheck.search.falsify import falsify
+
+    try:
+        found = falsify(claim, seconds=max(seconds, 0.1), rounds=rounds, set=values, seed=seed, runner=Runner(jobs=1))
+    except InputError as error:
+        return _Searched(None, f"No counterexample was looked for: {error}.")
+    if found.verdict == "refuted":
+        return _Searched(found.counterexample, "", found.as_json()["instance"], tuple(found.blocks(plot=False)[1:]))
+    worst = "" if found.ratio is None else f"; the worst value/bound was {found.ratio:.3g}"
+    return _Searched(None, f"No counterexample was found{worst}.")
+
+
+class _Falsifier:
+    """Runs in a second process, or with a number of `rounds` in this one, which makes the result repeatable."""
+
+    def __init__(self, claim: Claim, values: Mapping[str, Real], rounds: int | None, seed: int, stack: ExitStack) -> None:
+        self.claim, self.values, self.rounds, self.seed, self.stack = claim, values, rounds, seed, stack
+        self.due = seconds_left() - HEAD_START
+        self.running: Future[_Searched] | None = None
+
+    def start(self) -> None:
+        if self.running is None and self.rounds is None:
+            from shufflecheck.execution.workers import executor
+
+            pool, _ = self.stack.enter_context(executor(1, None))
+            self.stack.callback(pool.shutdown, wait=False, kill_workers=True)  # type: ignore[call-arg]
+            self.running = pool.submit(_search, self.claim, self.values, seconds_left() - GRACE, None, self.seed)
+
+    def look(self) -> None:
+        """Raises `_Refuted` once there is a counterexample."""
+        if seconds_left() < self.due:
+            self.start()
+        if self.running is not None and self.running.done() and self.running.result().refutation:
+            raise _Refuted(self.running.result())
+
+    def search_here(self, hints: Mapping[str, Real], seconds: float) -> _Searched:
+        """With some parameters held where the prover failed."""
+        searched = _search(self.claim, {**hints, **self.values}, seconds, self.rounds, self.seed)
+        if searched.refutation:
+            raise _Refuted(searched)
+        return searched
+
+    def finish(self) -> _Searched:
+        if self.running is None:
+            return self.search_here({}, seconds_left())
+        if not wait([self.running], max(seconds_left(), 0) + GRACE).done:
+            return _Searched(None, "No counterexample was found.")
+        self.look()
+        return self.running.result()
+
+
+def _as_requirements(claim: Claim, values: Mapping[str, Real]) -> tuple[str, ...]:
+    return tuple(f"{'eta(1)' if name == 'eta' else name} == {value}" for name, value in values.items())
+
+
+def _hints(claim: Claim, obstacle: NoProof) -> dict[str, Real]:
+    """The size and the momentum at which the prover failed. The falsifier finds the rest better by itself."""
+    hints: dict[str, Real] = {}
+    if 1 <= obstacle.near.get("n", 0) < 10**6:
+        hints["n"] = math.ceil(obstacle.near["n"] - 1e-9)
+    if claim.has_momentum and 0 <= obstacle.near.get("beta", -1) < 0.9999:
+        hints["beta"] = rational(f"{obstacle.near['beta']:.4f}", "beta")
+    return hints
+
+
+def _decide(claim: Claim, given: Mapping[str, Real], defaults: Mapping[str, Real], falsifier: _Falsifier) -> WholeResult:
+    asked = _as_requirements(claim, given)
+    if has_no_point(restricted(claim, asked)):
+        return WholeResult(claim, "inapplicable", note="No parameters meet the claim's requirements.")
+    obstacle = NoProof("the time ran out")
+    part: WholeProof | None = None
+    with suppress(OutOfTime):
+        for restrictions in dict.fromkeys([asked, asked + _as_requirements(claim, defaults)]):
+            try:
+                with time_limit(seconds_left() * 0.75):
+                    proof = find_proof(claim, restrictions, between=falsifier.look)
+                if proof.cover is not None:
+                    return WholeResult(claim, "proved", proof, "Checked in exact arithmetic.")
+            except NoProof as failure:
+                obstacle = failure
+    falsifier.start()
+    if falsifier.rounds is not None:
+        falsifier.search_here({}, 1)
+    with suppress(OutOfTime), time_limit(seconds_left() / 2):
+        part = _largest_part(claim, asked, falsifier)
+    if _hints(claim, obstacle) and falsifier.rounds is None:
+        # Short searches, so that a counterexample from the other process is not kept waiting.
+        for _ in range(3):
+            falsifier.look()
+            falsifier.seed += 1
+            falsifier.search_here(_hints(claim, obstacle), min(2.0, seconds_left() / 4))
+    searched = falsifier.finish()
+    return WholeResult(claim, "inconclusive", part, f"No proof was found: {obstacle}. {searched.note}")
+
+
+def _largest_part(claim: Claim, asked: tuple[str, ...], falsifier: _Falsifier) -> WholeProof | None:
+    for restrictions in parts_to_try(claim):
+        if CONSTANT_STEPS in restrictions and any(r.relation == "==" and "eta" in r.names for r in claim.require):
+            continue
+        with suppress(NoProof, InputError):
+            proof = find_proof(claim, asked + restrictions, effort=1, between=falsifier.look)
+            if proof.cover is not None and has_a_point(proof):
+                return proof
+    return None
+
+
+def has_a_point(proof: WholeProof) -> bool:
+    """A part that no run lies in is not worth reporting."""
+    from shufflecheck.kernel.whole.certificate import cells, derive
+    from shufflecheck.whole.solving import meets_conditions_somewhere
+
+    claim = restricted(proof.claim, proof.restrictions)
+    found = ((cell, conditions) for cell, conditions in cells(claim, proof.cover) if cell is not None)
+    return any(meets_conditions_somewhere(derive(claim, c.plan, conditions).region, c.solution.changes) for c, conditions in found)
+
+
+def _written(result: WholeResult, out: Path | None) -> WholeResult:
+    text = result.evidence
+    if out is None or text is None:
+        return result
+    # The name comes from the content, so another result never replaces this one.
+    kind = "counterexample" if result.refutation else "proof"
+    path = out / f"{safe_name(result.claim.name)}-{'counterexample' if result.refutation else result.scope}-{digest(text)[:8]}"
+    path = path.with_name(path.name + (".json" if result.refutation else f".{kind}.json"))
+    write_atomically(path, text)
+    return replace(result, counterexample=path) if result.refutation else replace(result, certificate=path)
+
+
+def decide(
+    claim: ClaimLike,
+    *,
+    given: Mapping[str, Real] | None = None,
+    defaults: Mapping[str, Real] | None = None,
+    seconds: float = 60.0,
+    rounds: int | None = None,
+    out: Path | str | None = None,
+    seed: int = 0,
+) -> WholeResult:
+    """Decides the claim for all parameters that are not `given`. If that fails, `defaults` are given too."""
+    if not 0 < seconds < math.inf or (rounds is not None and rounds < 1):
+        raise InputError("seconds and rounds must be positive")
+    folder = None if out is None else require_folder(Path(out))
+    loaded, given, defaults = load_claim(claim), given or {}, defaults or {}
+    for name, value in given.items():
+        if name not in loaded.parameters:
+            raise unknown("parameter of this claim", name, loaded.parameters)
+        loaded.parameters[name].require(value)
+    with time_limit(seconds if rounds is None else math.inf), ExitStack() as stack:
+        try:
+            result = _decide(loaded, given, defaults, _Falsifier(loaded, {**defaults, **given}, rounds, seed, stack))
+        except _Refuted as refuted:
+            found = refuted.searched
+            result = WholeResult(loaded, "refuted", refutation=found.refutation, instance=found.instance, details=found.details)
+    return _written(result, folder)
+
+
+def _defaults(claim: Claim, settled: Mapping[str, Given]) -> dict[str, Real]:
+    """Those of a proof at fixed parameters. The step and r stay free, which includes their extreme values."""
+    defaults: dict[str, Real] = {}
+    smoothness = rational(settled.get("L") or 1, "L") if settled.get("L") != "all" else None
+    for name, parameter in claim.parameters.items():
+        if name in settled or parameter.default is None or not (name == "beta" or parameter.direction):
+            continue
+        if parameter.direction is not Direction.LOWER:
+            defaults[name] = parameter.default
+        elif smoothness is not None:
+            defaults[name] = parameter.default * smoothness
+    return defaults
+
+
+def prove(
+    claim: ClaimLike,
+    *,
+    n: int | Literal["all"] | None = None,
+    epochs: int | Literal["all"] | None = None,
+    eta: Given = None,
+    beta: Given = None,
+    set: Mapping[str, Real | str] | None = None,
+    seconds: float = 60.0,
+    rounds: int | None = None,
+    out: Path | str | None = None,
+    seed: int = 0,
+) -> "WholeResult | ProofResult":
+    """Proves or refutes a claim. With neither `n` nor `epochs`, it decides the claim for all its parameters.
+
+    With a number `n`, and `epochs`, it brackets the worst case at fixed parameters: by default L = 1, Θ = 0, each
+    μ = L/2, β = 1/2, and the step and r are the largest and the smallest that the claim allows. `set` overrides those.
+    Each of `n`, `epochs`, `eta` and `beta` may be "all". `rounds` replaces the time of the search for a counterexample,
+    and makes the result repeatable. A certificate or counterexample is written only if `out` names a folder."""
+    if n is not None and n != "all" and epochs is not None and "all" not in (eta, beta, *(set or {}).values()):
+        from shufflecheck.proofs.prove import prove as at_fixed_parameters
+
+        return at_fixed_parameters(claim, n=n, epochs=epochs, eta=eta, beta=beta, set=set, out=out, seed=seed)
+    loaded = load_claim(claim)
+    named = {name: value for name, value in (("n", n), ("T", epochs), ("eta", eta), ("beta", beta)) if value is not None}
+    for name in named.keys() & (set or {}).keys():
+        raise InputError(f"{name} is given twice")
+    settled = {**named, **(set or {})}
+    given = {name: rational(value, name) for name, value in settled.items() if value != "all"}
+    if "beta" not in loaded.parameters:
+        given.pop("beta", None)
+    defaults = {} if n is None and epochs is None else _defaults(loaded, settled)
+    return decide(loaded, given=given, defaults=defaults, seconds=seconds, rounds=rounds, out=out, seed=seed)

@@ -1,0 +1,38 @@
+"""The plans that are worth trying for a claim, the likeliest first."""
+
+from collections.abc import Iterator
+from dataclasses import replace
+
+from shufflecheck.kernel.whole.certificate import Plan
+from shufflecheck.kernel.whole.epoch import EpochPlan
+from shufflecheck.kernel.whole.goal import read_goal
+from shufflecheck.kernel.whole.induction import Features
+from shufflecheck.kernel.whole.values import Symbolic
+from shufflecheck.language.claim import Claim
+from shufflecheck.language.method import program_of
+from shufflecheck.language.orders import Law
+
+
+def plans_for(claim: Claim) -> Iterator[Plan]:
+    yield from _epoch_plans(claim)
+
+
+def _epoch_plans(claim: Claim) -> Iterator[EpochPlan]:
+    if claim.clock != "epochs" or not claim.order.permutes:
+        return
+    goal = read_goal(Symbolic(claim))
+    has_buffers = len(program_of(claim.method).slots) > (2 if claim.game else 1)
+    time_degree = 1 if goal.rule == "last iterate" else 0
+    features = Features(gradients=has_buffers, time_degree=time_degree)
+    plans = []
+    if claim.words & {"w_star", "x_star"}:
+        at_solution = EpochPlan(anchor="solution", features=features)
+        if goal.every_step:
+            plans.append(replace(at_solution, merged=True, degree=0, features=replace(features, values=False)))
+        plans += [replace(at_solution, compare_with=others) for others in (("end",), ("start",), ("start", "end"))]
+        plans += [EpochPlan(compare_with=others, features=features) for others in (("solution",), ("solution", "end"))]
+    plans.append(EpochPlan(features=features))
+    yield from plans
+    if claim.order.laws != {Law.SHUFFLE}:
+        yield from (replace(plan, noise=True) for plan in plans)
+    yield from (replace(plan, degree=3, features=replace(features, gradients=True)) for plan in plans)

@@ -1,0 +1,70 @@
+"""What `prove` found about a claim as a whole, and what `replay` says of such a proof."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from pathlib import Path
+
+from shufflecheck.display import Displayed
+from shufflecheck.kernel.whole.certificate import WholeProof
+from shufflecheck.language.claim import Claim
+from shufflecheck_reports.schema import Block, Text, Verdict
+
+
+@dataclass(frozen=True, repr=False)
+class WholeResult(Displayed):
+    claim: Claim
+    verdict: Verdict
+    proof: WholeProof | None = None
+    """Of the whole claim, or of the largest part that was covered."""
+    note: str = ""
+    certificate: Path | None = None
+    counterexample: Path | None = None
+    refutation: str | None = None
+    """The text of the counterexample's file."""
+    instance: Mapping[str, object] | None = None
+    details: tuple[Block, ...] = ()
+
+    @property
+    def scope(self) -> str | None:
+        """"whole" if a certificate covers every value that the claim allows, and otherwise "part"."""
+        return "part" if self.proof is None else self.proof.scope
+
+    @property
+    def covers(self) -> str:
+        return "nothing" if self.proof is None else self.proof.covers
+
+    @property
+    def evidence(self) -> str | None:
+        """The text of the counterexample or the certificate, whether or not it was written."""
+        return self.refutation or (self.proof and self.proof.text())
+
+    def as_json(self) -> dict[str, object]:
+        return {
+            "claim": self.claim.name,
+            "verdict": self.verdict,
+            "scope": self.scope,
+            "covers": self.covers,
+            "certificate": self.certificate and str(self.certificate),
+            "counterexample": self.counterexample and str(self.counterexample),
+            "instance": self.instance,
+            "note": self.note,
+        }
+
+    def blocks(self) -> list[Block]:
+        lines = [self.note]
+        if self.proof is not None:
+            lines.append(f"{'Covers' if self.verdict == 'proved' else 'A part is proved:'} {self.covers}.")
+        if self.certificate:
+            lines.append(f"Certificate: {self.certificate}")
+        if self.counterexample:
+            lines.append(f"Counterexample: {self.counterexample}")
+        whole = " as a whole" if self.verdict == "proved" and self.scope == "whole" else ""
+        heading = Text(text=f"{self.claim.name}: {self.verdict}{whole}")
+        return [heading, *self.details, *(Text(text=line) for line in lines if line)]
+
+
+def replayed(proof: WholeProof) -> WholeResult:
+    from shufflecheck.library import claim_toml
+
+    checked = Text(text=f"The claim that was checked:\n{claim_toml(proof.claim).strip()}")
+    return WholeResult(proof.claim, "proved", proof, "Re-checked in exact arithmetic, with no solver.", details=(checked,))
