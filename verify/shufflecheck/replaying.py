@@ -8,13 +8,19 @@ from shufflecheck.files import naming, read_stored
 if TYPE_CHECKING:
     from shufflecheck.proofs.certificate import ReplayedProof
     from shufflecheck.search.result import SearchResult
+    from shufflecheck.whole.result import WholeResult
 
 
-def replay(file: Path | str) -> "SearchResult | ReplayedProof":
+def replay(file: Path | str) -> "SearchResult | ReplayedProof | WholeResult":
     """Raises `InvalidEvidence` if it does not re-check."""
     with naming(Path(file)):
-        formats = ("shufflecheck-counterexample", "shufflecheck-proof")
+        formats = ("shufflecheck-counterexample", "shufflecheck-proof", "shufflecheck-whole-proof")
         data = read_stored(Path(file), formats, "this is neither a counterexample nor a proof")
+    if data["format"] == "shufflecheck-whole-proof":
+        from shufflecheck.kernel.whole.certificate import replay_whole_proof
+        from shufflecheck.whole.result import replayed
+
+        return replayed(replay_whole_proof(data))
     if data["format"] == "shufflecheck-proof":
         from shufflecheck.proofs.certificate import replay_proof
 

@@ -1,6 +1,6 @@
 """shufflecheck prove"""
 
-from typing import Annotated
+from typing import Annotated, Literal
 
 import typer
 
@@ -8,35 +8,51 @@ from shufflecheck.cli import options
 from shufflecheck_problems.errors import InputError
 
 
+def _count(option: str, text: str | None) -> int | Literal["all"] | None:
+    if text is None:
+        return None
+    if text == "all":
+        return "all"
+    if not (text.isascii() and text.isdigit() and len(text) < 100):
+        raise InputError(f"{option} takes a positive whole number or all, not {text[:40]!r}")
+    return int(text)
+
+
 def prove(
     claim: options.ClaimArgument,
-    n: Annotated[int, typer.Option("--n", metavar="N", help="The number of components.")],
-    epochs: Annotated[str, typer.Option(metavar="T|all", help="The number of epochs, or all for every T.")],
+    n: Annotated[str | None, typer.Option("--n", metavar="N|all", help="The number of components.")] = None,
+    epochs: Annotated[str | None, typer.Option(metavar="T|all", help="The number of epochs.")] = None,
     eta: options.Eta = None,
     beta: options.Beta = None,
     ratio: options.Ratio = None,
     set_: options.Set = None,
+    seconds: Annotated[float, typer.Option(metavar="S", help="How long to work on a claim as a whole.")] = 60.0,
+    rounds: Annotated[
+        int | None, typer.Option(min=1, metavar="N", help="Search this many rounds instead: repeatable.")
+    ] = None,
     plugin: options.Plugin = None,
     out: options.Out = None,
     seed: options.Seed = 0,
     json: options.Json = False,
 ) -> None:
-    """Prove a claim for every function of its class, and bracket its worst-case value / bound."""
+    """Prove a claim for all its parameters, or refute it.
+
+    With --n and --epochs, bracket its worst-case value / bound there. Both, and --eta and --beta, also take all."""
     from shufflecheck.checks.verdict import exit_status
     from shufflecheck.files import DEFAULT_OUT
     from shufflecheck.plugins import load_plugins
-    from shufflecheck.proofs import prove as proving
+    from shufflecheck.whole import deciding
 
-    if epochs != "all" and not (epochs.isascii() and epochs.isdigit() and len(epochs) < 100):
-        raise InputError(f"--epochs takes a positive whole number or all, not {epochs[:40]!r}")
     settings = options.assignments(set_)
     if ratio is not None and settings.setdefault("r", ratio) != ratio:
         raise InputError("r is given twice")
     load_plugins(plugin)
-    result = proving.prove(
+    result = deciding.prove(
         claim,
-        n=n,
-        epochs="all" if epochs == "all" else int(epochs),
+        n=_count("--n", n),
+        epochs=_count("--epochs", epochs),
+        seconds=seconds,
+        rounds=rounds,
         eta=eta,
         beta=beta,
         set=settings,

@@ -1,7 +1,7 @@
 """Proves a claim for all its parameters. This package searches; `shufflecheck.kernel.whole` decides.
 
-**The kernel** turns a claim and a *plan* into a `System`: a few matrix inequalities whose entries are rational functions of
-the parameters, and are linear in some unknown functions.
+**The kernel** turns a claim and a *plan* into a `System`: a few matrix inequalities whose entries are rational
+functions of the parameters, and are linear in some unknown functions.
 
     ratio, box        rational functions, and their signs on a box from Bernstein coefficients
     region            the parameters that the requirements allow, and changes of variables that put them in a box
@@ -14,17 +14,17 @@ the parameters, and are linear in some unknown functions.
     certificate       the file, the split into cells, and `derive`, which calls the proof method that a plan names
 
 **A proof method** is a frozen dataclass for its plans, with a `method` field that names it, and a function
-`derive(claim, plan) -> System`. That function raises `Unsupported` for what it does not understand. It promises that if the
-system has a solution at each point of its region, the claim holds. It is entered in `certificate.Plan` and
+`derive(claim, plan) -> System`. That function raises `Unsupported` for what it does not understand. It promises that if
+the system has a solution at each point of its region, the claim holds. It is entered in `certificate.Plan` and
 `certificate.derive`, and the plans that are worth trying are entered in `plans.plans_for`.
 
 **The search** knows nothing of claims. `solving.solve` takes any `System` through these stages:
 
     charts            proposes the changes of variables, or asks for a split where two limits cross
     homogeneity       finds that L only sets the scale, and leaves it out
-    pointwise         solves the equations, drops what must vanish, and measures each slack's order at each face of the box
+    pointwise         solves the equations, drops what must vanish, and measures the slacks near each face of the box
     polynomials       finds polynomial unknowns with those orders, and rounds them to short decimals
     centre            the floating-point solver that both use
 
-`covering.find_proof` tries the plans, and has the kernel check what it finds. `deciding.prove` runs that beside the search for
-a counterexample. docs/whole-proofs.md has the mathematics."""
+`covering.find_proof` tries the plans, and has the kernel check what it finds. `deciding.prove` runs that beside the
+search for a counterexample. docs/whole-proofs.md has the mathematics."""

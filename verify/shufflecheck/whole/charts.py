@@ -1,8 +1,8 @@
 """Proposes changes of variables that put a region inside the unit box, with as little to spare as possible.
 
-Symbols are taken out one at a time, innermost first, as in Fourier–Motzkin elimination. A symbol in which its conditions
-are linear gets its exact limits. One that is limited by a root, as in η²K ≤ 1, gets a rational limit a little further out.
-Where two limits cross, the region is split."""
+Symbols are taken out one at a time, innermost first, as in Fourier–Motzkin elimination. A symbol in which its
+conditions are linear gets its exact limits. One that is limited by a root, as in η²K ≤ 1, gets a rational limit a
+little further out. Where two limits cross, the region is split."""
 
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass

@@ -59,7 +59,9 @@ def _cover(claim: Claim, conditions: tuple[Condition, ...], effort: int, between
                 solution = solve(system, level, may_split=len(conditions) < MAX_SPLITS)
                 check_solution(system, solution)
             except Crossing as crossing:
-                parts = [_cover(claim, (*conditions, side), effort, between) for side in sides(claim, crossing.difference)]
+                parts = [
+                    _cover(claim, (*conditions, side), effort, between) for side in sides(claim, crossing.difference)
+                ]
                 return Split(crossing.difference, *parts)
             except NoProof as error:
                 failures.append(error)
@@ -72,7 +74,9 @@ def _cover(claim: Claim, conditions: tuple[Condition, ...], effort: int, between
             log.debug("  %s", failures[-1])
             if not failures[-1].worth_more_effort:
                 plans.remove(plan)
-    raise max(failures, key=lambda failure: failure.progress, default=NoProof("no proof method takes this order and clock"))
+    raise max(
+        failures, key=lambda failure: failure.progress, default=NoProof("no proof method takes this order and clock")
+    )
 
 
 def parts_to_try(claim: Claim) -> Iterator[tuple[str, ...]]:
@@ -90,6 +94,8 @@ def parts_to_try(claim: Claim) -> Iterator[tuple[str, ...]]:
         ladders.append(["Theta == 0"])
     ladders.append(["n >= 10", "n <= 10", "n == 1"])
     ranked = [(index, rung, line) for index, ladder in enumerate(ladders) for rung, line in enumerate(ladder)]
-    groups = [group for size in (1, 2) for group in combinations(ranked, size) if len({item[0] for item in group}) == size]
+    groups = [
+        group for size in (1, 2) for group in combinations(ranked, size) if len({item[0] for item in group}) == size
+    ]
     for group in sorted(groups, key=lambda group: sum(1 + rung + 2 * ("==" in line) for _, rung, line in group)):
         yield tuple(line for _, _, line in group)

@@ -64,7 +64,9 @@ def _search(claim: Claim, values: Mapping[str, Real], seconds: float, rounds: in
 class _Falsifier:
     """Runs in a second process, or with a number of `rounds` in this one, which makes the result repeatable."""
 
-    def __init__(self, claim: Claim, values: Mapping[str, Real], rounds: int | None, seed: int, stack: ExitStack) -> None:
+    def __init__(
+        self, claim: Claim, values: Mapping[str, Real], rounds: int | None, seed: int, stack: ExitStack
+    ) -> None:
         self.claim, self.values, self.rounds, self.seed, self.stack = claim, values, rounds, seed, stack
         self.due = seconds_left() - HEAD_START
         self.running: Future[_Searched] | None = None
@@ -114,7 +116,9 @@ def _hints(claim: Claim, obstacle: NoProof) -> dict[str, Real]:
     return hints
 
 
-def _decide(claim: Claim, given: Mapping[str, Real], defaults: Mapping[str, Real], falsifier: _Falsifier) -> WholeResult:
+def _decide(
+    claim: Claim, given: Mapping[str, Real], defaults: Mapping[str, Real], falsifier: _Falsifier
+) -> WholeResult:
     asked = _as_requirements(claim, given)
     if has_no_point(restricted(claim, asked)):
         return WholeResult(claim, "inapplicable", note="No parameters meet the claim's requirements.")
@@ -162,7 +166,10 @@ def has_a_point(proof: WholeProof) -> bool:
 
     claim = restricted(proof.claim, proof.restrictions)
     found = ((cell, conditions) for cell, conditions in cells(claim, proof.cover) if cell is not None)
-    return any(meets_conditions_somewhere(derive(claim, c.plan, conditions).region, c.solution.changes) for c, conditions in found)
+    return any(
+        meets_conditions_somewhere(derive(claim, c.plan, conditions).region, c.solution.changes)
+        for c, conditions in found
+    )
 
 
 def _written(result: WholeResult, out: Path | None) -> WholeResult:
@@ -171,7 +178,10 @@ def _written(result: WholeResult, out: Path | None) -> WholeResult:
         return result
     # The name comes from the content, so another result never replaces this one.
     kind = "counterexample" if result.refutation else "proof"
-    path = out / f"{safe_name(result.claim.name)}-{'counterexample' if result.refutation else result.scope}-{digest(text)[:8]}"
+    path = (
+        out
+        / f"{safe_name(result.claim.name)}-{'counterexample' if result.refutation else result.scope}-{digest(text)[:8]}"
+    )
     path = path.with_name(path.name + (".json" if result.refutation else f".{kind}.json"))
     write_atomically(path, text)
     return replace(result, counterexample=path) if result.refutation else replace(result, certificate=path)
@@ -201,7 +211,9 @@ def decide(
             result = _decide(loaded, given, defaults, _Falsifier(loaded, {**defaults, **given}, rounds, seed, stack))
         except _Refuted as refuted:
             found = refuted.searched
-            result = WholeResult(loaded, "refuted", refutation=found.refutation, instance=found.instance, details=found.details)
+            result = WholeResult(
+                loaded, "refuted", refutation=found.refutation, instance=found.instance, details=found.details
+            )
     return _written(result, folder)
 
 
@@ -243,7 +255,9 @@ def prove(
 
         return at_fixed_parameters(claim, n=n, epochs=epochs, eta=eta, beta=beta, set=set, out=out, seed=seed)
     loaded = load_claim(claim)
-    named = {name: value for name, value in (("n", n), ("T", epochs), ("eta", eta), ("beta", beta)) if value is not None}
+    named = {
+        name: value for name, value in (("n", n), ("T", epochs), ("eta", eta), ("beta", beta)) if value is not None
+    }
     for name in named.keys() & (set or {}).keys():
         raise InputError(f"{name} is given twice")
     settled = {**named, **(set or {})}

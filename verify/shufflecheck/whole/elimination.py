@@ -17,7 +17,8 @@ class NoProof(Exception):
     def __init__(self, message: str, progress: int = 4, near: Mapping[str, float] | None = None) -> None:
         super().__init__(message)
         self.progress = progress
-        """How far it came, which picks the failure that is reported. From 4 on, every point that was tried has a proof."""
+        """How far it came, which picks the failure that is reported. From 4 on, every point that was tried has a
+        proof."""
         self.near = near or {}
         """The parameters at which there is none, if any are known."""
 

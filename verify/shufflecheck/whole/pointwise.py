@@ -159,7 +159,9 @@ class Pointwise:
                 rows = reduced.rows(old)
                 for (a, b), entry in old.entries.items():
                     for name, c in entry.items():
-                        places.append((block, column[name], rows.index(a), rows.index(b), ratios.setdefault(c, len(ratios))))
+                        places.append(
+                            (block, column[name], rows.index(a), rows.index(b), ratios.setdefault(c, len(ratios)))
+                        )
             self.places.append(np.array(places).T)
         self.ratios = list(ratios)
 
@@ -206,10 +208,14 @@ class Pointwise:
         reduced = self.reduced
         tensors = self.tensors(reduced.middle)
         columns = np.concatenate([np.moveaxis(tensor, 1, -1).reshape(-1, tensor.shape[1]) for tensor in tensors])
-        free = [k for k, name in enumerate(reduced.unknowns) if all(reduced.may_vary(name, v) for v in reduced.variables)]
+        free = [
+            k for k, name in enumerate(reduced.unknowns) if all(reduced.may_vary(name, v) for v in reduced.variables)
+        ]
         if not free:
             return []
-        triangle, order = linalg.qr(columns[:, free] / np.linalg.norm(columns[:, free], axis=0), mode="r", pivoting=True)
+        triangle, order = linalg.qr(
+            columns[:, free] / np.linalg.norm(columns[:, free], axis=0), mode="r", pivoting=True
+        )
         rank = int(np.sum(np.abs(np.diag(triangle)) > 1e-11))
         return [reduced.unknowns[free[index]] for index in order[rank:]]
 

@@ -59,7 +59,9 @@ class _Term:
 
 
 def _faces(variables: list[str], orders: Integers) -> Ratio:
-    powers = (Ratio.symbol(x) ** int(a) * (1 - Ratio.symbol(x)) ** int(b) for x, (a, b) in zip(variables, orders, strict=True))
+    powers = (
+        Ratio.symbol(x) ** int(a) * (1 - Ratio.symbol(x)) ** int(b) for x, (a, b) in zip(variables, orders, strict=True)
+    )
     return prod(powers, start=ONE)
 
 
@@ -107,7 +109,10 @@ class _Matrix:
         self.floats = prod(self.extent) * len(self.rows) ** 2 * len(self.columns)
 
         middle = program.reduced.middle
-        scales = [abs(float(value_at(self.common / _faces(self.variables, self.parity + 2 * half), middle))) for half in self.halves]
+        scales = [
+            abs(float(value_at(self.common / _faces(self.variables, self.parity + 2 * half), middle)))
+            for half in self.halves
+        ]
         binomials = np.ones(())
         for degree in self.degrees:
             binomials = np.multiply.outer(binomials, _spread(0, int(degree))[0])
@@ -170,7 +175,9 @@ class _Matrix:
                 total = fmpq(0)
                 for powers, number in term.polynomial:
                     if all(i <= w for i, w in zip(powers, wanted, strict=True)):
-                        total += number * prod(comb(d - i, w - i) for d, i, w in zip(targets, powers, wanted, strict=True))
+                        total += number * prod(
+                            comb(d - i, w - i) for d, i, w in zip(targets, powers, wanted, strict=True)
+                        )
                 found[term.shape.first_column + k] = total
         return found
 
@@ -182,14 +189,21 @@ class _Matrix:
         for row, half in zip(self.rows, self.halves, strict=True):
             basis[row] = {row: _faces(self.variables, -half)}
         degrees = {x: int(degree) for x, degree in zip(self.variables, self.degrees, strict=True) if degree}
-        return Layout(tuple(basis[row] for row in sorted(basis)), self.common / _faces(self.variables, self.parity), degrees)
+        return Layout(
+            tuple(basis[row] for row in sorted(basis)), self.common / _faces(self.variables, self.parity), degrees
+        )
 
 
 class Program:
     """The semidefinite program for polynomials of given degrees."""
 
     def __init__(
-        self, pointwise: Pointwise, middle: Sizes, orders: Mapping[Face, Orders], degrees: Mapping[str, int], elevation: int
+        self,
+        pointwise: Pointwise,
+        middle: Sizes,
+        orders: Mapping[Face, Orders],
+        degrees: Mapping[str, int],
+        elevation: int,
     ) -> None:
         self.reduced = reduced = pointwise.reduced
         self.variables = reduced.variables

@@ -26,7 +26,7 @@ class WholeResult(Displayed):
 
     @property
     def scope(self) -> str | None:
-        """"whole" if a certificate covers every value that the claim allows, and otherwise "part"."""
+        """ "whole" if a certificate covers every value that the claim allows, and otherwise "part"."""
         return "part" if self.proof is None else self.proof.scope
 
     @property
@@ -67,4 +67,6 @@ def replayed(proof: WholeProof) -> WholeResult:
     from shufflecheck.library import claim_toml
 
     checked = Text(text=f"The claim that was checked:\n{claim_toml(proof.claim).strip()}")
-    return WholeResult(proof.claim, "proved", proof, "Re-checked in exact arithmetic, with no solver.", details=(checked,))
+    return WholeResult(
+        proof.claim, "proved", proof, "Re-checked in exact arithmetic, with no solver.", details=(checked,)
+    )

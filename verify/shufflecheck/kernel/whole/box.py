@@ -1,7 +1,7 @@
 """Signs of polynomials on a box, from their Bernstein coefficients.
 
-On [a, b] a polynomial of degree at most d is Σ cₖ·C(d, k)·uᵏ(1 − u)ᵈ⁻ᵏ, with u = (x − a)/(b − a). On [a, ∞) it is
-Σ cₖ·(x − a)ᵏ. On a box it is a sum of products of such terms. Every term is nonnegative, so the polynomial is nonnegative
+On [a, b] a polynomial of degree at most d is Σ cₖ·C(d, k)·uᵏ(1 − u)ᵈ⁻ᵏ, with u = (x − a)/(b − a). On [a, ∞) it is Σ
+cₖ·(x − a)ᵏ. On a box it is a sum of products of such terms. Every term is nonnegative, so the polynomial is nonnegative
 if its coefficients are, and a matrix of polynomials is positive semidefinite if its matrices of coefficients are.
 
 Inside the interval every term is positive. At a only the first is, and at b only the last. So a polynomial with

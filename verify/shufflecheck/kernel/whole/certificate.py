@@ -1,7 +1,7 @@
 """A proof of a claim for all its parameters, its file, and its check.
 
-A `Cover` splits the parameters into cells. Each cell names a plan, from which a proof method derives a `System` afresh, and a
-solution of that system. Nothing else in the file is believed."""
+A `Cover` splits the parameters into cells. Each cell names a plan, from which a proof method derives a `System` afresh,
+and a solution of that system. Nothing else in the file is believed."""
 
 from __future__ import annotations
 
@@ -79,7 +79,9 @@ def has_no_point(claim: Claim, conditions: tuple[Condition, ...] = ()) -> bool:
     return Symbolic(claim).symbols.region(frozenset()).with_conditions(*conditions).is_empty()
 
 
-def cells(claim: Claim, cover: Cover, conditions: tuple[Condition, ...] = ()) -> Iterator[tuple[Cell | None, tuple[Condition, ...]]]:
+def cells(
+    claim: Claim, cover: Cover, conditions: tuple[Condition, ...] = ()
+) -> Iterator[tuple[Cell | None, tuple[Condition, ...]]]:
     if not isinstance(cover, Split):
         yield cover, conditions
         return
@@ -128,7 +130,9 @@ class WholeProof:
     def text(self) -> str:
         claim = self.claim
         method = store_method(claim.method, named=isinstance(claim.text.method, str))
-        stored = _File(name=claim.name, claim=claim.text, method=method, restrictions=self.restrictions, cover=self.cover)
+        stored = _File(
+            name=claim.name, claim=claim.text, method=method, restrictions=self.restrictions, cover=self.cover
+        )
         return json.dumps(stored.model_dump(mode="json"), ensure_ascii=False)
 
 
@@ -145,7 +149,8 @@ class _File(BaseModel):
 
 
 def replay_whole_proof(data: Mapping[str, object]) -> WholeProof:
-    """Reads a file's contents and checks them with no solver. Raises `InvalidEvidence` unless they prove their claim."""
+    """Reads a file's contents and checks them with no solver. Raises `InvalidEvidence` unless they prove their
+    claim."""
     try:
         stored = validated(_File, data)
         claim = make_claim(stored.claim.model_dump(), stored.name, method=load_method(stored.method))

@@ -1,9 +1,9 @@
 """One epoch of a permutation, for every n at once. The position in the epoch is a parameter.
 
-An epoch has 1/h steps, with h = b/n. After a share s of them, the state is written with a few vectors. With an *anchor* a,
-which is the epoch's start or the solution, a step's gradient is ∇F(a) + ξ + e: the deviation ξ of its component at a, and
-the change e from there. N = h·Σξ and E = h·Σe are their sums so far. An inner potential P(s) is quadratic in such sums and
-in vectors that stay fixed through the epoch, and is a polynomial in s. The obligations are
+An epoch has 1/h steps, with h = b/n. After a share s of them, the state is written with a few vectors. With an *anchor*
+a, which is the epoch's start or the solution, a step's gradient is ∇F(a) + ξ + e: the deviation ξ of its component at
+a, and the change e from there. N = h·Σξ and E = h·Σe are their sums so far. An inner potential P(s) is quadratic in
+such sums and in vectors that stay fixed through the epoch, and is a polynomial in s. The obligations are
 
     step:   P(s + h) ≤ P(s) + h·(the goal's terms that are means over the steps),
     epoch:  V(after) − factor·V(before) − (the goal's other terms) ≤ P(1) − P(0).
@@ -12,14 +12,15 @@ If the factor applies in each step, then P(0) ≤ V(before), P(s + h) ≤ factor
 
 The order enters only through the facts below, where Var is the variance of the components' gradients at the anchor.
 
-- Every permutation ends with N = 0, has h·Σ‖ξ‖² ≤ Var, so h‖ξ‖² ≤ Var, and ‖N‖² ≤ s(1 − s)·Var, and averages the components' values to F.
-- A uniform permutation that is independent of the anchor has E‖ξ‖² ≤ Var and E‖N‖² = s(1 − s)·Var/(n − 1), which is at most
-  s(1 − s)·Var·(n + 2)/n². Both ξ and N are then orthogonal, in expectation, to whatever it is independent of.
+- Every permutation ends with N = 0, has h·Σ‖ξ‖² ≤ Var, so h‖ξ‖² ≤ Var, and ‖N‖² ≤ s(1 − s)·Var, and averages the
+  components' values to F.
+- A uniform permutation that is independent of the anchor has E‖ξ‖² ≤ Var and E‖N‖² = s(1 − s)·Var/(n − 1), which is at
+  most s(1 − s)·Var·(n + 2)/n². Both ξ and N are then orthogonal, in expectation, to whatever it is independent of.
 
 docs/whole-proofs.md proves them."""
 
 from collections.abc import Iterator, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from itertools import combinations
 from typing import Literal
 
@@ -57,7 +58,7 @@ class EpochPlan:
     """Whether P has the vector N."""
     degree: Literal[0, 1, 2, 3] = 2
     """Of P in s. The multipliers of a step have one less."""
-    features: Features = Features()
+    features: Features = field(default_factory=Features)
 
 
 @dataclass(frozen=True)
@@ -72,7 +73,9 @@ class _Motion:
     def idle(self) -> bool:
         """Whether a step of 0 leaves the slot alone."""
         speeds = [self.noise, *map(as_ratio, self.drift.terms.values()), *(self.sums or {}).values()]
-        return self.sums is not None and not any(speed.numerator.at(STEP, 0) or STEP in speed.denominator.variables for speed in speeds)
+        return self.sums is not None and not any(
+            speed.numerator.at(STEP, 0) or STEP in speed.denominator.variables for speed in speeds
+        )
 
 
 class _Frame:
@@ -189,7 +192,9 @@ class _Epoch:
                 state[slot] = sum((sums[_sum_of(b)][0] * c for b, c in motion.sums.items()), state[slot] + moved)
         return state
 
-    def _with_own_vectors(self, frame: _Frame, s: Ratio, sums: dict[str, tuple[Vector, int]], wanted: State) -> dict[str, tuple[Vector, int]]:
+    def _with_own_vectors(
+        self, frame: _Frame, s: Ratio, sums: dict[str, tuple[Vector, int]], wanted: State
+    ) -> dict[str, tuple[Vector, int]]:
         """The sums, with each slot's own vector set so that the state is the wanted one."""
         present = self.state(frame, s, sums)
         for slot, motion in self.motions.items():
@@ -201,7 +206,14 @@ class _Epoch:
         return sums
 
     def inner_potential(
-        self, obligation: str, frame: _Frame, end: Vector, s: Ratio, sums: Mapping[str, tuple[Vector, int]], totals: Mapping[str, Form], factor: Ratio
+        self,
+        obligation: str,
+        frame: _Frame,
+        end: Vector,
+        s: Ratio,
+        sums: Mapping[str, tuple[Vector, int]],
+        totals: Mapping[str, Form],
+        factor: Ratio,
     ) -> None:
         """Adds factor·P(s) to an obligation. `totals` are the sums of scalars so far."""
         fixed = dict(frame.fixed)
@@ -237,7 +249,11 @@ class _Epoch:
             for name, point in frame.points(plan.compare_with, end).items()
         }
         terms |= {f"‖ξ‖²{'′' * b}": square(frame.deviation.block(b)) for b in problem.blocks if plan.noise}
-        facts = [*self._order_facts(frame, sums), *self._component_facts(frame), *(problem.facts() if uses_mean else ())]
+        facts = [
+            *self._order_facts(frame, sums),
+            *self._component_facts(frame),
+            *(problem.facts() if uses_mean else ()),
+        ]
         self.constants = induction.allow_constants(facts)
 
         totals = {name: scalar(f"Σ {name}") for name in terms}
@@ -246,7 +262,9 @@ class _Epoch:
         self.inner_potential("step", frame, end, s + h, after, {n: totals[n] + terms[n] * h for n in terms}, -1 / h)
         position, degree = Ratio.symbol(POSITION), max(plan.degree - 1, 0)
         weights = [position**k * (1 - position) ** (degree - k) for k in range(degree + 1)]
-        weighted = [Fact(f"{f.name} {k}", f.form * weight, f.equation) for f in facts for k, weight in enumerate(weights)]
+        weighted = [
+            Fact(f"{f.name} {k}", f.form * weight, f.equation) for f in facts for k, weight in enumerate(weights)
+        ]
         induction.conclude("step", problem, known, weighted)
 
     def _running(self, frame: _Frame, state: State, stepped: State, end: Vector) -> Form:
@@ -295,7 +313,9 @@ class _Epoch:
                 if self.plan.compare_with or not fact.form.scalars:
                     yield fact
         for inequality in problem.claim.inequalities:
-            if inequality.every_component and (self.induction.arithmetic.batch == 1 or inequality.origin == "bounded-gradient"):
+            if inequality.every_component and (
+                self.induction.arithmetic.batch == 1 or inequality.origin == "bounded-gradient"
+            ):
                 for fact in problem.instances(inequality, component.samples, component.at):
                     yield Fact(f"component's {fact.name}", fact.form)
 
@@ -305,8 +325,12 @@ class _Epoch:
         zeros = {name: (Vector(), block) for name, (_, block) in self.unknown_sums().items()}
         sums = self._with_own_vectors(frame, ZERO, zeros, frame.start)
         self.inner_potential(obligation, frame, end, ZERO, sums, dict.fromkeys(self._totals(), Form()), -ONE)
-        induction.potential(obligation, frame.problem, frame.start, now, ONE if self.goal.every_step else self.goal.factor)
-        return induction.form(self.goal.initial if induction.claim.lemma else {}, frame.problem, {(now, None): frame.start})
+        induction.potential(
+            obligation, frame.problem, frame.start, now, ONE if self.goal.every_step else self.goal.factor
+        )
+        return induction.form(
+            self.goal.initial if induction.claim.lemma else {}, frame.problem, {(now, None): frame.start}
+        )
 
     def _totals(self) -> list[str]:
         squares = [f"‖ξ‖²{'′' * b}" for b in sorted(set(self.induction.blocks.values())) if self.plan.noise]

@@ -4,8 +4,9 @@ A `Goal` says that, in expectation and for some W > 0,
 
     W·(bound − quantity) ≥ factorᵀ·initial + Σ tick + final,
 
-where `initial` speaks of the start, `final` of the state after T ticks, and `tick`, which is summed over the T ticks, of one
-tick. Either the factor is 1 or `tick` is 0. So the claim holds if the factor is at least 0 and some potential V has
+where `initial` speaks of the start, `final` of the state after T ticks, and `tick`, which is summed over the T ticks,
+of one tick. Either the factor is 1 or `tick` is 0. So the claim holds if the factor is at least 0 and some potential V
+has
 
     V(start) ≤ initial,    V(after a tick) ≤ factor·V(before it) + tick,    0 ≤ final + V(at the end).
 
@@ -107,7 +108,8 @@ def _with_sums(arithmetic: Symbolic, slack: Terms) -> Terms:
 
 
 def _mean_of(word: str, average: Expr) -> Expr | None:
-    """The mean of a function's values at the points that `average` averages. Its weights are equal, or are the steps."""
+    """The mean of a function's values at the points that `average` averages. Its weights are equal, or are the
+    steps."""
     match average:
         case Series(word="Mean", body=point, index=index, first=first, last=last):
             return Series("Mean", Call(word, (point,)), index, first, last)

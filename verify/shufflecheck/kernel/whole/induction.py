@@ -1,8 +1,8 @@
 """The state between two ticks, and the potential V that a `Goal` asks for.
 
-V is a combination of fixed features of the state, with unknown coefficients that keep their values through the run. It may
-also be a polynomial in the number of ticks so far. If the steps never rise it may be V₀ + ηᵏ·V₁ with V₁ ≥ 0, where η is the
-step of the tick at hand: passing to the next tick's step can then only lower it.
+V is a combination of fixed features of the state, with unknown coefficients that keep their values through the run. It
+may also be a polynomial in the number of ticks so far. If the steps never rise it may be V₀ + ηᵏ·V₁ with V₁ ≥ 0, where
+η is the step of the tick at hand: passing to the next tick's step can then only lower it.
 
 A proof method supplies the inequality for one tick. The other inequalities are here."""
 
@@ -108,7 +108,9 @@ class Induction:
         problem = Problem(self.arithmetic)
         after = last_lines(problem, {name: basis_vector(f"any {name}", block) for name, block in self.blocks.items()})
         again = self.started_at(problem, self.point(after))
-        self.tied = {name for name in self.blocks if name not in self.iterates and same_vector(after[name], again[name])}
+        self.tied = {
+            name for name in self.blocks if name not in self.iterates and same_vector(after[name], again[name])
+        }
 
     def offsets(self, problem: Problem, state: State) -> dict[str, tuple[Vector, int]]:
         """The vectors of a state that do not change when the problem is translated, each with its block."""
@@ -124,9 +126,13 @@ class Induction:
         point, vectors, scalars = self.point(state), self.offsets(problem, state), dict[str, Form]()
         has_envelope = bool(self.claim.words & {"Phi", "grad_Phi"})
         if self.features.gradients:
-            vectors |= {"∇F" + "′" * block: (problem.at(point).gradient.block(block), block) for block in problem.blocks}
+            vectors |= {
+                "∇F" + "′" * block: (problem.at(point).gradient.block(block), block) for block in problem.blocks
+            }
             vectors |= {"∇Φ": (problem.envelope.at(point.block(0)).gradient, 0)} if has_envelope else {}
-            vectors |= {"∇F(w*)": (problem.solution().gradient, 0)} if problem.regularised and problem.has_solution else {}
+            vectors |= (
+                {"∇F(w*)": (problem.solution().gradient, 0)} if problem.regularised and problem.has_solution else {}
+            )
         if self.features.values and has_envelope:
             top = problem.envelope.at(point.block(0)).value
             scalars = {"Φ − Φ*": top - problem.infimum(), "Φ − F": top - problem.at(point).value}
@@ -136,7 +142,9 @@ class Induction:
         scalars |= {str(constant): scalar(UNIT) * constant for constant in self.constants}
         return quadratic(vectors) | scalars
 
-    def potential(self, obligation: str, problem: Problem, state: State, time: Ratio, factor: Ratio, slope: bool = False) -> None:
+    def potential(
+        self, obligation: str, problem: Problem, state: State, time: Ratio, factor: Ratio, slope: bool = False
+    ) -> None:
         """Adds factor·V, or with `slope` V₁, to an obligation."""
         if self.claim.lemma:
             return
@@ -153,7 +161,13 @@ class Induction:
     def _weighted_by_step(self) -> bool:
         return self.symbols.falling_steps and self.features.step_power > 0 and not self.claim.lemma
 
-    def form(self, terms: Terms, problem: Problem, moments: Mapping[Moment, Mapping[str, Vector]], scope: Scope[Value] | None = None) -> Form:
+    def form(
+        self,
+        terms: Terms,
+        problem: Problem,
+        moments: Mapping[Moment, Mapping[str, Vector]],
+        scope: Scope[Value] | None = None,
+    ) -> Form:
         """The terms, which may speak of the run only at these moments."""
 
         def past(slot: str, tick: Ratio, inner: Ratio | None, entry: Value | None) -> Value:
@@ -172,7 +186,9 @@ class Induction:
     def allow_constants(self, facts: list[Fact]) -> list[Ratio]:
         """The constant terms of the facts."""
         found = [as_ratio(fact.form.scalars[UNIT]) for fact in facts if UNIT in fact.form.scalars]
-        return list(dict.fromkeys(c for c in found if not self.symbols.depends_on(c) & (self.symbols.varying | self.inner)))
+        return list(
+            dict.fromkeys(c for c in found if not self.symbols.depends_on(c) & (self.symbols.varying | self.inner))
+        )
 
     def system(self) -> System:
         """Adds the inequalities at the two ends of the run."""
@@ -198,4 +214,6 @@ class Induction:
 
 
 def quadratic(vectors: Mapping[str, tuple[Vector, int]]) -> dict[str, Form]:
-    return products({name: pair[0] for name, pair in vectors.items()}, {name: pair[1] for name, pair in vectors.items()})
+    return products(
+        {name: pair[0] for name, pair in vectors.items()}, {name: pair[1] for name, pair in vectors.items()}
+    )

@@ -2,9 +2,10 @@
 
 A point of a game is one vector, with x in block 0 and y in block 1. What is asked for at a new point is a new unknown.
 
-The components' deviations from the mean gradient at a point, (∇f₁ − ∇F, ..., ∇fₙ − ∇F), are one vector of a further block,
-whose inner product is the mean over the components. Since the deviations sum to 0, the mean over j of a form in ∇fⱼ is that
-form in ∇F + deviations. So the mean of any fact about one component is a fact about this *typical component*."""
+The components' deviations from the mean gradient at a point, (∇f₁ − ∇F, ..., ∇fₙ − ∇F), are one vector of a further
+block, whose inner product is the mean over the components. Since the deviations sum to 0, the mean over j of a form in
+∇fⱼ is that form in ∇F + deviations. So the mean of any fact about one component is a fact about this *typical
+component*."""
 
 from collections.abc import Callable, Iterator, Mapping
 from itertools import combinations, permutations
@@ -109,7 +110,8 @@ class Problem:
         return low, self.names["L"] if "smooth" in self.assume else None
 
     def solution(self) -> Sample:
-        """F at the solution. Its gradient is 0 there if F is smooth and has no regulariser, or if the game is monotone."""
+        """F at the solution. Its gradient is 0 there if F is smooth and has no regulariser, or if the game is
+        monotone."""
         known = self.mean.find(self.solution_point)
         if known is not None:
             return known
@@ -140,7 +142,9 @@ class Problem:
         if same_vector(point, self.solution_point):
             self.solution()
         name = f"q{len(self.regulariser.samples)}"
-        sample = self.regulariser.find(point) or self.regulariser.add(Sample(name, point, Vector(), scalar(f"ψ({name})")))
+        sample = self.regulariser.find(point) or self.regulariser.add(
+            Sample(name, point, Vector(), scalar(f"ψ({name})"))
+        )
         return sample.value
 
     def prox(self, step: Ratio, point: Vector) -> Vector:
@@ -220,7 +224,8 @@ class Problem:
         return mean * count if series.word == "Sum" else mean
 
     def facts(self, start: Mapping[str, Vector] | None = None) -> list[Fact]:
-        """All that is known at the samples so far. `start` holds the first iterates, if the obligation speaks of them."""
+        """All that is known at the samples so far. `start` holds the first iterates, if the obligation speaks of
+        them."""
         found = [fact for inequality in self.claim.inequalities for fact in self._at_no_point(inequality, start)]
         for function in (self.mean, self.envelope, self.regulariser):
             function.closed = True
@@ -233,7 +238,9 @@ class Problem:
             for index, high in enumerate(highs):
                 found += curvature_facts("F" + "′" * index, low, high, i, j)
             if i.name in self.deviations and j.name in self.deviations:
-                found += curvature_facts("mean f", *self.component_curvature(), self.typical(i.point), self.typical(j.point))
+                found += curvature_facts(
+                    "mean f", *self.component_curvature(), self.typical(i.point), self.typical(j.point)
+                )
         for i, j in permutations(self.regulariser.samples, 2):
             if j.name in self.subgradients:
                 found.append(interpolation("ψ", Curvature(ZERO, None), i, j))
@@ -272,7 +279,9 @@ class Problem:
             return
         scope |= {EVERY_COMPONENT: COMPONENT} if inequality.every_component else {}
         try:
-            sides = [self.arithmetic.value(side.expr, scope, self.series) for side in (inequality.small, inequality.large)]
+            sides = [
+                self.arithmetic.value(side.expr, scope, self.series) for side in (inequality.small, inequality.large)
+            ]
             form = self.arithmetic.slack(*sides)
         except Unsupported:
             return
@@ -300,7 +309,9 @@ class Problem:
             if top is not None:
                 ascent = square(sample.gradient.block(1))
                 yield at_most(f"maximum[{sample.name}]", ascent, (top.value - sample.value) * (2 * smooth))
-                yield at_most(f"best response[{sample.name}]", square(sample.gradient.block(0) - top.gradient), ascent * kappa**2)
+                yield at_most(
+                    f"best response[{sample.name}]", square(sample.gradient.block(0) - top.gradient), ascent * kappa**2
+                )
         for top in self.envelope.samples if "Phi_star" in self.claim.words else ():
             yield Fact(f"infimum[{top.name}]", top.value - self.infimum())
         for i, j in permutations(self.envelope.samples, 2):

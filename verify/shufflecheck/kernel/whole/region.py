@@ -1,13 +1,14 @@
 """The set of parameters that a proof must cover, and changes of variables that put it inside a box.
 
-A `Region` stands for a set of *allowed points*. Its one promise is that each allowed point lies in its box and meets its
-conditions. Forgetting a condition keeps that promise, and so does a `Change`:
+A `Region` stands for a set of *allowed points*. Its one promise is that each allowed point lies in its box and meets
+its conditions. Forgetting a condition keeps that promise, and so does a `Change`:
 
 - If low ≤ p ≤ high at each allowed point, then p = low + x·(high − low) for some x in [0, 1].
 - If low ≤ p and unit > 0, then p = low + unit·x/(1 − x) for some x in [0, 1).
 
 The end x = 0 is left out if low < p, and x = 1 if p < high. The limits may depend on the other variables, so x is a
-function of p and of those; `origins` keeps track of that. Whatever holds on the last box holds at each allowed point."""
+function of p and of those; `origins` keeps track of that. Whatever holds on the last box holds at each allowed
+point."""
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field, replace

@@ -1,8 +1,8 @@
 """A claim's parameters as variables, and its requirements as a region.
 
-What is not a rational function of the parameters, such as sqrt(K) or (1 − γμ)^T, becomes an *atom*: one more variable, of
-which only a few true things are kept. A proof for every value that those allow is a proof for the atom's real value. A claim
-speaks only of parameters at which its expressions have values, so a root's argument is taken to be at least 0.
+What is not a rational function of the parameters, such as sqrt(K) or (1 − γμ)^T, becomes an *atom*: one more variable,
+of which only a few true things are kept. A proof for every value that those allow is a proof for the atom's real value.
+A claim speaks only of parameters at which its expressions have values, so a root's argument is taken to be at least 0.
 
 The steps are variables too. During tick number `now` + 1 the step is `eta`, and the one before it is `BEFORE`. So a run
 gives one allowed point for each tick."""
@@ -214,7 +214,9 @@ class Symbols:
             if atom.word == "root" and name in ratio.variables:
                 base, degree = atom.arguments[0], _degree(atom)
                 parts = [
-                    sum((c * base ** (k // degree) * Ratio.symbol(name) ** (k % degree) for k, c in enumerate(cs)), ZERO)
+                    sum(
+                        (c * base ** (k // degree) * Ratio.symbol(name) ** (k % degree) for k, c in enumerate(cs)), ZERO
+                    )
                     for cs in (ratio.numerator.coefficients(name), ratio.denominator.coefficients(name))
                 ]
                 ratio = parts[0] / parts[1]

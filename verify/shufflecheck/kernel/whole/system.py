@@ -1,14 +1,16 @@
 """Matrix inequalities that are linear in some unknown functions, and the check of a solution.
 
 A proof method reduces a claim to a `System`: if there are values of the unknowns for which every inequality holds at
-every allowed point, the claim is true. A `Solution` names such values, as rational functions on a box, and the check is:
+every allowed point, the claim is true. A `Solution` names such values, as rational functions on a box, and the check
+is:
 
 1. The changes of variables put the region inside the box.
 2. Each value, and each coefficient of the system, is defined on the whole box. So every matrix M is continuous there.
 3. An inequality that is a polynomial in a variable may be replaced by its Bernstein coefficients in that variable.
 4. With a triangular B that has no zero on its diagonal, and a factor c ≥ 0 that is not 0, c·BMBᵀ is a polynomial matrix
    whose Bernstein coefficients are positive semidefinite. Then M is positive semidefinite wherever B is defined and
-   invertible and c is positive. That set is dense in the box, so by continuity M is positive semidefinite everywhere."""
+   invertible and c is positive. That set is dense in the box, so by continuity M is positive semidefinite
+   everywhere."""
 
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass

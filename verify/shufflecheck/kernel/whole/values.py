@@ -1,7 +1,7 @@
 """The language's expressions, evaluated on symbols.
 
-A value is a rational function of the parameters, a vector, or a form that is linear in inner products and in the values of
-functions. A norm may only be squared, or compared with another norm or a number. Anything else is refused."""
+A value is a rational function of the parameters, a vector, or a form that is linear in inner products and in the values
+of functions. A norm may only be squared, or compared with another norm or a number. Anything else is refused."""
 
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -181,7 +181,9 @@ class Symbolic(Arithmetic[Value]):
         symbols = self.symbols
         first, count = self.extent(series, scope)
         alike = series.index not in names_outside_steps(series.body) and symbols.constant_steps
-        if not alike and any(isinstance(value, Ratio) and symbols.now.variables & value.variables for value in scope.names.values()):
+        if not alike and any(
+            isinstance(value, Ratio) and symbols.now.variables & value.variables for value in scope.names.values()
+        ):
             raise Unsupported(f"a {series.word} of numbers that changes from tick to tick")
         term = self.static(series.body, scope | {series.index: symbols.now + first})
         if alike or not symbols.depends_on(term) & symbols.varying:
