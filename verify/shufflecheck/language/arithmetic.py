@@ -78,15 +78,27 @@ class Arithmetic(ABC, Generic[V]):
         """The value as an index. Raises `Undefined` unless it is certainly one whole number."""
 
     def choose(self, index: V, term: Callable[[int], V]) -> V:
-        """term(index). A back end whose values can hold many indices at once overrides this."""
-        return term(self.whole(index))
+        """term(index). The index may be a column, with one row for each path of a run."""
+        if not isinstance(index, np.ndarray):
+            return term(self.whole(index))
+        first, *others = dict.fromkeys(index.flat)
+        chosen = term(self.whole(first))
+        for other in others:
+            chosen = cast(V, np.where(index == other, cast(Float, term(self.whole(other))), cast(Float, chosen)))
+        return chosen
 
     def with_entry(self, table: tuple[V, ...], position: V, value: V) -> tuple[V, ...]:
-        """The table with a new entry at `position`, from 1. It is overridden with `choose`."""
-        at = self.whole(position)
-        if not 1 <= at <= len(table):
-            raise Undefined(f"a table of {len(table)} entries has no entry {at}")
-        return (*table[: at - 1], value, *table[at:])
+        """The table with a new entry at `position`, from 1, which may be a column as in `choose`."""
+        entries = list(table)
+        column = isinstance(position, np.ndarray)
+        for one in dict.fromkeys(np.ravel(cast(Float, position))) if column else [position]:
+            at = self.whole(one)
+            if not 1 <= at <= len(table):
+                raise Undefined(f"a table of {len(table)} entries has no entry {at}")
+            entries[at - 1] = value
+            if column:
+                entries[at - 1] = cast(V, np.where(position == one, cast(Float, value), cast(Float, table[at - 1])))
+        return tuple(entries)
 
     def fold(self, word: str, term: Callable[[V], V], indices: range, at_once: bool) -> V:
         """The terms at `indices`, of which there is at least one, joined by the function `word`.
@@ -125,8 +137,8 @@ class Floats(Arithmetic[Float]):
         return round(index)
 
     def choose(self, index: Float, term: Callable[[int], Float]) -> Float:
-        if np.ndim(index) == 0:
-            return term(self.whole(index))
+        if np.ndim(index) != 1:
+            return super().choose(index, term)
         terms = [term(self.whole(one)) for one in np.ravel(index)]
         return np.reshape(terms, np.shape(index))
 

@@ -1,0 +1,1 @@
+"""What a method does on one problem: along given paths of components, and in expectation."""
