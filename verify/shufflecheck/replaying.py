@@ -7,15 +7,15 @@ from shufflecheck.files import naming, read_stored
 
 if TYPE_CHECKING:
     from shufflecheck.proofs.certificate import ReplayedProof
-    from shufflecheck.search.result import SearchResult
+    from shufflecheck.replayed import ReplayedCounterexample
     from shufflecheck.whole.result import WholeResult
 
 
-def replay(file: Path | str) -> "SearchResult | ReplayedProof | WholeResult":
+def replay(file: Path | str) -> "ReplayedCounterexample | ReplayedProof | WholeResult":
     """Raises `InvalidEvidence` if it does not re-check."""
     with naming(Path(file)):
         formats = ("shufflecheck-counterexample", "shufflecheck-proof", "shufflecheck-whole-proof")
-        data = read_stored(Path(file), formats, "this is neither a counterexample nor a proof")
+        data = read_stored(Path(file), formats, "this is neither a counterexample nor a proof", latest=2)
     if data["format"] == "shufflecheck-whole-proof":
         from shufflecheck.kernel.whole.certificate import replay_whole_proof
         from shufflecheck.whole.result import replayed
@@ -25,8 +25,7 @@ def replay(file: Path | str) -> "SearchResult | ReplayedProof | WholeResult":
         from shufflecheck.proofs.certificate import replay_proof
 
         return replay_proof(data)
-    from shufflecheck.search.counterexample import replay_counterexample
-    from shufflecheck.search.result import SearchResult
+    from shufflecheck.kernel.counterexample_file import replay_counterexample
+    from shufflecheck.replayed import ReplayedCounterexample
 
-    found = replay_counterexample(data)
-    return SearchResult(found.claim, "refuted", found.comparison.ratio, found, "Re-checked from scratch.")
+    return ReplayedCounterexample(replay_counterexample(data))
