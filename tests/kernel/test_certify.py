@@ -6,7 +6,6 @@ import numpy as np
 import pytest
 from flint import arb, fmpq
 
-from shufflecheck.library import make_claim
 from shufflecheck.checks.own_parameters import holds_in_floats, least_parameters
 from shufflecheck.kernel.certify import failed_assumption, unmet_assumption
 from shufflecheck.kernel.certify_forms import rational_minorant
@@ -14,6 +13,7 @@ from shufflecheck.language.expr import apply, number
 from shufflecheck.language.formula import Formula
 from shufflecheck.language.schedules import Schedule
 from shufflecheck.language.setting import exact_value
+from shufflecheck.library import make_claim
 from shufflecheck_problems import (
     Custom,
     Kinked,

@@ -48,11 +48,7 @@ class History(Generic[N]):
     """Runs the method along the paths, unless it is given the `states` of that run."""
 
     def __init__(
-        self,
-        setting: Setting,
-        stepper: Stepper[N],
-        paths: Paths,
-        states: Iterable[tuple[Time, State[N]]] | None = None,
+        self, setting: Setting, stepper: Stepper[N], paths: Paths, states: Iterable[tuple[Time, State[N]]] | None = None
     ) -> None:
         self._stepper: Stepper[N] = stepper
         self._paths = paths
