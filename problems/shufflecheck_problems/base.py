@@ -24,7 +24,7 @@ import numpy as np
 
 from shufflecheck_problems.assumptions import LOWER_BOUNDS, as_assumed, with_implied
 from shufflecheck_problems.certificate import Certificate
-from shufflecheck_problems.errors import InputError, Unsupported
+from shufflecheck_problems.errors import InputError, TooLarge, Unsupported
 from shufflecheck_problems.rational import Array, Numbers, Real, dot, is_exact, lift, upper_bound
 from shufflecheck_problems.reading import numbers, rationals
 
@@ -219,7 +219,11 @@ class Problem(ABC):
     def certificate(self) -> Certificate:
         if self.rounded:
             raise InputError("a rounded instance has no certificate")
-        return self._certify()
+        try:
+            with np.errstate(all="ignore"):
+                return self._certify()
+        except (OverflowError, ZeroDivisionError, np.linalg.LinAlgError):
+            raise TooLarge(f"the numbers of {self.name} differ too much in size to propose its constants") from None
 
     def on_ball(self, radius: Real) -> Certificate:
         """The certificate, plus constants that hold only within `radius` of the start."""

@@ -19,22 +19,24 @@ from shufflecheck_problems.errors import InputError, TooLarge
 from shufflecheck_problems.rational import Array, Numbers, Real, dot, is_exact, lift, sqrt_up
 from shufflecheck_problems.reading import numbers, rationals
 
-MAX_DIMENSION = 1000
+MAX_DIMENSION = 10_000
 
 
-def _combined(name: str, values: Sequence[Real], scales: Sequence[Real]) -> Real | None:
-    scaled = [scale * value for scale, value in zip(scales, values, strict=True)]
+def _combined(name: str, values: Sequence[Real], scales: Sequence[Array]) -> Real | None:
+    """From the constant of each group of copies that have the same start, and that group's scales."""
+    groups = list(zip(values, scales, strict=True))
+    combined: Real | None = None
     if name in LOWER_BOUNDS:
-        return min(scaled)
-    if name in ("L", "L_F"):
-        return max(scaled)
-    if name in ("Delta", "V0"):
-        return sum(scaled)
-    if name in ("G", "g0", "sigma_star", "sigma_star_F"):
-        return sqrt_up(sum(value * value for value in scaled))
-    if name in ("R", "R_F"):
-        return sqrt_up(sum(value * value for value in values))
-    return None
+        combined = min(value * group.min() for value, group in groups)
+    elif name in ("L", "L_F"):
+        combined = max(value * group.max() for value, group in groups)
+    elif name in ("Delta", "V0"):
+        combined = sum(value * group.sum() for value, group in groups)
+    elif name in ("G", "g0", "sigma_star", "sigma_star_F"):
+        combined = sqrt_up(sum(value * value * (group @ group) for value, group in groups))
+    elif name in ("R", "R_F"):
+        combined = sqrt_up(sum(value * value * len(group) for value, group in groups))
+    return combined
 
 
 class Copies(ClosedForm):
@@ -49,7 +51,7 @@ class Copies(ClosedForm):
         rows = read(starts, "starts", (None, base.d))
         if rows.size > MAX_DIMENSION:
             raise TooLarge(f"copies are limited to {MAX_DIMENSION} coordinates in all")
-        given = [1] * len(rows) if scales is None else scales
+        given = np.ones(len(rows), dtype=int) if scales is None else scales
         self.scales = rationals(given, "scales", (len(rows),), rounded=self.rounded)
         if self.scales.min() <= 0:
             raise InputError("the scales must be positive")
@@ -79,9 +81,16 @@ class Copies(ClosedForm):
         return dot(values, lift(self.scales, is_exact(values)))
 
     @cached_property
-    def parts(self) -> list[Problem]:
-        """The base, from each copy's start."""
-        return [self.base.with_start(start) for start in self._apart(self.start)]
+    def _groups(self) -> list[tuple[Problem, Array]]:
+        """The base from each distinct start, and which copies have that start."""
+        starts, groups = self._apart(self.start), []
+        waiting = np.ones(len(starts), dtype=bool)
+        while waiting.any():
+            start = starts[waiting.argmax()]
+            same = (starts == start).all(axis=1)
+            groups.append((self.base if (start == self.base.start).all() else self.base.with_start(start), same))
+            waiting &= ~same
+        return groups
 
     def gradient(self, i: Index, z: Array) -> Array:
         return self._joined(self._scaled(self.base.gradient(np.asarray(i)[..., None], self._apart(z))))
@@ -105,7 +114,10 @@ class Copies(ClosedForm):
         return self._summed(self.base.dual_gap(self._apart(z)))
 
     def solution(self, exact: bool) -> Array:
-        return self._joined(np.array([part.solution(exact) for part in self.parts]))
+        rows = np.empty((len(self.scales), self.base.d), dtype=object if exact else float)
+        for part, copies in self._groups:
+            rows[copies] = part.solution(exact)
+        return self._joined(rows)
 
     def least_value(self, exact: bool) -> Array:
         return np.asarray(self.base.least_value(exact) * lift(self.scales, exact).sum())
@@ -118,10 +130,11 @@ class Copies(ClosedForm):
         return {name: mu * self.scales.min() for name, mu in self.base.convexity().items()}
 
     def _constants(self) -> dict[str, Real]:
-        each = [part.best_constants() for part in self.parts]
+        each = [part.best_constants() for part, _ in self._groups]
+        scales = [self.scales[copies] for _, copies in self._groups]
         found = {}
         for name in set.intersection(*map(set, each)):
-            value = _combined(name, [constants[name] for constants in each], self.scales.tolist())
+            value = _combined(name, [constants[name] for constants in each], scales)
             if value is not None:
                 found[name] = value
         return found
@@ -131,23 +144,29 @@ class Copies(ClosedForm):
 
     def noise_sq(self, theta: Real) -> Real:
         each = self.base.noise_sq(theta)
-        return math.inf if each == math.inf else each * sum(self.scales * self.scales)
+        return math.inf if each == math.inf else each * (self.scales @ self.scales)
 
     def _certify(self) -> Certificate:
-        own, parts = super()._certify(), [part.certificate for part in self.parts]
+        own, parts = super()._certify(), [part.certificate for part, _ in self._groups]
         reasons = {name: reason for part in parts for name, reason in part.failures.items() if own.failure(name)}
         tolerant = frozenset[str]().union(*(part.tolerant for part in (*parts, self.base.certificate)))
         return replace(own, failures=reasons, declared=parts[0].declared, tolerant=tolerant)
 
+    def mean_hessian(self, exact: bool) -> Array | None:
+        hessian = self.base.mean_hessian(exact)
+        return None if hessian is None or self.d > 400 else self._block_diagonal(hessian)
+
+    def _block_diagonal(self, hessians: Array) -> Array:
+        directions = self._apart(lift(np.eye(self.d), is_exact(hessians)))
+        return self._joined(self._scaled(directions @ hessians[..., None, :, :]))
+
     def regions(self, exact: bool) -> Sequence[Region]:
         """Copies of a quadratic are one quadratic."""
         region, *others = self.base.regions(exact)
-        if others:
+        if others or len(region.hessians) * self.d**2 > 10**6:
             return super().regions(exact)
-        directions = self._apart(lift(np.eye(self.d), exact))
-        columns = self._joined(self._scaled(directions @ region.hessians[:, None]))
         offsets = self._joined(self._scaled(region.offsets[:, None]))
-        return [Region(columns, offsets, region.levels * lift(self.scales, exact).sum())]
+        return [Region(self._block_diagonal(region.hessians), offsets, region.levels * lift(self.scales, exact).sum())]
 
 
 def _flat(rows: Array) -> Array:

@@ -18,6 +18,7 @@ So L and μ need no test. The other constants are known as follows.
   kinds share e, and otherwise a lower bound on it.
 """
 
+import copy
 from collections.abc import Sequence
 from functools import cached_property
 
@@ -99,6 +100,14 @@ class Envelope(ClosedForm):
             "start": self.start,
             "minimiser": self.minimiser,
         }
+
+    def with_minimiser(self, point: Numbers) -> "Envelope":
+        """The problem with one tilt added to all components, so that the mean gradient is 0 at this point."""
+        other = copy.copy(self)
+        other.minimiser = rationals(point, "minimiser", (self.d,), rounded=self.rounded)
+        tilts = self._own(self.tilts) - self.mean_gradient(self._own(other.minimiser))
+        other.tilts = rationals(tilts, "tilts", tilts.shape, rounded=self.rounded)
+        return other
 
     @property
     def shared(self) -> bool:

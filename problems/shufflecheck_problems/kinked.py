@@ -98,8 +98,8 @@ class Kinked(OneVariable):
             result = result + jumps[row, j] * positive_part(side * (w - lift(knot, is_exact(w))))
         return np.asarray(result)
 
-    def _gradients_at(self, w: Real) -> list[Real]:
-        left = super()._gradients_at(w)
+    def gradients_at(self, w: Real) -> list[Real]:
+        left = super().gradients_at(w)
         if w not in self.knots:
             return left
         j = self.knots.index(w)
@@ -119,7 +119,7 @@ class Kinked(OneVariable):
     def noise_sq(self, theta: Real) -> Real:
         peak = super().noise_sq(theta)
         for knot in self.knots if peak < math.inf else ():
-            gradients = self._gradients_at(knot)
+            gradients = self.gradients_at(knot)
             square = mean(self.weights, gradients) ** 2
             peak = max(peak, total(mean(self.weights, gradients, gradients), -square, -theta * square))
         return peak
@@ -128,7 +128,7 @@ class Kinked(OneVariable):
         """The pieces, and each knot on its own."""
         regions = list(super().regions(exact))
         for knot in self.knots:
-            point, gradients = lift([knot], exact), lift(self._gradients_at(knot), exact)
+            point, gradients = lift([knot], exact), lift(self.gradients_at(knot), exact)
             levels = self.value(self.kind_starts, point) - gradients * point
             regions.append(Region(lift([[[0]]], exact), gradients[:, None], levels, (knot, knot)))
         return regions

@@ -189,7 +189,7 @@ class OneVariable(ClosedForm):
     def _gap_at_start(self, least: Real) -> Real:
         return total(self.pieces.at(self.point[0]).value(self.point[0]), -least)
 
-    def _gradients_at(self, w: Real) -> list[Real]:
+    def gradients_at(self, w: Real) -> list[Real]:
         return self.pieces.at(w).gradients(w)
 
     def convexity(self) -> dict[str, Real]:
@@ -208,11 +208,11 @@ class OneVariable(ClosedForm):
         least, where = self.minimum
         start = self.point[0]
         found["Delta"] = self._gap_at_start(least)
-        found["g0"] = size(mean(self.weights, self._gradients_at(start)))
+        found["g0"] = size(mean(self.weights, self.gradients_at(start)))
         mu_pl = self.pieces.pl_constant(least)
         if mu_pl > 0:
             found["mu_pl"] = mu_pl
-        at_minimiser = self._gradients_at(where)
+        at_minimiser = self.gradients_at(where)
         sigma_star = sqrt_up(mean(self.weights, at_minimiser, at_minimiser))
         return found | at_a_minimiser(self.convexity(), size(start - where), sigma_star)
 

@@ -138,7 +138,7 @@ class PiecewiseGame(Piecewise):
         monotonicity = min(total(min(mean_slopes), -self.curvature * self.response**2), self.curvature)
         if monotonicity >= 0:
             x, y = self._saddle()
-            in_x = self._gradients_at(x)
+            in_x = self.gradients_at(x)
             found["R"] = sqrt_up((x0 - x) ** 2 + (y0 - y) ** 2)
             found["sigma_star"] = sqrt_up(mean(self.weights, in_x, in_x) + mean(self.weights, self.pulls, self.pulls))
         if monotonicity > 0:

@@ -10,6 +10,7 @@ from flint import arb, ctx
 import shufflecheck_problems as families
 from shufflecheck_problems import Custom, LeastSquares, Piecewise, PiecewiseGame, Quadratic, generators
 from shufflecheck_problems.errors import InputError, Unsupported
+from shufflecheck_problems.formulas import formulas
 from shufflecheck_problems.rational import lift
 from shufflecheck_problems.stored import problem_data, problem_from_data
 
@@ -187,3 +188,10 @@ def test_code_on_floats_gives_no_exact_value():
     assert custom.mean_gradient(np.zeros((3, 1))).tolist() == [[0.5]] * 3
     with pytest.raises(Unsupported):
         custom.gradient(0, lift([Fraction(1)], True))
+
+
+def test_every_family_is_written_out(problem):
+    *components, start = formulas(problem)
+    assert start.startswith("start: ") and (
+        "f_i" in components[0] or "h_i" in components[0] or problem.name == "logistic"
+    )

@@ -15,11 +15,20 @@ from shufflecheck_problems.rational import Real, rational
 ProblemLike: TypeAlias = Problem | str | Path
 
 
-def load_problem(problem: ProblemLike, *, loss: str | None = None, start: Real | str | None = None) -> Problem:
-    """A built-in name, `file.py:name`, or a LIBSVM or .npz file. `start` fills the starting point."""
+def load_problem(
+    problem: ProblemLike, *, loss: str | None = None, start: Real | str | None = None, regulariser: str | None = None
+) -> Problem:
+    """A built-in name, `file.py:name`, or a LIBSVM or .npz file. `start` fills the starting point, and `regulariser`
+    adds one, as in "l1=0.1,ridge=0.01,box=-1:1"."""
     if not isinstance(problem, Problem):
         problem = _resolve(problem, loss)
-    return problem if start is None else problem.with_start(rational(start, "start"))
+    if start is not None:
+        problem = problem.with_start(rational(start, "start"))
+    if regulariser is None:
+        return problem
+    from shufflecheck_problems.regularising import regularise_as_written
+
+    return regularise_as_written(problem, regulariser)
 
 
 def _resolve(text: str | Path, loss: str | None) -> Problem:

@@ -18,6 +18,7 @@ def check(
     schedule: o.ScheduleName = None,
     start: o.Start = None,
     loss: o.Loss = None,
+    regulariser: o.Regulariser = None,
     values: o.Set = None,
     seed: o.Seed = 0,
     plugin: o.Plugin = None,
@@ -36,7 +37,7 @@ def check(
     steps = None if schedule is None else read_schedule(schedule)
     result = check(
         load_claim(claim),
-        load_problem(problem, loss=loss, start=start),
+        load_problem(problem, loss=loss, start=start, regulariser=regulariser),
         epochs=o.epochs_for(epochs, steps),
         eta=eta,
         beta=beta,

@@ -32,6 +32,9 @@ Plugin = Annotated[
 ]
 Start = Annotated[str | None, typer.Option(metavar="X", help="Fill the start with X.")]
 Loss = Annotated[str | None, typer.Option(metavar="NAME", help="For a data file: logistic or squared.")]
+Regulariser = Annotated[
+    str | None, typer.Option(metavar="TERMS", help="Add a regulariser, as in l1=0.1,ridge=0.01,box=-1:1.")
+]
 Jobs = Annotated[int | None, typer.Option(min=1, metavar="N", help="Processes [default: every core].")]
 Scheduler = Annotated[str | None, typer.Option(metavar="ADDRESS", help="Run on this dask cluster.")]
 Cache = Annotated[bool, typer.Option(help="Reuse and keep finished cells.")]

@@ -21,6 +21,7 @@ def list_all(as_json: o.Json = False, plugin: o.Plugin = None) -> None:
 def certify(
     problem: o.ProblemArgument,
     loss: o.Loss = None,
+    regulariser: o.Regulariser = None,
     start: o.Start = None,
     radius: Annotated[
         str | None, typer.Option(metavar="R", help="Allow constants that hold only on this ball.")
@@ -34,7 +35,9 @@ def certify(
     from shufflecheck.catalog import load_problem
     from shufflecheck.checks.certify import certify
 
-    result = certify(load_problem(problem, loss=loss, start=start), set=o.assignments(values), radius=radius)
+    result = certify(
+        load_problem(problem, loss=loss, start=start, regulariser=regulariser), set=o.assignments(values), radius=radius
+    )
     _finish(result.as_json(), str(result), "certificate", out, as_json)
 
 
@@ -59,6 +62,7 @@ def run(
     batch: Annotated[int, typer.Option(metavar="B", help="Components in a step.")] = 1,
     start: o.Start = None,
     loss: o.Loss = None,
+    regulariser: o.Regulariser = None,
     seeds: Annotated[int | None, typer.Option(metavar="S", help="Runs to average [default: 16].")] = None,
     exact: Annotated[bool, typer.Option("--exact", help="The expectation itself, with no sampling.")] = False,
     engine: Annotated[str | None, typer.Option(metavar="NAME", help="compiled (the default) or reference.")] = None,
@@ -78,7 +82,7 @@ def run(
     load_plugins(plugin)
     steps = read_schedule(schedule or "constant")
     result = run(
-        load_problem(problem, loss=loss, start=start),
+        load_problem(problem, loss=loss, start=start, regulariser=regulariser),
         method=method,
         order=read_order(order),
         epochs=o.epochs_for(epochs, steps),

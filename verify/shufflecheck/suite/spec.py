@@ -46,6 +46,7 @@ class Entry(Grid):
     problem: str
     loss: str | None = None
     start: str | None = None
+    regulariser: str | None = None
 
 
 class Group(BaseModel):
@@ -105,14 +106,15 @@ class _Loader:
     def problem(self, entry: Entry, folder: Path) -> tuple[Problem, list[str], str]:
         """The problem, its arguments on the command line, and a digest of what it was made from."""
         text = entry.problem if is_built_in(entry.problem) else as_argument(folder / entry.problem)
-        if (key := (text, entry.loss, entry.start)) not in self._problems:
+        if (key := (text, entry.loss, entry.start, entry.regulariser)) not in self._problems:
             source = Path(text.rpartition(":")[0] if is_reference(text) else text)
             if is_reference(text) and source.resolve() not in [path.resolve() for path in self._plugins]:
                 raise InputError(f"a suite file does not run code by itself: add --plugin {source}")
             if not is_built_in(text) and not source.exists() and not source.suffix:
                 raise unknown("problem (and no such file)", entry.problem, BUILT_IN)
-            problem = load_problem(text, loss=entry.loss, start=entry.start)
-            options = [word for k in ("loss", "start") if (v := getattr(entry, k)) for word in (f"--{k}", v)]
+            problem = load_problem(text, loss=entry.loss, start=entry.start, regulariser=entry.regulariser)
+            given = {"--loss": entry.loss, "--start": entry.start, "--regulariser": entry.regulariser}
+            options = [word for option, value in given.items() if value for word in (option, value)]
             # Code can read anything, so what it makes is never taken to be unchanged.
             content = "" if is_built_in(text) else uuid.uuid4().hex if is_reference(text) else file_digest(source)
             self._problems[key] = problem, [text, *options], digest(repr(key), content)
