@@ -10,10 +10,11 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from shufflecheck import InputError, Schedule, load_claim, make_claim, save_claim
-from shufflecheck.admissible import boldest, unmet
 from shufflecheck.language.arithmetic import FLOATS, RIGOROUS
-from shufflecheck.language.setting import bind
+from shufflecheck.language.orders import Order
+from shufflecheck.language.setting import Setting, bind
 from shufflecheck.library import built_in_claims
+from shufflecheck.resolver import Policy, resolve
 from shufflecheck.symbolic import symbolic
 from shufflecheck.typesetting import statement
 
@@ -172,22 +173,24 @@ def test_sums_follow_the_schedule(kind):
     ("require", "expected"),
     [("eta <= 1/L", Fraction(2, 7)), ("eta == 2/(L + n)", Fraction(4, 13)), ("0 < eta*(1 + eta) <= 6", 2)],
 )
-def test_the_boldest_step_is_exact_when_it_can_be(require, expected):
-    assert boldest(claim(require=[require]), "eta", AT, STEP) == expected
+def test_the_largest_step_is_exact_when_it_can_be(require, expected):
+    assert resolve(claim(require=[require]), Policy(AT)).setting.values["eta"] == expected
 
 
 @pytest.mark.parametrize("require", ["eta < 1/L", "eta**2 <= 1/(L*n)"])
 def test_an_open_or_irrational_limit_is_met_from_the_safe_side(require):
     limited = claim(require=[require])
-    eta = boldest(limited, "eta", AT, STEP)
-    assert unmet(limited, AT, STEP.with_eta(eta)) is None
-    assert unmet(limited, AT, STEP.with_eta(eta * Fraction(100_001, 100_000))) is not None
+    setting = resolve(limited, Policy(AT)).setting
+    assert setting.unmet() is None
+    assert setting.with_values(eta=setting.values["eta"] * Fraction(100_001, 100_000)).unmet() is not None
 
 
 def test_a_requirement_with_t_covers_every_epoch():
     limited = claim(schedule="any", require=["eta(t) <= 1/L"])
-    assert unmet(limited, AT, Schedule.given([0.1, 0.1, 0.2, 0.1, 0])) is None
-    assert unmet(limited, AT, Schedule.given([0.1, 0.1, 0.3, 0.1, 0])) is not None
+    values = resolve(limited, Policy(AT)).setting.values
+    for largest, covered in ((0.2, True), (0.3, False)):
+        steps = Schedule.given([0.1, 0.1, largest, 0.1, 0])
+        assert (Setting(limited, values | {"eta": steps.eta}, steps, Order("rr")).unmet() is None) == covered
 
 
 @pytest.mark.parametrize("name", built_in_claims())

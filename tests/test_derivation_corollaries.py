@@ -1,5 +1,6 @@
 """The corollaries, against direct sums of the steps."""
 
+from dataclasses import replace
 from fractions import Fraction
 from itertools import product
 
@@ -7,13 +8,13 @@ import numpy as np
 import pytest
 import sympy
 
-from shufflecheck.admissible import boldest, unmet
 from shufflecheck.derivations.corollaries import built_in_corollaries, corollary
 from shufflecheck.derivations.sums import power_sum
 from shufflecheck.language.arithmetic import FLOATS
 from shufflecheck.language.schedules import Schedule
 from shufflecheck.language.setting import bind
 from shufflecheck.library import built_in_claims, load_claim
+from shufflecheck.resolver import Policy, resolve
 from shufflecheck.symbolic import PROFILES, symbolic
 from shufflecheck_problems.errors import InputError, Unsupported
 
@@ -69,10 +70,10 @@ def test_that_comparison_sees_a_bound_two_percent_too_small(schedule):
 def test_a_corollary_allows_only_what_its_theorem_allows(name):
     theorem, derived = load_claim(name[:5]), load_claim(name)
     parameters = {key: Fraction(value) for key, value in BASE.items()} | {"T": 5}
-    schedule = Schedule(derived.schedule, Fraction(1))
-    step = boldest(derived, "eta", parameters, schedule)
-    assert unmet(theorem, parameters, schedule.with_eta(step)) is None
-    assert unmet(theorem, parameters, schedule.with_eta(step * Fraction(1001, 1000))) is not None
+    setting = replace(resolve(derived, Policy(parameters)).setting, claim=theorem)
+    setting = replace(setting, chosen={name: setting.chosen[name] for name in theorem.parameters})
+    assert setting.unmet() is None
+    assert setting.with_values(eta=setting.values["eta"] * Fraction(1001, 1000)).unmet() is not None
 
 
 @pytest.mark.parametrize("schedule", PROFILES)

@@ -6,6 +6,7 @@ for any text in that line. A line of only `...` stands for any number of lines."
 
 import os
 import re
+import runpy
 import subprocess
 import sys
 from pathlib import Path
@@ -75,3 +76,8 @@ def test_links_resolve(page):
     prose = re.sub(r"```.*?```|`[^`]*`", "", page.read_text(encoding="utf-8"), flags=re.S)
     links = re.findall(r"\]\(([\w./-]+\.\w+)(?:#[\w-]*)?\)", prose)
     assert [link for link in links if not (page.parent / link).exists()] == []
+
+
+def test_the_tables_of_the_language_are_those_that_it_generates():
+    script = runpy.run_path(str(ROOT / "docs" / "language.py"))
+    assert script["PAGE"].read_text(encoding="utf-8") == script["page"](), "run python docs/language.py"

@@ -10,12 +10,12 @@ from typer.testing import CliRunner
 
 from shufflecheck.cli import rates as commands
 from shufflecheck.execution import Crash, Runner
+from shufflecheck.exponents import probes
+from shufflecheck.exponents.results import Curve
+from shufflecheck.exponents.sweeps import LONG, Sweep
 from shufflecheck.library import THEOREMS, load_claim, make_claim, save_claim
-from shufflecheck.methods.smg import SMG
-from shufflecheck.slopes import fit, judge, probes, rate_cells, rates, rates_section
-from shufflecheck.slopes.gallery import course_of
-from shufflecheck.slopes.results import Curve
-from shufflecheck.slopes.sweeps import LONG, Sweep
+from shufflecheck.slopes import fit, judge, rate_cells, rates, rates_section
+from shufflecheck.studies.gallery import course_of
 from shufflecheck_problems.errors import InputError
 from shufflecheck_reports.schema import Plot, Table
 
@@ -157,11 +157,9 @@ def test_a_wrong_constant_with_the_right_slope_does_not_hold():
 
 
 def test_a_bug_in_the_method_changes_the_slope():
-    class UndividedStep(SMG):
-        def step(self, s, grad, p):
-            return super().step(s, grad, p._replace(lr=p.lr / p.share))
-
-    buggy = make_claim(load_claim("smg-1").text.model_dump(), method=UndividedStep())
+    smg = load_claim("smg-1")
+    undivided = [line.replace("lr*", "eta*") for line in smg.method.text.step]
+    buggy = smg.edited(method=smg.method.text.model_dump() | {"step": undivided})
     assert findings(rates(buggy), "n")["noise only"] == "above"
 
 

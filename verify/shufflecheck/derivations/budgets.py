@@ -4,7 +4,6 @@ import math
 from collections.abc import Callable, Mapping
 from contextlib import suppress
 from dataclasses import dataclass, replace
-from fractions import Fraction
 from functools import partial
 from typing import TYPE_CHECKING, Any
 
@@ -102,7 +101,7 @@ class Budget(Displayed):
 
 def _advice(claim: Claim, found: Tuned | Blocked) -> Advice:
     if isinstance(found, Blocked):
-        return Advice(reason=f"the requirement {found.requirement!r} is not met")
+        return Advice(reason=found.reason)
     if not math.isfinite(found.bound):
         return Advice(reason="the bound is not finite at these constants")
     values = found.parameters | {"lam": found.schedule.lam, "rho": found.schedule.rho}
@@ -153,7 +152,7 @@ def budget(
     require_first_language(claim, "budget")
     if schedule not in (None, schedule_of(claim)):
         claim = corollary(claim, str(schedule))
-    given: Settings = {"beta": Fraction(1, 2)} | read_settings(claim, set or {})
+    given: Settings = read_settings(claim, set or {})
     accuracy = None if epsilon is None else rational(epsilon, "epsilon")
     if accuracy is not None and not 1e-100 <= accuracy <= 1e100:
         raise InputError("epsilon must be between 1e-100 and 1e100")

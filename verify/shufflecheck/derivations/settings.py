@@ -1,48 +1,46 @@
 """A claim's constants and parameters: set by the user, or taken from a certificate."""
 
 import math
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from fractions import Fraction
 from typing import TypeAlias
 
+from shufflecheck.derivations.terms import schedule_of
 from shufflecheck.derivations.tuning import Tuned, estimate, minimiser
-from shufflecheck.language.schedules import Schedule
+from shufflecheck.language.parameters import PARAMETERS, Direction
+from shufflecheck.language.setting import Inapplicable
 from shufflecheck.library import Claim
-from shufflecheck_problems.assumptions import LOWER_BOUNDS, constant_names, noise_name
+from shufflecheck.resolver import Policy, read_given, resolve
+from shufflecheck_problems.assumptions import constant_names, noise_name
 from shufflecheck_problems.certificate import Certificate
 from shufflecheck_problems.errors import InputError, unknown
 from shufflecheck_problems.rational import Real, rational, round_near, round_up
-
-PARAMETERS = ("n", "beta", "r", "lam", "rho")
 
 Settings: TypeAlias = dict[str, Real]
 
 
 def read_settings(claim: Claim, values: Mapping[str, Real | str]) -> Settings:
-    settings: Settings = {}
-    for spelling, text in values.items():
-        name = {"lambda": "lam", "ratio": "r"}.get(spelling, spelling)
-        if name not in (known := (*constant_names(claim.game), *PARAMETERS)):
-            raise unknown("parameter", name, known)
-        value = settings[name] = rational(text, name)
-        positive = name in ("L", "n", "r", *LOWER_BOUNDS)
-        if value < 0 or (positive and value == 0):
-            raise InputError(f"{name} must be {'positive' if positive else 'at least 0'}")
-        if name == "n" and value.denominator != 1:
-            raise InputError("n must be a whole number")
-        if name == "beta" and value >= 1:
-            raise InputError("beta must be less than 1")
-    Schedule("constant", Fraction(1), settings.get("lam", 1), settings.get("rho", 1)).validate(1)
-    return settings
+    """The values that a user set. Those that the claim has no use for are checked, and left out."""
+    unused = {name for name in values if name in constant_names(claim.game) and name not in claim.parameters}
+    for name in unused:
+        PARAMETERS[name].require(rational(values[name], name))
+    for name in values.keys() & {"T", "epochs", "eta", "lr"}:
+        raise unknown("parameter", name, [name for name in claim.parameters if name not in ("T", "eta")])
+    return dict(read_given(claim, {name: value for name, value in values.items() if name not in unused}))
+
+
+def defined_names(claim: Claim, given: Iterable[str]) -> frozenset[str]:
+    """Those that the claim's equations define, once T and these have values."""
+    return claim.solutions(frozenset({"T", *given}), schedule_of(claim)).defined
 
 
 def stated_constants(claim: Claim, given: Settings, epochs: int) -> Settings:
     """The same for any `epochs`. Only Θ has a default: 0, the usual bounded variance."""
-    values: Settings = {"Theta": Fraction(0), **given}
-    if missing := [name for name in ("n", *claim.constants) if name in claim.names and name not in values]:
+    stated = {*given, "Theta", *defined_names(claim, given)}
+    if missing := [name for name in ("n", *claim.constants) if name in claim.names and name not in stated]:
         flags = " ".join(f"--set {name}=..." for name in missing)
         raise InputError(f"{claim.name} needs {', '.join(missing)}: name a PROBLEM, or add {flags}")
-    return values
+    return given
 
 
 def _best_theta(claim: Claim, certificate: Certificate, values: Settings) -> Fraction:
@@ -64,6 +62,10 @@ def _best_theta(claim: Claim, certificate: Certificate, values: Settings) -> Fra
     return lowest if as_good and curve.sigma(lowest) is not None else best
 
 
+def _valid_range(name: str, best: Real) -> tuple[Real, Real]:
+    return (0, best) if PARAMETERS[name].direction is Direction.LOWER else (best, math.inf)
+
+
 def certified_constants(claim: Claim, certificate: Certificate, given: Settings, epochs: int) -> Settings:
     """The best for this many epochs. One that is `given` must itself be certified."""
     values: Settings = {name: c.value for name, c in certificate.found.items() if name in claim.constants}
@@ -76,6 +78,15 @@ def certified_constants(claim: Claim, certificate: Certificate, given: Settings,
         if noise not in found:
             raise InputError(f"with Theta = {float(values['Theta']):.7g}, no finite {noise} is certified")
         values.setdefault(noise, found[noise].value)
+    if defined_names(claim, given) & set(claim.constants):
+        # An equation such as mu == L/10 ties constants together, so each is only kept within what is certified.
+        limits = {name: _valid_range(name, values[name]) for name in claim.constants}
+        policy = Policy(given | {"T": Fraction(epochs)}, values, limits, runs=False)
+        try:
+            resolved = resolve(claim, policy).setting.values
+        except Inapplicable as reason:
+            raise InputError(str(reason)) from None
+        values |= {name: resolved[name] for name in claim.constants}
     if reason := certificate.rejects({name: Fraction(values[name]) for name in claim.constants}):
         raise InputError(reason)
     return values

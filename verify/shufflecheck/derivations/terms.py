@@ -6,7 +6,6 @@ from itertools import product
 
 import sympy
 
-from shufflecheck.admissible import lead
 from shufflecheck.derivations.corollaries import GAMMA, binds_first_step, closed_form
 from shufflecheck.derivations.growth import growth
 from shufflecheck.language.formula import Requirement
@@ -101,7 +100,7 @@ class Layout:
     @cached_property
     def ratio(self) -> sympy.Expr:
         """The smallest r that is allowed, or the symbol r if nothing sets one."""
-        led = [r for r in self.claim.require if lead(r) == "r"]
+        led = [r for r in self.claim.require if "r" in r.names and "eta" not in r.names]
         solved = [(solve_monomial(self._load(r), RATIO), r.relation) for r in led]
         least = [found[0] for found, relation in solved if found and (relation == "==" or not found[1])]
         return sympy.Max(*least) if least else RATIO

@@ -5,20 +5,21 @@ from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from fractions import Fraction
 from functools import cache
-from typing import Any, TypeAlias
+from typing import TypeAlias
 
 import numpy as np
 import sympy
 from flint import fmpq
 from scipy.optimize import minimize_scalar
 
-from shufflecheck.admissible import allowed, boldest, holds, rationals_near
 from shufflecheck.derivations.terms import schedule_of
 from shufflecheck.language.arithmetic import FLOATS, RIGOROUS
-from shufflecheck.language.formula import TOLERANCE, Requirement
+from shufflecheck.language.formula import TOLERANCE
 from shufflecheck.language.schedules import Schedule
-from shufflecheck.language.setting import bind
+from shufflecheck.language.setting import Inapplicable, Setting
 from shufflecheck.library import Claim
+from shufflecheck.resolver import Policy, Preference, largest_step, resolve, shape_for
+from shufflecheck.resolver.intervals import rationals_near
 from shufflecheck.symbolic import ETA, symbolic
 from shufflecheck_problems.precision import working_precision
 from shufflecheck_problems.rational import Real, from_fmpq, round_up, to_arb, upper_end
@@ -43,9 +44,9 @@ class Tuned:
 
 @dataclass(frozen=True)
 class Blocked:
-    """The requirement that cannot be met."""
+    """Why no step is allowed."""
 
-    requirement: str
+    reason: str
 
 
 def largest_budget(claim: Claim) -> int:
@@ -76,71 +77,63 @@ def minimiser(value: Callable[[float], float], low: float, high: float, *, point
     return float(grid[best] * (math.exp(refined.x) if refined.fun < values[best] else 1))
 
 
+def _policy(claim: Claim, parameters: Mapping[str, Real], eta: Preference, *, exact: bool) -> Policy:
+    return Policy(parameters, {"eta": eta}, steps=shape_for(claim, schedule_of(claim)), exact=exact, runs=False)
+
+
+def _tuned(setting: Setting, bound: float) -> Tuned:
+    values = {"beta": Fraction(0), "r": Fraction(1), **setting.values}
+    return Tuned(
+        {name: value for name, value in values.items() if name not in ("eta", "lam", "rho")}, setting.schedule, bound
+    )
+
+
 def estimate(claim: Claim, parameters: Mapping[str, Real], *, rule: Rule | None = None) -> Tuned | Blocked:
     """`tune` in floats alone: quick, but not certain."""
-    chosen = dict(parameters)
-    shape: dict[str, Any] = {name: chosen.pop(name) for name in ("lam", "rho") if name in chosen}
-    schedule = Schedule(schedule_of(claim), 1 / Fraction(chosen.get("L", 1)), **shape)
-    if schedule.kind == "cosine" and chosen["T"] < 2:
-        return Blocked("T >= 2")
-    if "r" not in chosen:
-        chosen["r"] = boldest(claim, "r", chosen, schedule) or Fraction(1)
+    allowed: list[float] = []
+
+    def note_interval(low: float, high: float, default: Real) -> Real:
+        allowed[:] = max(low, _SMALLEST), min(high, _LARGEST)
+        return largest_step(low, high, default)
+
+    if schedule_of(claim) == "cosine" and parameters["T"] < 2:
+        return Blocked("the requirement T >= 2 is not met")
+    try:
+        setting = resolve(claim, _policy(claim, parameters, note_interval, exact=False)).setting
+    except Inapplicable as reason:
+        return Blocked(str(reason))
 
     def bound_at(eta: float) -> float:
-        return float(claim.bound.floats(bind(chosen, schedule.with_eta(eta), FLOATS)))
+        return float(claim.bound.floats(setting.with_values(eta=eta).scope(FLOATS)))
 
     with np.errstate(all="ignore"):
-        if ends := allowed(claim, "eta", chosen, schedule):
-            low, high = max(ends[0], _SMALLEST), min(ends[1], _LARGEST)
-            if rule:
-                best = min(max(rule(chosen), low), high)
-            elif "eta" in claim.bound.names:
-                best = minimiser(bound_at, low, high, points=120 if chosen["T"] < 1000 else 40)
-            else:
-                best = high if high < _LARGEST else max(low, float(schedule.eta))
-            schedule = schedule.with_eta(best)
-        values = bind(chosen, schedule, FLOATS)
-        if failed := next((r for r in claim.require if not r.excess(values) <= TOLERANCE), None):
-            return Blocked(failed.text)
-        return Tuned(chosen, schedule, bound_at(float(schedule.eta)))
+        if allowed and rule:
+            setting = setting.with_values(eta=min(max(rule({**parameters, **setting.values}), allowed[0]), allowed[1]))
+        elif allowed and "eta" in claim.bound.names:
+            setting = setting.with_values(eta=minimiser(bound_at, *allowed, points=120 if setting.T < 1000 else 40))
+        return _tuned(setting, float(claim.bound.floats(setting.scope(FLOATS))))
 
 
 def tune(claim: Claim, parameters: Mapping[str, Real], *, rule: Rule | None = None) -> Tuned | Blocked:
-    """A short rational step that certainly meets the requirements, and the bound there, rounded up.
+    """A short step that certainly meets the requirements, and the bound there, rounded up.
 
-    `parameters` holds n, T, beta, the constants and perhaps r, lam and rho; r defaults to the smallest.
-    The step is the one with the smallest bound or, given a `rule`, the allowed one nearest to the rule's."""
+    `parameters` holds T, and any others that are not left to the resolver. The step is the one with the smallest
+    bound or, given a `rule`, the allowed one nearest to the rule's."""
     found = estimate(claim, parameters, rule=rule)
     if isinstance(found, Blocked):
         return found
-    chosen, best = found.parameters, float(found.schedule.eta)
-    unit = 1 / Fraction(chosen.get("L", 1))
-    steps = [*rationals_near(best, below=True, unit=unit), *rationals_near(best, below=False, unit=unit)]
-    failed = []
-    for schedule in map(found.schedule.with_eta, dict.fromkeys(steps)):
-        if (requirement := _unmet(claim, chosen, schedule)) is None:
-            return Tuned(chosen, schedule, _certain_bound(claim, chosen, schedule))
-        failed.append(requirement.text)
-    return Blocked(failed[0])
+    exact = {name: Fraction(value) for name, value in parameters.items()}
+    best = next(rationals_near(float(found.schedule.eta), below=True, unit=1 / exact.get("L", Fraction(1))))
+    try:
+        setting = resolve(claim, _policy(claim, exact, best, exact=True)).setting
+    except Inapplicable as reason:
+        return Blocked(str(reason))
+    return _tuned(setting, _certain_bound(setting))
 
 
-def _unmet(claim: Claim, parameters: Mapping[str, Real], schedule: Schedule) -> Requirement | None:
-    """No rational meets eta == log(T)/T, so an equation for the step need hold only to 10 digits."""
-
-    def nearly(requirement: Requirement) -> bool:
-        if requirement.relation != "==" or "eta" not in requirement.names or "t" in requirement.names:
-            return False
-        return abs(requirement.excess(bind(parameters, schedule, FLOATS))) < 1e-10
-
-    return next((r for r in claim.require if not (holds(r, parameters, schedule) or nearly(r))), None)
-
-
-def _certain_bound(claim: Claim, parameters: Mapping[str, Real], schedule: Schedule) -> float:
+def _certain_bound(setting: Setting) -> float:
     with working_precision(300):
-        try:
-            value = claim.bound.rigorous(bind(parameters, schedule, RIGOROUS))
-        except ZeroDivisionError:
-            return math.inf
+        value = setting.claim.bound.rigorous(setting.scope(RIGOROUS))
         ball = to_arb(value)
         if not abs(ball) < 1e300:
             return math.inf

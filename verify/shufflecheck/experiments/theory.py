@@ -1,10 +1,10 @@
 """How an experiment's instance and steps stand to a theorem."""
 
-from fractions import Fraction
+import math
 
-from shufflecheck.admissible import boldest
+from shufflecheck.language.setting import Inapplicable
 from shufflecheck.library import Claim
-from shufflecheck.methods import Schedule
+from shufflecheck.resolver import Policy, resolve
 from shufflecheck_problems.assumptions import assumptions
 from shufflecheck_problems.base import Problem
 from shufflecheck_problems.rational import Real, rational
@@ -28,5 +28,10 @@ def assumption_table(claim: Claim, problem: Problem) -> Table:
 def allowed(claim: Claim, problem: Problem, name: str, epochs: int, beta: Real = 0.5) -> float:
     """The largest "eta" or least "r" that the claim allows. An unknown Θ is 0, its most lenient value."""
     constants = {symbol: constant.value for symbol, constant in problem.certificate.constants().items()}
-    run: dict[str, Real] = {"n": problem.n, "T": epochs, "beta": rational(beta), "r": 1, "Theta": 0}
-    return float(boldest(claim, name, run | constants, Schedule("constant", Fraction(1))) or "nan")
+    given: dict[str, Real] = {"n": problem.n, "T": epochs, "beta": rational(beta), "Theta": 0, **constants}
+    # Only the requirements on this one parameter count: the experiment asks how far it is from them.
+    lines = [r.text for r in claim.require if name in r.names and (name == "eta" or "eta" not in r.names)]
+    try:
+        return float(resolve(claim.edited(require=lines), Policy(given, runs=False)).setting.values[name])
+    except Inapplicable:
+        return math.nan

@@ -20,7 +20,7 @@ from shufflecheck.language.horizon import furthest_tick
 from shufflecheck.language.method import parameters_of
 from shufflecheck.language.orders import Order
 from shufflecheck.language.parameters import Role
-from shufflecheck.language.plan import Plan
+from shufflecheck.language.plan import Plan, validate_epochs
 from shufflecheck.language.schedules import PROFILES, Schedule, SpelledSteps
 from shufflecheck_problems.precision import working_precision
 from shufflecheck_problems.rational import Real, from_fmpq, show
@@ -172,24 +172,27 @@ class Setting:
             return self.claim.require
         return (*self.claim.require, _NOT_NEGATIVE, *([_NEVER_RISES] if self.claim.schedule == "nonincreasing" else []))
 
-    def unmet(self, ignoring: frozenset[str] = frozenset()) -> str | None:
+    def unmet(self, ignoring: frozenset[str] = frozenset(), *, runs: bool = True) -> str | None:
         """Why the claim says nothing at these values, this order and these steps; None if it certainly covers them.
 
-        The requirements that name one of `ignoring` are not tested."""
+        The requirements that name one of `ignoring` are not tested. If it `runs`, a T past the limit raises."""
         try:
             with working_precision(PRECISION):
-                return next(self._objections(ignoring), None)
+                return next(self._objections(ignoring, runs), None)
         except (Inapplicable, Undefined) as reason:
             return str(reason)
 
-    def _objections(self, ignoring: frozenset[str]) -> Iterator[str]:
+    def _objections(self, ignoring: frozenset[str], runs: bool) -> Iterator[str]:
         claim = self.claim
         if not self.exact or not self.chosen.keys() <= claim.parameters.keys():
             yield f"the values must be rationals, and only for {', '.join(claim.parameters)}"
         yield from self._outside_domains()
         if self.batch > self.n or (self.n % self.batch and (claim.order.permutes or claim.clock == "epochs")):
             yield f"the batch size {self.batch} does not divide n = {self.n}"
-        self.plan.validate(self.n, claim.game)
+        if runs:
+            validate_epochs(self.ticks, self.schedule.constant)
+        self.order.validate(self.n)
+        self.schedule.validate(self.T)
         if not self.order.is_of(claim.order, self.n, self.ticks) or not self._steps_are_covered():
             yield "its order or its steps are not of the claim's kind"
         if claim.lemma and self.reach > self.T:

@@ -49,6 +49,8 @@ class Policy:
     """Off for a search: the values are then floats, and requirements are met only to within rounding."""
     digits: int = 7
     """Of a value that had to be rounded to the safe side of a limit. Simple fractions are kept as they are."""
+    runs: bool = True
+    """Off where only the bound is wanted. T then has no limit."""
     ignoring: frozenset[str] = frozenset()
     """Requirements that name one of these guide the choice but are not tested: a proof covers all their values."""
 

@@ -262,7 +262,7 @@ def resolve(claim: Claim, policy: Policy) -> Resolved:
         if low > high:
             raise Inapplicable(f"no value of {name} is valid")
     resolution = _Resolution(claim, policy)
-    if "T" in resolution.given:
+    if "T" in resolution.given and policy.runs:
         validate_epochs(int(resolution.given["T"]), resolution.template.shape.constant)
     with np.errstate(all="ignore"):
         for _ in range(_PASSES):
@@ -275,7 +275,7 @@ def resolve(claim: Claim, policy: Policy) -> Resolved:
         resolution.chosen = {name: resolution._rational(value) for name, value in resolution.chosen.items()}
         setting = resolution.setting(exact=policy.exact)
         if policy.exact:
-            reason = setting.unmet(policy.ignoring)
+            reason = setting.unmet(policy.ignoring, runs=policy.runs)
         else:
             failed = (c for c in resolution.conditions if (abs if c.equation else float)(c.excess(setting)) > TOLERANCE)
             reason = next((f"the requirement {condition.text} is not met" for condition in failed), None)

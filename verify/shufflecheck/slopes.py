@@ -5,12 +5,12 @@ from functools import partial
 
 from shufflecheck.derivations.settings import read_settings
 from shufflecheck.execution import Cell, Crash, Runner
+from shufflecheck.exponents.claim_study import claim_study
+from shufflecheck.exponents.fitting import Fit, fit, judge
+from shufflecheck.exponents.results import COLUMNS, LEGEND, Comparison, Rates, Study
 from shufflecheck.first_language import require_first_language
 from shufflecheck.library import ClaimLike, built_in_claims, load_claim
-from shufflecheck.slopes import complexities, momentum, timescales
-from shufflecheck.slopes.claim_study import claim_study
-from shufflecheck.slopes.fitting import Fit, fit, judge
-from shufflecheck.slopes.results import COLUMNS, LEGEND, Comparison, Rates, Study
+from shufflecheck.studies import complexities, momentum, timescales
 from shufflecheck_problems.errors import InputError
 from shufflecheck_problems.rational import Real
 from shufflecheck_reports.schema import Section, Table, Text

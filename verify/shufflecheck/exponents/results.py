@@ -12,7 +12,7 @@ from pydantic import BaseModel
 
 from shufflecheck.checks.verdict import Verdict, finite
 from shufflecheck.display import Displayed
-from shufflecheck.slopes.fitting import TOLERANCE, Finding, Fit, fit, judge
+from shufflecheck.exponents.fitting import TOLERANCE, Finding, Fit, fit, judge
 from shufflecheck_problems.rational import Array
 from shufflecheck_reports.schema import Block, Math, Plot, Results, Section, Series, Table, Text
 

@@ -12,10 +12,10 @@ from scipy.optimize import brentq
 from shufflecheck.derivations.growth import growth
 from shufflecheck.derivations.terms import Layout
 from shufflecheck.engines.reference import Reference
+from shufflecheck.exponents.results import Curve, Study
 from shufflecheck.library import load_claim
 from shufflecheck.methods import Hyper, Method, Order, Plan, Schedule, get_method
-from shufflecheck.slopes.gallery import Gallery
-from shufflecheck.slopes.results import Curve, Study
+from shufflecheck.studies.gallery import Gallery
 from shufflecheck.symbolic import SYMBOLS, latex
 from shufflecheck_problems.game import QuadraticGame
 from shufflecheck_problems.rational import Array

@@ -9,7 +9,7 @@ from itertools import product
 import numpy as np
 
 from shufflecheck.derivations.balance import Rate, rate
-from shufflecheck.derivations.settings import PARAMETERS
+from shufflecheck.derivations.settings import defined_names
 from shufflecheck.derivations.tuning import Blocked, Tuned, tune
 from shufflecheck.language.arithmetic import FLOATS
 from shufflecheck.language.evaluate import Scope
@@ -72,7 +72,7 @@ class Course:
 
     def plan(self, point: Tuned) -> Plan:
         """A claim about all permutations is run in file order, which keeps like components together."""
-        order = "ig" if self.claim.order.name in ("any", "fixed") else self.claim.order.name
+        order = "ig" if self.claim.order.adversarial else self.claim.order.name
         chosen = point.parameters
         return Plan(self.claim.method, Order(order), point.schedule, int(chosen["T"]), chosen["beta"], chosen["r"])
 
@@ -83,15 +83,21 @@ def _candidates(claim: Claim, given: Mapping[str, Real]) -> Iterator[dict[str, R
     usual = _USUAL | {name: options[0] for name, options in choices.items()}
     required = {name for requirement in claim.require for name in requirement.names} - set(given)
     free = {name: options for name, options in choices.items() if name in required}
+    kept = {*claim.constants, "n", "beta", "r", "lam", "rho"} - defined_names(claim, given)
     for choice in product(*free.values()):
         values = usual | dict(zip(free, choice, strict=True)) | dict(given)
-        yield {name: value for name, value in values.items() if name in (*claim.constants, *PARAMETERS)}
+        yield {name: value for name, value in values.items() if name in kept}
 
 
 def choose_course(claim: Claim, given: Mapping[str, Real], epochs: Sequence[int]) -> Course | Blocked:
     """The first usual constants that the claim allows at all of `epochs`, with an n that hides a floor."""
     blocked = []
     for values in _candidates(claim, given):
+        if isinstance(first := tune(claim, values | {"T": epochs[0]}), Blocked):
+            blocked.append(first)
+            continue
+        defined = defined_names(claim, values) & {"n", "beta", *claim.constants}
+        values |= {name: first.parameters[name] for name in defined}
         course = Course(claim, values)
         points = (course.at(count) for count in epochs)
         if failed := next((point for point in points if isinstance(point, Blocked)), None):

@@ -4,10 +4,10 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from shufflecheck.derivations.balance import Rate
+from shufflecheck.exponents.course import Course, choose_course
+from shufflecheck.exponents.results import Comparison, Curve, Study
+from shufflecheck.exponents.sweeps import LONG
 from shufflecheck.library import load_claim
-from shufflecheck.slopes.course import Course, choose_course
-from shufflecheck.slopes.results import Comparison, Curve, Study
-from shufflecheck.slopes.sweeps import LONG
 from shufflecheck_problems.rational import Real
 from shufflecheck_reports.schema import Math, Plot, Series
 

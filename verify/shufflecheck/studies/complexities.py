@@ -7,11 +7,11 @@ from fractions import Fraction
 from shufflecheck.derivations.accuracy import complexity
 from shufflecheck.derivations.tuning import minimiser
 from shufflecheck.engines.exact import expectation
+from shufflecheck.exponents.probes import Workshop
+from shufflecheck.exponents.results import Curve, Study
+from shufflecheck.exponents.sweeps import LONG, Sweep, exact_value
 from shufflecheck.methods import Order, Plan
-from shufflecheck.slopes.gallery import Gallery, course_of
-from shufflecheck.slopes.probes import Workshop
-from shufflecheck.slopes.results import Curve, Study
-from shufflecheck.slopes.sweeps import LONG, Sweep, exact_value
+from shufflecheck.studies.gallery import Gallery, course_of
 from shufflecheck.symbolic import SYMBOLS, latex
 from shufflecheck_problems.base import Problem
 from shufflecheck_problems.piecewise import Piecewise

@@ -1,10 +1,10 @@
 """The rates that Tran, Nguyen and Tran-Dinh state for SMG and single-shuffle momentum."""
 
+from shufflecheck.exponents import probes
+from shufflecheck.exponents.results import Study
+from shufflecheck.exponents.sweeps import LONG, MEDIUM, Sweep
 from shufflecheck.language.schedules import PROFILES
-from shufflecheck.slopes import probes
-from shufflecheck.slopes.gallery import Gallery, course_of
-from shufflecheck.slopes.results import Study
-from shufflecheck.slopes.sweeps import LONG, MEDIUM, Sweep
+from shufflecheck.studies.gallery import Gallery, course_of
 from shufflecheck.symbolic import latex
 from shufflecheck_reports.schema import Math
 

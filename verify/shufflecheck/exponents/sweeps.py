@@ -10,11 +10,11 @@ from shufflecheck.derivations.tuning import Tuned
 from shufflecheck.engines.enumeration import is_random
 from shufflecheck.engines.exact import Exact, expectation
 from shufflecheck.engines.quantity import Quantity
+from shufflecheck.exponents.course import Course
+from shufflecheck.exponents.probes import Probe, Workshop
+from shufflecheck.exponents.results import FITTED_POINTS, Curve
 from shufflecheck.first_language import target_of
 from shufflecheck.methods import Plan
-from shufflecheck.slopes.course import Course
-from shufflecheck.slopes.probes import Probe, Workshop
-from shufflecheck.slopes.results import FITTED_POINTS, Curve
 from shufflecheck.symbolic import T
 from shufflecheck_problems.base import Problem
 from shufflecheck_problems.errors import TooLarge, Unsupported

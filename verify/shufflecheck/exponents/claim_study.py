@@ -6,14 +6,14 @@ import sympy
 
 from shufflecheck.derivations.terms import schedule_of
 from shufflecheck.derivations.tuning import Blocked, largest_budget
+from shufflecheck.exponents import probes
+from shufflecheck.exponents.course import Course, choose_course
+from shufflecheck.exponents.fitting import fit
+from shufflecheck.exponents.probes import Probe
+from shufflecheck.exponents.results import FITTED_POINTS, Comparison, Curve, Study
+from shufflecheck.exponents.sweeps import LONG, MEDIUM, SHORT, Sweep
 from shufflecheck.library import Claim
 from shufflecheck.methods.formulas import formulas
-from shufflecheck.slopes import probes
-from shufflecheck.slopes.course import Course, choose_course
-from shufflecheck.slopes.fitting import fit
-from shufflecheck.slopes.probes import Probe
-from shufflecheck.slopes.results import FITTED_POINTS, Comparison, Curve, Study
-from shufflecheck.slopes.sweeps import LONG, MEDIUM, SHORT, Sweep
 from shufflecheck.symbolic import latex
 from shufflecheck_problems.errors import Unsupported
 from shufflecheck_problems.rational import Real, show
@@ -106,7 +106,7 @@ def claim_study(claim: Claim, given: Mapping[str, Real], seed: int) -> Study:
     budgets = _budgets(claim)
     course = choose_course(claim, given, budgets[-3:])
     if isinstance(course, Blocked):
-        note = f"No rate: {course.requirement!r} is not met at large T. --set changes the constants and n."
+        note = f"No rate: at large T, {course.reason}. --set changes the constants and n."
         return Study(title=claim.name, notes=[note], objection="inapplicable")
     in_epochs = Sweep.over(course, "T", budgets)
     if not all(0 <= point.bound < float("inf") for point in in_epochs.points[-FITTED_POINTS:]):
