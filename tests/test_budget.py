@@ -1,16 +1,12 @@
 """`budget`, against closed forms and brute force."""
 
-import json
 import math
 from fractions import Fraction
 
 import numpy as np
 import pytest
-import typer
-from typer.testing import CliRunner
 
 from shufflecheck.checks.check import check
-from shufflecheck.cli import rates as commands
 from shufflecheck.derivations import budget
 from shufflecheck.library import load_claim
 from shufflecheck_problems.errors import InputError, TooLarge
@@ -143,15 +139,12 @@ def test_bad_input(options, error, cause):
         budget("smg-1", **options)
 
 
-def test_the_command():
-    app = typer.Typer()
-    app.command()(commands.budget)
+def test_the_command(cli):
     flags = [word for name, value in GAME.items() for word in ("--set", f"{name}={value}")]
-    done = CliRunner().invoke(app, ["sgda-1", "--epochs", "10", "--epsilon", "1/10", *flags, "--json"])
-    data = json.loads(done.stdout)
-    assert done.exit_code == 0
+    status, data = cli("budget sgda-1 --epochs 10 --epsilon 1/10 --json", *flags)
+    assert status == 0
     assert (data["for_epochs"]["eta"], data["for_epochs"]["ratio"]) == (1 / 6, 1400)
     assert data["for_epsilon"]["bound"] <= 0.01
     assert data["derived"]["rate"] == "n^(-1/3) T^(-2/3)"
-    slow = CliRunner().invoke(app, ["sgda-1", "--ratio", "2", *flags])
-    assert (slow.exit_code, "r >= 14*(L/mu2)**2" in slow.stdout) == (4, True)
+    status, text = cli("budget sgda-1 --ratio 2", *flags)
+    assert (status, "r >= 14*(L/mu2)**2" in text) == (4, True)

@@ -1,14 +1,10 @@
 """Fitted exponents: the papers' rates come out, and wrong ones are rejected."""
 
-import json
 from fractions import Fraction
 
 import numpy as np
 import pytest
-import typer
-from typer.testing import CliRunner
 
-from shufflecheck.cli import rates as commands
 from shufflecheck.execution import Crash, Runner
 from shufflecheck.exponents import probes
 from shufflecheck.exponents.results import Curve
@@ -197,13 +193,10 @@ def test_constants_follow_the_requirements():
     assert rates("sgda-1", set={"mu2": 3, "L": 1}).verdict == "inapplicable"
 
 
-def test_the_command(tmp_path):
-    app = typer.Typer()
-    app.command()(commands.rates)
+def test_the_command(cli, tmp_path):
     save_claim(load_claim("sgda-2").edited(title="mine"), tmp_path / "mine.toml")
-    done = CliRunner().invoke(app, [str(tmp_path / "mine.toml"), "--json", "--out", str(tmp_path / "site")])
-    data = json.loads(done.stdout)
-    assert (done.exit_code, data["verdict"]) == (0, "holds")
+    status, data = cli("rates mine.toml --json --out site")
+    assert (status, data["verdict"]) == (0, "holds")
     assert data["studies"][0]["rate"] == "n^(-1) T^(-2) log(T)^(2)"
     assert "uneven curvature" in (tmp_path / "site" / "index.html").read_text()
-    assert isinstance(CliRunner().invoke(app, ["--set", "L=2"]).exception, InputError)
+    assert cli("rates --set L=2") == (2, "error: --set needs a CLAIM\n")
