@@ -60,7 +60,7 @@ class Region:
     offsets: Array
     levels: Array
     interval: tuple[Real, Real] | None = None
-    """The set: a closed interval of the first coordinate, whose ends may be infinite, or else all of space."""
+    """The set's first coordinate lies in this closed interval, whose ends may be infinite. None is all of space."""
 
 
 class Problem(ABC):

@@ -20,6 +20,7 @@ from shufflecheck_problems.rational import Array, Numbers, Real, dot, is_exact, 
 from shufflecheck_problems.reading import numbers, rationals
 
 MAX_DIMENSION = 10_000
+MAX_STARTS = 200
 
 
 def _combined(name: str, values: Sequence[Real], scales: Sequence[Array]) -> Real | None:
@@ -86,6 +87,8 @@ class Copies(ClosedForm):
         starts, groups = self._apart(self.start), []
         waiting = np.ones(len(starts), dtype=bool)
         while waiting.any():
+            if len(groups) == MAX_STARTS:
+                raise TooLarge(f"copies are limited to {MAX_STARTS} distinct starts")
             start = starts[waiting.argmax()]
             same = (starts == start).all(axis=1)
             groups.append((self.base if (start == self.base.start).all() else self.base.with_start(start), same))

@@ -19,16 +19,17 @@ So L and μ need no test. The other constants are known as follows.
 """
 
 import copy
+import math
 from collections.abc import Sequence
 from functools import cached_property
 
 import numpy as np
 
 from shufflecheck_problems.active_set import best_weights
-from shufflecheck_problems.base import Index, each_point
+from shufflecheck_problems.base import Index, Region, each_point
 from shufflecheck_problems.closed_form import ClosedForm
-from shufflecheck_problems.errors import InputError
-from shufflecheck_problems.max_affine import MaxAffine
+from shufflecheck_problems.errors import InputError, TooLarge
+from shufflecheck_problems.max_affine import MAX_PIECES, MaxAffine
 from shufflecheck_problems.rational import Array, Numbers, Real, as_real, dot, is_exact, lift, size, sqrt_up
 from shufflecheck_problems.reading import exact_number, rationals, read_counts
 
@@ -76,6 +77,8 @@ class Envelope(ClosedForm):
             raise InputError("slopes, levels and points need one entry for each maximum")
         parts = zip(slopes, levels, own_points, strict=True)
         self.maxima = [MaxAffine(*part, d=self.d, rounded=rounded) for part in parts]
+        if sum(len(maximum.levels) for maximum in self.maxima) > MAX_PIECES:
+            raise TooLarge(f"the maxima are limited to {MAX_PIECES} affine pieces in all")
         if tilts is None:
             tilts = np.zeros((len(slopes), self.d), dtype=int)
         self.tilts = rationals(tilts, "tilts", (None if self.shared else len(slopes), self.d), rounded=rounded)
@@ -201,13 +204,14 @@ class Envelope(ClosedForm):
         return self._projection(z, np.concatenate(normals), np.concatenate(slacks))
 
     def _projection(self, z: Array, normals: Array, slacks: Array) -> Array | None:
-        """Of the start on {u: normals·(u − z) ≤ slacks}, verified by its multipliers."""
+        """Of the start on {u: normals·(u − z) ≤ slacks}, verified by its multipliers. At a kink,
+        the gradient that the rule chooses must also be the one that vanishes."""
         start = self._own(self.start)
         multipliers = best_weights(normals @ normals.T, normals @ (start - z) - slacks, simplex=False)
         nearest: Array = start - multipliers @ normals
         room = slacks - normals @ (nearest - z)
         verified = multipliers.min() >= 0 and room.min() >= 0 and multipliers @ room == 0
-        return nearest if verified or self.rounded else None
+        return nearest if (verified or self.rounded) and self._stationary(nearest) else None
 
     @property
     def optimum_known(self) -> bool:  # type: ignore[override]
@@ -256,11 +260,19 @@ class Envelope(ClosedForm):
         if z is None and self.L is not None:
             # Any minimiser bounds R, and smooth convex components have the same gradients at all of them.
             z = self._a_minimiser
-        if self.mu >= 0 and z is not None and self._stationary(z):
+        if self.mu >= 0 and z is not None:
             gradients = self.gradient(self.kind_starts, z)
             found["R"] = sqrt_up(as_real(dot(start - z, start - z)))
             found["sigma_star"] = sqrt_up(as_real(self.shares(exact) @ dot(gradients, gradients)))
         return found
+
+    def regions(self, exact: bool) -> Sequence[Region]:
+        """With one maximum and no smoothing: the sets on which each piece is chosen. Their shapes are left out."""
+        if self.L is not None or not self.shared:
+            return super().regions(exact)
+        hessian, tilts = lift(np.eye(self.d), exact)[None] * lift(self.mu, exact), lift(self.tilts, exact)
+        pieces = zip(*self.maxima[0].tables(exact), strict=True)
+        return [Region(hessian, tilts + a, np.full(len(tilts), b), (-math.inf, math.inf)) for a, b in pieces]
 
     def least_theta(self) -> Real:
         return 0 * self.mu

@@ -6,7 +6,7 @@ from abc import abstractmethod
 from collections.abc import Iterator
 from fractions import Fraction
 from functools import cached_property
-from typing import Self, TypeAlias
+from typing import Self, TypeAlias, cast
 
 import numpy as np
 from scipy import sparse
@@ -34,7 +34,7 @@ class LinearModel(Problem):
 
     def __init__(self, X: Data, y: Numbers, w0: Numbers | None = None, *, name: str = "data") -> None:
         rows = X if isinstance(X, sparse.sparray | sparse.spmatrix) else numbers(X, "X", (None, None))
-        self.X: sparse.csr_array = sparse.csr_array(rows, dtype=np.float64)  # type: ignore[call-overload]
+        self.X: sparse.csr_array = sparse.csr_array(cast(Array, rows), dtype=np.float64)
         self.name, (self.n, d) = name, self.X.shape
         if d > MAX_FEATURES:
             raise TooLarge(f"the data has {d:,} features; the limit is {MAX_FEATURES:,}")
@@ -81,7 +81,8 @@ class LinearModel(Problem):
         return {"X": self.X.toarray(), "y": self.y, "w0": self.start}
 
     def _counts(self) -> list[int]:
-        differences = self.X[1:] != self.X[:-1]
+        differences = self.X[1:] - self.X[:-1]
+        differences.eliminate_zeros()
         return run_lengths((np.diff(differences.indptr) > 0) | (self.y[1:] != self.y[:-1]))
 
     @abstractmethod

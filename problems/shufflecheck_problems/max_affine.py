@@ -20,7 +20,7 @@ from shufflecheck_problems.errors import TooLarge, Unsupported
 from shufflecheck_problems.rational import Array, Numbers, Real, balls, dot, is_exact, lift, middles_and_radii
 from shufflecheck_problems.reading import rationals
 
-MAX_PIECES = 500
+MAX_PIECES = 1000
 _TIE = 1e-12
 """In floats, pieces that agree to this share of their size are tied."""
 

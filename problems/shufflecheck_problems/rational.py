@@ -61,7 +61,7 @@ def size(value: Real) -> Real:
 
 def sqrt_up(value: Real) -> Real:
     """A square root: of a float, in floats; of a rational, exact if it can be and else just above."""
-    if not isinstance(value, Fraction):
+    if isinstance(value, float):
         return math.sqrt(max(value, 0.0))
     product = value.numerator * value.denominator
     if math.isqrt(product) ** 2 == product:

@@ -26,6 +26,7 @@ from shufflecheck_problems.rational import Array, Numbers, Real, dot, is_exact, 
 from shufflecheck_problems.reading import rationals
 from shufflecheck_problems.regularisers import Penalty, Regulariser
 
+_UNCHANGED: tuple[str, ...] = ("L", "L_F", "G")
 _NO_MINIMISER = "it is not convex, or no minimiser of F + ψ is known exactly"
 
 
@@ -185,7 +186,7 @@ class Regularised(ClosedForm):
 
     def _constants(self) -> dict[str, Real]:
         base = self.base.best_constants()
-        found = {name: base[name] for name in ("L", "L_F", "G") if name in base}
+        found: dict[str, Real] = {name: base[name] for name in _UNCHANGED if name in base}
         with suppress(Unsupported), working_precision(128):
             delta = self._gap_at_start(base)
             if delta < math.inf:
@@ -212,8 +213,10 @@ class Regularised(ClosedForm):
     def _certify(self) -> Certificate:
         own, base = super()._certify(), self.base.certificate
         # The base's own constants keep their exact tests, and its reasons and caveats carry over.
-        constants = {**own.established, **{name: base.found[name] for name in ("L", "L_F", "G") if name in base.found}}
-        unchanged = ("smooth", "mean-smooth", "bounded-gradient", "variance")
+        constants = {**own.established, **{name: base.found[name] for name in _UNCHANGED if name in base.found}}
+        unchanged = ["smooth", "mean-smooth", "bounded-gradient", "variance"]
+        if "R_F" in own.established and "R_F" in base.found:  # so that a failure is one of curvature, in both
+            unchanged += [name for name in ("convex", "strongly-convex", "mean-strongly-convex") if own.failure(name)]
         failures = {**own.failures, **{name: base.failures[name] for name in unchanged if name in base.failures}}
         tolerant = base.tolerant & {"variance"} if self._a_minimiser is not None else base.tolerant
         return replace(base, established=constants, failures=failures, tolerant=tolerant)

@@ -101,7 +101,7 @@ class Penalty(Regulariser):
         larger = np.frompyfunc(_exact_max, 2, 1) if is_exact(z) else np.maximum
         for sign, bound in self._walls(is_exact(z)):
             z = sign * larger(sign * z, bound)
-        return z
+        return np.asarray(z)
 
     def movable(self, z: Array, gradient: Array) -> Array:
         """A coordinate stays if the objective's one-sided slopes in it are both positive, or meet a wall."""

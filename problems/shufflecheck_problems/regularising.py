@@ -34,13 +34,10 @@ def regularise(
                 minimiser = _on_a_line(problem, penalty)
             elif hessian is not None:
                 minimiser = _of_a_quadratic(problem, hessian, penalty)
-    terms = ",".join(f"{key}={show(value)}" for key, value in penalty.arguments().items() if _is_given(key, value))
-    name = f"{problem.name} with {terms or 'ψ = 0'}"
+    terms = {"l1": penalty.l1 or None, "ridge": penalty.ridge or None, "low": penalty.low, "high": penalty.high}
+    shown = ",".join(f"{key}={show(value)}" for key, value in terms.items() if value is not None)
+    name = f"{problem.name} with {shown or 'ψ = 0'}"
     return Regularised(problem, l1=l1, ridge=ridge, low=low, high=high, minimiser=minimiser, name=name)
-
-
-def _is_given(key: str, value: object) -> bool:
-    return value is not None and (value != 0 or key in ("low", "high"))
 
 
 def regularise_as_written(problem: Problem, text: str) -> Regularised:

@@ -64,21 +64,23 @@ def _huber(w: Points) -> Points:
 
 
 def _cosine(w: Points) -> Points:
-    half = np.sin(w / 2)
+    half: Points = np.sin(w / 2)
     return 2 * half * half
 
 
 def _cosine_slope(w: Points) -> Points:
-    return np.sin(w)
+    slope: Points = np.sin(w)
+    return slope
 
 
 def _wavy(w: Points) -> Points:
-    sine = np.sin(w)
+    sine: Points = np.sin(w)
     return w * w + 3 * sine * sine
 
 
 def _wavy_slope(w: Points) -> Points:
-    return 2 * w + 3 * np.sin(2 * w)
+    wave: Points = np.sin(2 * w)
+    return 2 * w + 3 * wave
 
 
 SHAPES = {

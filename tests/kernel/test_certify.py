@@ -23,6 +23,7 @@ from shufflecheck_problems import (
     RationalQuadratic,
     RoundedQuadratic,
     generators,
+    max_of_affine,
     regularise,
 )
 
@@ -33,6 +34,7 @@ HUBER = Piecewise([[0, 1, 0], [0, 3, 0]], [1, -1], 3, knots=[-1, 1])
 RARE = Piecewise([[1], [1]], [999, -1], 0, counts=[1, 999])
 ABS = Kinked([[0, 0]], [1], 2, knots=[0], jumps=[[3]])
 """max(w, −2w)."""
+PYRAMID = max_of_affine([[3, 4], [-1, 0], [0, -1]], [0, 0, 0], [1, 1], minimiser=[0, 0])
 GAME = RationalQuadratic([[[1, 2], [2, -4]]], [[0, 0]], [3, 4], split=1)
 """Φ = x²."""
 BENT_GAME = PiecewiseGame([[1, 2]], [0], (1, 1), knots=[0], curvature=3, response=1)
@@ -66,6 +68,7 @@ LEAST = [
     (RARE, "Mean(norm(grad_f(j, w) - grad_F(w))**2, (j, 1, n)) <= c", 999),
     (Piecewise([[1]], [0], 1, counts=[3]), "Sum(k*norm(grad_F(w))**2, (k, 1, n)) <= c*norm(w)**2", 6),
     (ABS, "norm(grad_F(w) - grad_F(v)) <= c", 3),
+    (PYRAMID, "norm(grad_f(j, w)) <= c", 5),
     (GAME, "Phi(x) - Phi_star <= c*norm(x - x_star)**2", 1),
     (GAME, "Phi(x) - F(x, y) <= c*norm(grad_y(x, y))**2", Fraction(1, 8)),
     (GAME, "norm(grad_Phi(x)) <= c*norm(x)", 2),
@@ -115,6 +118,7 @@ def test_parameters_that_shrink_and_that_trade_off():
         (PLANE, "norm(w)**2/(c - 100) <= 1"),
         (PLANE, "t <= c"),
         (PLANE, "eta(2) <= c"),
+        (PYRAMID, "norm(grad_F(2*w)) <= c"),
         (HUBER, "F(w/2) <= c + F(w)"),
         (generators.separable("huber"), "norm(grad_F(w)) <= c"),
         (generators.logistic(), "F(w(0)) - F_star <= c"),
@@ -167,7 +171,8 @@ def test_named_assumptions_need_all_their_constants():
     for name, value in values.items():
         worse = value + HAIR if name == "mu" else value - HAIR
         assert name in unmet(PLANE, "mean-strongly-convex", **values | {name: worse})
-    assert "no value is given for L" in unmet(PLANE, "smooth")
+    assert "needs a value of L" in unmet(PLANE, "smooth")
+    assert "needs a value of L" in unmet(PLANE, "smooth", L=-4)
 
 
 def test_a_named_assumption_with_no_closed_form_is_decided_by_its_inequalities():

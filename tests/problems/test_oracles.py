@@ -134,10 +134,11 @@ def test_the_quadratic_forms_are_the_oracles(problem):
     with suppress(Unsupported):
         for z in points(problem, 10):
             inside = [r for r in problem.regions(False) if not r.interval or r.interval[0] <= z[0] <= r.interval[1]]
-            region = inside[0]
-            assert region.hessians @ z + region.offsets == pytest.approx(problem.gradient(first, z))
-            values = (region.hessians @ z / 2 + region.offsets) @ z + region.levels
-            assert values == pytest.approx(problem.value(first, z))
+            assert any(
+                r.hessians @ z + r.offsets == pytest.approx(problem.gradient(first, z))
+                and (r.hessians @ z / 2 + r.offsets) @ z + r.levels == pytest.approx(problem.value(first, z))
+                for r in inside
+            )
     if field := problem.affine_piece(False):
         hessians, offsets = field.components()
         start, u = problem.start.astype(float), np.append(field.start, 1)

@@ -11,9 +11,9 @@ from shufflecheck.catalog import ProblemLike, load_problem
 from shufflecheck.display import Displayed
 from shufflecheck_problems.assumptions import LOWER_BOUNDS, assumptions, constant_names, noise_name
 from shufflecheck_problems.base import Problem
-from shufflecheck_problems.certificate import RANK_TOLERANCE, Certificate
+from shufflecheck_problems.certificate import RANK_TOLERANCE, Certificate, Constant
 from shufflecheck_problems.errors import InputError, unknown
-from shufflecheck_problems.rational import Real, rational, round_down, round_near, round_up
+from shufflecheck_problems.rational import Real, brief, rational, round_down, round_near, round_up
 from shufflecheck_reports.schema import Block, Table, Text
 
 
@@ -24,11 +24,15 @@ def _safe_float(name: str, value: Real) -> float:
     return float(np.nextafter(nearest, 0 if lower else np.inf)) if unsafe else nearest
 
 
+def _shown(name: str, value: Real) -> str:
+    return brief(round_down(value) if name in LOWER_BOUNDS else round_up(value))
+
+
 def certificate_table(certificate: Certificate, used: Mapping[str, Real]) -> Table:
     best, rows = certificate.constants(), list[list[Any]]()
     for name, value in used.items():
         how = best[name].how if name in best and best[name].value == value else "set; certified to be valid"
-        rows.append([name, f"{float((round_down if name in LOWER_BOUNDS else round_up)(value)):.7g}", how])
+        rows.append([name, _shown(name, value), how])
     caption = ""
     if certificate.tolerant:
         caption = f"Rank tolerance: what is below {RANK_TOLERANCE:g} of a matrix's scale counts as 0."
@@ -46,6 +50,13 @@ class CertifyResult(Displayed):
     def failures(self) -> dict[str, str]:
         reasons = {name: self.certificate.failure(name) for name in assumptions(self.problem.game)}
         return {name: reason for name, reason in reasons.items() if reason}
+
+    @property
+    def of_the_mean(self) -> dict[str, Constant]:
+        """mu, R and sigma_star as a claim gets them that assumes only the mean to be convex, where that is more."""
+        own, mean = self.certificate.found, self.certificate.under(["mean-strongly-convex"]).found
+        better = (name for name in mean if name not in own or own[name].value != mean[name].value)
+        return {name: mean[name] for name in better}
 
     def curve(self) -> list[tuple[float, float]]:
         """Some certified (Θ, σ) pairs."""
@@ -65,6 +76,7 @@ class CertifyResult(Displayed):
             "blocks": [block.stop - block.start for block in self.problem.blocks],
             "constants": {name: known.get(name) for name in constant_names(self.problem.game)},
             "how": {row[0]: row[2] for row in certificate_table(self.certificate, self.constants).rows},
+            "of_the_mean": {name: _safe_float(name, constant.value) for name, constant in self.of_the_mean.items()},
             "failures": self.failures,
             "curve": self.curve(),
             "declared": self.certificate.declared,
@@ -74,9 +86,12 @@ class CertifyResult(Displayed):
 
     def blocks(self) -> list[Block]:
         kind = "declared" if self.certificate.declared else "certified"
+        table = certificate_table(self.certificate, self.constants)
+        for name, constant in self.of_the_mean.items():
+            table.rows.append([f"{name}, for the mean", _shown(name, constant.value), constant.how])
         return [
             Text(text=f"{self.problem.name}: n = {self.problem.n:,}, d = {self.problem.d:,}; {kind} constants"),
-            certificate_table(self.certificate, self.constants),
+            table,
             *(Text(text=f"not {name}: {reason}") for name, reason in self.failures.items()),
         ]
 

@@ -9,14 +9,11 @@ An inequality that speaks of the run (`Inequality.on_the_run`) is not tested her
 
 from collections.abc import Iterator, Mapping
 from fractions import Fraction
-from typing import cast
+from typing import TYPE_CHECKING, cast
 
 from flint import arb
 
-from shufflecheck.kernel.certify_forms import Value
-from shufflecheck.kernel.certify_inequality import Obligations
 from shufflecheck.language.arithmetic import FLOATS, PRECISION, RIGOROUS, Arithmetic, Irrational, Undefined
-from shufflecheck.language.assumptions import Assumption
 from shufflecheck.language.claim import Claim
 from shufflecheck.language.evaluate import Scope
 from shufflecheck.language.formula import Inequality
@@ -29,6 +26,9 @@ from shufflecheck_problems.certificate import Certificate
 from shufflecheck_problems.errors import Unsupported
 from shufflecheck_problems.precision import working_precision
 from shufflecheck_problems.rational import Real, upper_end
+
+if TYPE_CHECKING:
+    from shufflecheck.kernel.certify_forms import Value
 
 
 def unmet_assumption(
@@ -70,8 +70,8 @@ def mismatch(claim: Claim, problem: Problem, values: Mapping[str, Real]) -> str 
     return None
 
 
-def parameter_scope(values: Mapping[str, Real], schedule: Schedule | None, *, exact: bool) -> Scope[Value]:
-    arithmetic = cast(Arithmetic[Value], RIGOROUS if exact else FLOATS)
+def parameter_scope(values: Mapping[str, Real], schedule: Schedule | None, *, exact: bool) -> Scope["Value"]:
+    arithmetic = cast("Arithmetic[Value]", RIGOROUS if exact else FLOATS)
     if schedule is not None:
         return bind(values, schedule, arithmetic)
     return Scope({name: arithmetic.number(value) for name, value in values.items()})
@@ -85,24 +85,19 @@ def _objections(
         yield reason
     scope = parameter_scope(values, schedule, exact=True)
     for assumption in claim.assumptions:
-        reason = _not_certified(assumption, certificate.under(claim.assume), values)
-        if reason is not None:
-            meaning = [inequality for inequality in claim.inequalities if inequality.origin == assumption.name]
-            if not meaning or any(unmet_inequality(inequality, problem, scope) for inequality in meaning):
-                yield f"the assumption {assumption.name} is not met: {reason}"
+        missing = [name for name in assumption.constants if name not in values or not values[name] >= 0]
+        if missing:
+            yield f"the assumption {assumption.name} needs a value of {missing[0]} that is not negative"
+        constants = {name: _most_demanding(name, values[name]) for name in assumption.constants}
+        reason = certificate.failure(assumption.name) or certificate.under(claim.assume).rejects(constants)
+        meaning = [inequality for inequality in claim.inequalities if inequality.origin == assumption.name]
+        if reason is not None and (not meaning or any(unmet_inequality(each, problem, scope) for each in meaning)):
+            yield f"the assumption {assumption.name} is not met: {reason}"
     for inequality in claim.written_out:
         if not inequality.on_the_run:
             reason = unmet_inequality(inequality, problem, scope)
             if reason is not None:
                 yield f"the assumption {inequality.text} is not met: {reason}"
-
-
-def _not_certified(assumption: Assumption, certificate: Certificate, values: Mapping[str, Real]) -> str | None:
-    missing = [name for name in assumption.constants if name not in values]
-    if missing:
-        return f"no value is given for {', '.join(missing)}"
-    constants = {name: _most_demanding(name, values[name]) for name in assumption.constants}
-    return certificate.failure(assumption.name) or certificate.rejects(constants)
 
 
 def _most_demanding(name: str, value: Real) -> Fraction:
@@ -115,8 +110,10 @@ def _most_demanding(name: str, value: Real) -> Fraction:
     return upper_end(ball) if name in LOWER_BOUNDS else -upper_end(-ball)
 
 
-def unmet_inequality(inequality: Inequality, problem: Problem, parameters: Scope[Value]) -> str | None:
+def unmet_inequality(inequality: Inequality, problem: Problem, parameters: Scope["Value"]) -> str | None:
     """Why it is not certified; None if it certainly holds."""
+    from shufflecheck.kernel.certify_inequality import Obligations
+
     try:
         holds = all(obligation.holds() for obligation in Obligations(inequality, problem, exact=True).at(parameters))
     except (Unsupported, Undefined) as error:

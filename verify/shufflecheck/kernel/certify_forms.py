@@ -17,6 +17,8 @@ from shufflecheck.language.arithmetic import FLOATS, RIGOROUS, Arithmetic, Exact
 from shufflecheck.language.deadline import check_time
 from shufflecheck_problems.base import Problem, Region
 from shufflecheck_problems.errors import Unsupported
+from shufflecheck_problems.matrices import exact as exact_matrix
+from shufflecheck_problems.matrices import is_psd
 from shufflecheck_problems.rational import Array, Real, lift, middles_and_radii
 
 
@@ -191,9 +193,7 @@ def is_constant(matrix: Array) -> bool:
 
 
 def is_semidefinite(matrix: Array) -> bool:
-    from shufflecheck_problems.matrices import exact, is_psd
-
-    return is_psd(exact(rational_minorant(matrix)))
+    return is_psd(exact_matrix(rational_minorant(matrix)))
 
 
 def rational_minorant(matrix: Array) -> Array:
@@ -206,9 +206,10 @@ def rational_minorant(matrix: Array) -> Array:
 
 
 class OnRegions:
-    """The oracles, where the first coordinate of each free point lies in a region of its own.
+    """The oracles, where each free point like w or x lies in a region of its own.
 
-    `homes` maps the place of that coordinate in u to its region. An oracle at a constant point is the problem's own."""
+    `homes` maps the place in u at which the point begins to its region. An oracle at a constant point is the problem's
+    own."""
 
     def __init__(self, forms: Forms, homes: Mapping[int, Region]) -> None:
         self._forms, self._homes, self._problem = forms, homes, forms.problem
@@ -247,7 +248,8 @@ class OnRegions:
 
     def _region(self, z: Array) -> Region:
         for place, region in self._homes.items():
-            if region.interval is None or (z[0] == self._forms.identity[place]).all():
+            point = self._forms.identity[place : place + self._problem.blocks[0].stop]
+            if region.interval is None or np.array_equal(z[: len(point)], point):
                 return region
         raise Unsupported("on a piecewise function, each oracle must be taken at a free point itself, or at a constant")
 
