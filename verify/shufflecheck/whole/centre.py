@@ -48,6 +48,8 @@ class Outcome(Enum):
 class Centre:
     outcome: Outcome
     u: Floats
+    error: float
+    """The share of the start's error that is left."""
     hessian_root: Floats
     """R, where ‖R·δ‖ < 1 keeps u + δ inside."""
     duals: list[Floats]
@@ -89,7 +91,7 @@ def analytic_centre(groups: list[Blocks], start: Floats, bounds: Floats) -> Cent
     elif error < 1e3 * VANISHED:
         outcome = Outcome.FLAT
     duals = iter(state.dual() for state in states)
-    return Centre(outcome, u, root, [next(duals) if len(blocks.known) else blocks.known for blocks in groups])
+    return Centre(outcome, u, error, root, [next(duals) if len(blocks.known) else blocks.known for blocks in groups])
 
 
 def _transposed(matrices: Floats) -> Floats:

@@ -1,7 +1,9 @@
 """Finds a proof for all of a claim's parameters, or for a part of them."""
 
+import heapq
 import logging
 from collections.abc import Callable, Iterator
+from inspect import GEN_SUSPENDED, getgeneratorstate
 from itertools import combinations
 
 from shufflecheck.execution.workers import one_blas_thread
@@ -9,6 +11,7 @@ from shufflecheck.kernel.whole.certificate import (
     CONSTANT_STEPS,
     Cell,
     Cover,
+    Plan,
     Split,
     WholeProof,
     derive,
@@ -23,18 +26,23 @@ from shufflecheck.language.schedules import CLASSES
 from shufflecheck.whole.charts import Crossing
 from shufflecheck.whole.elimination import NoProof
 from shufflecheck.whole.plans import plans_for
-from shufflecheck.whole.solving import EFFORTS, solve
+from shufflecheck.whole.polynomials import NotJoined
+from shufflecheck.whole.solving import Search, search
+from shufflecheck.kernel.whole.epoch import POSITION
 from shufflecheck_problems.errors import InputError, InvalidEvidence, Unsupported
 
 log = logging.getLogger(__name__)
 
 MAX_SPLITS = 3
+HANDICAP = 0.3
 
 
 def find_proof(
-    claim: Claim, restrictions: tuple[str, ...] = (), effort: int = EFFORTS, between: Callable[[], None] = lambda: None
+    claim: Claim, restrictions: tuple[str, ...] = (), effort: float = 60, between: Callable[[], None] = lambda: None
 ) -> WholeProof:
-    """A proof that the kernel has checked, or else `NoProof`. `between` is called before each attempt."""
+    """A proof that the kernel has checked, or else `NoProof`. `between` is called before each stage of the search.
+
+    `effort` is about the seconds that one plan may take. It is counted in work, so the result is repeatable."""
     with one_blas_thread():
         cover = _cover(restricted(claim, restrictions), (), effort, between)
     proof = WholeProof(claim, cover, restrictions)
@@ -42,41 +50,52 @@ def find_proof(
     return proof
 
 
-def _cover(claim: Claim, conditions: tuple[Condition, ...], effort: int, between: Callable[[], None]) -> Cover:
+def _attempt(claim: Claim, conditions: tuple[Condition, ...], plan: Plan, pieces: int) -> Search[Cell]:
+    system = derive(claim, plan, conditions)
+    if pieces > 1 and POSITION not in system.region.box.intervals:
+        raise NoProof("there is no position to cut", progress=-1)
+    solution = yield from search(system, pieces, may_split=len(conditions) < MAX_SPLITS)
+    check_solution(system, solution)
+    return Cell(plan, solution)
+
+
+def _cover(claim: Claim, conditions: tuple[Condition, ...], effort: float, between: Callable[[], None]) -> Cover:
+    """The attempts take turns. Next is the one that will have had the least work, after a handicap for its rank."""
     if has_no_point(claim, conditions):
         return None
-    failures: list[NoProof] = []
     try:
         plans = list(dict.fromkeys(plans_for(claim)))
     except (Unsupported, ZeroDivisionError) as error:
         raise NoProof(f"no rule of induction takes {error}") from None
-    for level in range(effort):
-        for plan in list(plans):
-            between()
-            log.debug("effort %d: %s", level, plan)
-            try:
-                system = derive(claim, plan, conditions)
-                solution = solve(system, level, may_split=len(conditions) < MAX_SPLITS)
-                check_solution(system, solution)
-            except Crossing as crossing:
-                parts = [
-                    _cover(claim, (*conditions, side), effort, between) for side in sides(claim, crossing.difference)
-                ]
-                return Split(crossing.difference, *parts)
-            except NoProof as error:
-                failures.append(error)
-            except Unsupported as error:
-                failures.append(NoProof(f"no proof method takes {error}", progress=0))
-            except (InputError, InvalidEvidence) as error:
-                failures.append(NoProof(str(error), progress=1))
-            else:
-                return Cell(plan, solution)
-            log.debug("  %s", failures[-1])
-            if not failures[-1].worth_more_effort:
-                plans.remove(plan)
-    raise max(
-        failures, key=lambda failure: failure.progress, default=NoProof("no proof method takes this order and clock")
-    )
+    attempts = [(plan, pieces) for pieces in (1, 3) for plan in plans]
+    searches = [_attempt(claim, conditions, *attempt) for attempt in attempts]
+    queue = [(HANDICAP * (rank % len(plans) + 4 * (rank >= len(plans))), rank) for rank in range(len(attempts))]
+    heapq.heapify(queue)
+    failures = [NoProof("no proof method takes this order and clock", progress=-1)]
+    while queue and queue[0][0] <= effort:
+        work, rank = heapq.heappop(queue)
+        between()
+        log.debug("attempt %d: %s", rank, attempts[rank])
+        try:
+            heapq.heappush(queue, (work + next(searches[rank]), rank))
+        except StopIteration as stop:
+            cell: Cell = stop.value
+            return cell
+        except Crossing as crossing:
+            parts = [_cover(claim, (*conditions, side), effort, between) for side in sides(claim, crossing.difference)]
+            return Split(crossing.difference, *parts)
+        except NoProof as error:
+            failures.append(error)
+        except Unsupported as error:
+            failures.append(NoProof(f"no proof method takes {error}", progress=0))
+        except (InputError, InvalidEvidence) as error:
+            failures.append(NoProof(str(error), progress=1))
+        else:
+            continue
+        log.debug("  %s", failures[-1])
+    if any(getgeneratorstate(searches[rank]) == GEN_SUSPENDED for _, rank in queue):
+        raise NotJoined(1.0)
+    raise max(failures, key=lambda failure: failure.progress)
 
 
 def parts_to_try(claim: Claim) -> Iterator[tuple[str, ...]]:

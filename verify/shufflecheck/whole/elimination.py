@@ -22,10 +22,6 @@ class NoProof(Exception):
         self.near = near or {}
         """The parameters at which there is none, if any are known."""
 
-    @property
-    def worth_more_effort(self) -> bool:
-        return self.progress == 4
-
 
 class Elimination(Generic[Key, Field]):
     """Equations Σ coefficient·key = 0. The key `one` stands for the number 1, and is never solved for."""

@@ -28,7 +28,7 @@ def _epoch_plans(claim: Claim) -> Iterator[EpochPlan]:
     if claim.words & {"w_star", "x_star"}:
         at_solution = EpochPlan(anchor="solution", features=features)
         if goal.every_step:
-            plans.append(replace(at_solution, merged=True, degree=0, features=replace(features, values=False)))
+            plans.append(replace(at_solution, moving="slots less noise", features=replace(features, values=False)))
         plans += [replace(at_solution, compare_with=others) for others in (("end",), ("start",), ("start", "end"))]
         plans += [EpochPlan(compare_with=others, features=features) for others in (("solution",), ("solution", "end"))]
     plans.append(EpochPlan(features=features))

@@ -28,9 +28,12 @@ MAX_FLOATS = 4 * 10**7
 _KNOWN_COLUMN = 0
 
 
-class TooMany(NoProof):
-    def __init__(self) -> None:
-        super().__init__("the polynomials that it would take are too large", progress=3)
+class NotJoined(NoProof):
+    """There is no solution of these degrees. A smaller `error` is nearer to one."""
+
+    def __init__(self, error: float) -> None:
+        super().__init__("each point that was tried has a proof, but no polynomial multipliers join them")
+        self.error = error
 
 
 @dataclass(frozen=True)
@@ -233,6 +236,11 @@ class Program:
         self.floats = sum(matrix.floats for matrix in self.matrices)
         self.elimination: Elimination[int, fmpq] = Elimination(_KNOWN_COLUMN)
 
+    @property
+    def work(self) -> float:
+        """About how many seconds `solve` takes."""
+        return 0.05 + self.floats / 3e6 * (1 + len(self.scales) / 1000)
+
     def _split(self, coefficient: Ratio) -> tuple[Integers, Ratio]:
         """Its orders at the faces, and what is left without them."""
         orders = np.zeros((len(self.variables), 2), dtype=np.int64)
@@ -246,8 +254,6 @@ class Program:
         return orders, coefficient
 
     def solve(self) -> tuple[dict[str, Ratio], dict[str, Layout]]:
-        if self.floats > MAX_FLOATS:
-            raise TooMany
         for matrix in self.matrices:
             matrix.fill()
             self._make_zero(matrix, matrix.out_of_range())
@@ -261,9 +267,9 @@ class Program:
                 layouts = {m.inequality.name: m.layout(self.reduced.kernels[m.inequality.name]) for m in self.matrices}
                 return self._values(free, _rounded(groups, centre, self.scales[free[1:]])), layouts
             if centre.outcome is Outcome.EMPTY:
-                break
+                raise NotJoined(centre.error)
             self._drop_vanishing(centre)
-        raise NoProof("each point has a proof, but no polynomial multipliers were found that join them")
+        raise NotJoined(1.0)
 
     def _free_columns(self) -> tuple[list[int], Floats]:
         """The columns that no equation fixes, and all columns in terms of those, which are scaled to be near 1."""
@@ -289,7 +295,7 @@ class Program:
             return max(terms, key=lambda column: abs(float(terms[column])) * self.scales[column])
 
         if not self.elimination.add(equation, largest):
-            raise NoProof("each point has a proof, but no polynomial multipliers were found that join them")
+            raise NotJoined(1.0)
 
     def _make_zero(self, matrix: _Matrix, which: NDArray[np.bool_]) -> None:
         """Floating point picks independent equations, and only those are worked out exactly."""
@@ -375,4 +381,4 @@ def _rounded(groups: list[Blocks], centre: Centre, scales: Floats) -> list[fmpq]
         except np.linalg.LinAlgError:
             continue
         return [int(number) * fmpq(10) ** int(power) for number, power in zip(whole, digits, strict=True)]
-    raise NoProof("the multipliers could not be rounded to rationals")
+    raise NotJoined(1e-6)

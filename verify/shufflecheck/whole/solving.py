@@ -1,8 +1,11 @@
 """Finds a solution of a system over its region. `shufflecheck.whole` describes the stages."""
 
 import logging
-from collections.abc import Iterator
+import math
+from collections.abc import Callable, Generator, Mapping
 from dataclasses import replace
+from functools import partial
+from typing import TypeAlias, TypeVar
 
 from flint import fmpq
 
@@ -13,17 +16,32 @@ from shufflecheck.whole import charts
 from shufflecheck.whole.elimination import NoProof
 from shufflecheck.whole.homogeneity import Weights, weights
 from shufflecheck.whole.pointwise import Infeasible, Point, Reduced, value_at, with_interior
-from shufflecheck.whole.polynomials import Program, TooMany
+from shufflecheck.whole.polynomials import MAX_FLOATS, NotJoined, Program
 
 log = logging.getLogger(__name__)
 
-EFFORTS = 3
-"""The number of levels of effort. Each tries polynomials of higher degrees than the one before."""
+MAX_DEGREE = 4
+
+Found = TypeVar("Found")
+Search: TypeAlias = Generator[float, None, Found]
+"""Before each stage it yields about how many seconds that will take. It returns what it found, or raises `NoProof`."""
 
 
-def solve(system: System, effort: int = 0, may_split: bool = False) -> Solution:
-    """A solution for the kernel to check. Raises `NoProof`, or `charts.Crossing` if the region should be split."""
-    expansions = dict.fromkeys(_expandable(system), 1)
+def solve(system: System, pieces: int = 1) -> Solution:
+    """A solution for the kernel to check."""
+    stages = search(system, pieces)
+    try:
+        while True:
+            next(stages)
+    except StopIteration as stop:
+        found: Solution = stop.value
+        return found
+
+
+def search(system: System, pieces: int = 1, may_split: bool = False) -> Search[Solution]:
+    """The position in an epoch is cut into `pieces`. Raises `charts.Crossing` if the region should be split."""
+    intervals = system.region.box.intervals
+    expansions = {name: 1 if intervals[name].high is None else pieces for name in _expandable(system)}
     changes, pivot = _chart(system, expansions, may_split)
     boxed = system.on_box(changes, expansions)
     powers = None
@@ -33,7 +51,7 @@ def solve(system: System, effort: int = 0, may_split: bool = False) -> Solution:
             raise NoProof(f"the region does not keep its form when {pivot} is scaled")
         boxed = replace(boxed, inequalities=tuple(_at_one(old, pivot) for old in boxed.inequalities))
     try:
-        values, layouts = _on_unit_box(boxed, effort)
+        values, layouts = yield from _on_unit_box(boxed)
     except Infeasible as error:
         near = _where(boxed, error.point) | ({} if pivot is None else {pivot: 1.0})
         listed = ", ".join(f"{name} = {value:.3g}" for name, value in near.items() if not name.startswith("_"))
@@ -105,28 +123,49 @@ def meets_conditions_somewhere(region: Region, changes: tuple[Change, ...]) -> b
     return False
 
 
-def _on_unit_box(system: System, effort: int) -> tuple[dict[str, Ratio], dict[str, Layout]]:
+def _on_unit_box(system: System) -> Search[tuple[dict[str, Ratio], dict[str, Layout]]]:
     reduced = Reduced(system)
     pointwise, middle = with_interior(reduced)
     log.debug("%d unknowns in %s", len(reduced.unknowns), reduced.variables)
     orders = {(name, end): pointwise.orders((name, end), middle) for name in reduced.variables for end in (0, 1)}
-    failure: NoProof = TooMany()
-    for degrees, elevation in _degrees(reduced.variables, effort):
-        program = Program(pointwise, middle, orders, degrees, elevation)
-        log.debug("degrees %s + %d: %d columns, %d floats", degrees, elevation, len(program.scales), program.floats)
-        try:
-            values, layouts = program.solve()
-        except NoProof as error:
-            failure = error
-            continue
-        for name, combination in reduced.elimination.solved.items():
-            values[name] = sum((weight * values.get(other, ZERO) for other, weight in combination.items()), ZERO)
-        for old in system.inequalities:
-            if not old.equation and old.name not in layouts:
-                layouts[old.name] = Layout(tuple({row: ONE} for row in range(len(old.rows))), ONE, {})
-        return {name: value for name, value in values.items() if value and name != KNOWN}, layouts
-    raise failure
+    values, layouts = yield from _raise_degrees(partial(Program, pointwise, middle, orders), reduced.variables)
+    for name, combination in reduced.elimination.solved.items():
+        values[name] = sum((weight * values.get(other, ZERO) for other, weight in combination.items()), ZERO)
+    for old in system.inequalities:
+        if not old.equation and old.name not in layouts:
+            layouts[old.name] = Layout(tuple({row: ONE} for row in range(len(old.rows))), ONE, {})
+    return {name: value for name, value in values.items() if value and name != KNOWN}, layouts
 
 
-def _degrees(variables: list[str], effort: int) -> Iterator[tuple[dict[str, int], int]]:
-    yield dict.fromkeys(variables, effort), 0
+_ELEVATION = "of the inequalities"
+
+
+def _raise_degrees(
+    program_for: Callable[[Mapping[str, int], int], Program], variables: list[str]
+) -> Search[tuple[dict[str, Ratio], dict[str, Layout]]]:
+    """From constants, raises whichever degree brings a solution nearest, or all the lowest if none helps."""
+    degrees = dict.fromkeys([*variables, _ELEVATION], 0)
+    candidates, failure = [degrees], NotJoined(math.inf)
+    while True:
+        failures = []
+        for candidate in candidates:
+            program = program_for(candidate, 2 * candidate[_ELEVATION])
+            if program.floats > MAX_FLOATS or max(candidate.values()) > MAX_DEGREE:
+                continue
+            yield program.work
+            try:
+                return program.solve()
+            except NotJoined as error:
+                log.debug("degrees %s, %d floats: error %.2g", candidate, program.floats, error.error)
+                failures.append((error, candidate))
+                if error.error < failure.error / 3:
+                    break
+        if not failures:
+            raise failure
+        best, raised = min(failures, key=lambda pair: pair[0].error)
+        if best.error < 0.8 * failure.error or len(candidates) == 1:
+            failure, degrees = best, raised
+            candidates = [degrees | {name: degrees[name] + 1} for name in sorted(degrees, key=degrees.__getitem__)]
+        else:
+            lowest = min((degrees[name] for name in variables), default=MAX_DEGREE)
+            candidates = [degrees | {name: max(degrees[name], lowest + 1) for name in variables}]

@@ -52,8 +52,8 @@ class EpochPlan:
     anchor: Literal["start", "solution"] = "start"
     compare_with: tuple[Literal["start", "end", "solution"], ...] = ()
     """Further points at which each step's component is compared, by its values."""
-    merged: bool = False
-    """Whether P has a vector for each slot that moves, in place of the sums E."""
+    moving: Literal["sums", "slots less noise", "slots"] = "sums"
+    """What P knows of the slots that move: the sums E, or each slot with or without its multiple of N."""
     noise: bool = False
     """Whether P has the vector N."""
     degree: Literal[0, 1, 2, 3] = 2
@@ -165,10 +165,10 @@ class _Epoch:
             noise = speed.pop(Basis("ξ", blocks[name]), ZERO)
             drift = Vector({basis: speed.pop(basis) for basis in list(speed) if basis in frame.known})
             follows = {other for other in moving if moving[other].terms.keys() & speed.keys()}
-            if follows - {name} or "n" in noise.variables:
+            if follows - {name} or "n" in noise.variables or self.plan.moving == "slots":
                 motions[name] = _Motion(Vector(), ZERO, None)
             else:
-                motions[name] = _Motion(drift, noise, None if follows or self.plan.merged else speed)
+                motions[name] = _Motion(drift, noise, speed if self.plan.moving == "sums" and not follows else None)
         return motions
 
     def unknown_sums(self) -> dict[str, tuple[Vector, int]]:

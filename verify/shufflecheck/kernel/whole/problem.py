@@ -161,6 +161,8 @@ class Problem:
     def deviation(self, sample: Sample) -> Vector:
         """Like gradients, the deviations at a point are those at the first point plus an unknown."""
         if sample.name not in self.deviations:
+            if self.mean.closed:
+                raise Unsupported("the components at a further point")
             own = unknown(f"ξ({sample.name})", tuple(block + DEVIATIONS for block in self.blocks))
             self.deviations[sample.name] = next(iter(self.deviations.values()), Vector()) + own
         return self.deviations[sample.name]
