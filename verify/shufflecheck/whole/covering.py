@@ -19,6 +19,7 @@ from shufflecheck.kernel.whole.certificate import (
     restricted,
     sides,
 )
+from shufflecheck.kernel.whole.epoch import POSITION
 from shufflecheck.kernel.whole.region import Condition
 from shufflecheck.kernel.whole.system import check_solution
 from shufflecheck.language.claim import Claim
@@ -28,7 +29,6 @@ from shufflecheck.whole.elimination import NoProof
 from shufflecheck.whole.plans import plans_for
 from shufflecheck.whole.polynomials import NotJoined
 from shufflecheck.whole.solving import Search, search
-from shufflecheck.kernel.whole.epoch import POSITION
 from shufflecheck_problems.errors import InputError, InvalidEvidence, Unsupported
 
 log = logging.getLogger(__name__)

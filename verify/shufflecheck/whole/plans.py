@@ -28,9 +28,12 @@ def _epoch_plans(claim: Claim) -> Iterator[EpochPlan]:
     if claim.words & {"w_star", "x_star"}:
         at_solution = EpochPlan(anchor="solution", features=features)
         if goal.every_step:
-            plans.append(replace(at_solution, moving="slots less noise", features=replace(features, values=False)))
+            lean = replace(at_solution, moving="slots less noise", features=replace(features, values=False))
+            yield from (replace(lean, degree=0, frozen_path=True), lean, replace(lean, features=features))
+            return
         plans += [replace(at_solution, compare_with=others) for others in (("end",), ("start",), ("start", "end"))]
-        plans += [EpochPlan(compare_with=others, features=features) for others in (("solution",), ("solution", "end"))]
+        plans += [replace(at_solution, moving="slots", compare_with=(other,)) for other in ("start", "end")]
+        plans += [EpochPlan(compare_with=("solution",), features=features)]
     plans.append(EpochPlan(features=features))
     yield from plans
     if claim.order.laws != {Law.SHUFFLE}:

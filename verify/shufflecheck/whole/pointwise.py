@@ -3,6 +3,7 @@
 A proof for all parameters has slacks of very different sizes, such as η and η³/n. They are measured, not guessed: the
 analytic centre is followed towards each face of the box, and the slopes of its logarithms are the orders."""
 
+from collections import Counter
 from collections.abc import Mapping
 from dataclasses import dataclass
 from fractions import Fraction
@@ -120,6 +121,13 @@ class Reduced:
                 for row in self.rows(new):
                     if not entries.get((row, row)):
                         self.vanishes(new, {row: ONE})
+        self.matrices = [old for old in self.matrices if self.rows(old)]
+        # The multiplier of a fact that says nothing stands only in its own sign.
+        counts = Counter(name for old in self.matrices for entry in old.entries.values() for name in entry)
+        for old in self.matrices:
+            names = [name for entry in old.entries.values() for name in entry]
+            if len(old.rows) == 1 and len(names) == 1 and names != [KNOWN] and counts[names[0]] == 1:
+                self.vanishes(old, {0: ONE})
         self.matrices = [old for old in self.matrices if self.rows(old)]
         used = {name for old in self.matrices for entry in old.entries.values() for name in entry}
         self.unknowns = [name for name in self.system.unknowns if name in used]

@@ -52,6 +52,8 @@ class EpochPlan:
     anchor: Literal["start", "solution"] = "start"
     compare_with: tuple[Literal["start", "end", "solution"], ...] = ()
     """Further points at which each step's component is compared, by its values."""
+    frozen_path: bool = False
+    """Whether it is also compared at the point that the steps so far would reach from the anchor with its gradients."""
     moving: Literal["sums", "slots less noise", "slots"] = "sums"
     """What P knows of the slots that move: the sums E, or each slot with or without its multiple of N."""
     noise: bool = False
@@ -87,7 +89,8 @@ class _Frame:
             problem.solution()
         self.start = induction.any_state(problem)
         self.anchor = problem.solution() if plan.anchor == "solution" else problem.at(induction.point(self.start), "w₀")
-        self.fixed = induction.offsets(problem, self.start)
+        # With a factor in each step, the start's weight would fall exponentially, which no polynomial follows.
+        self.fixed = {} if induction.goal.every_step else induction.offsets(problem, self.start)
         for block in problem.blocks:
             if self.anchor.gradient:
                 self.fixed["∇F(a)" + "′" * block] = self.anchor.gradient.block(block), block
@@ -112,7 +115,7 @@ class _Frame:
 
     def step(self, state: State) -> State:
         def gradient(*parts: Value) -> Vector:
-            return self.component.at(sum(map(as_vector, parts), Vector())).gradient
+            return self.component.at(sum(map(as_vector, parts), Vector()), near=-1).gradient
 
         oracles = {
             "grad": gradient,
@@ -244,6 +247,10 @@ class _Epoch:
         end = frame.anchor.point + unknown("w⁺ − a", problem.blocks)
         known = self._running(frame, state, stepped, end)
         uses_mean = len(problem.mean.samples) > samples or bool(problem.regulariser.samples[1:]) or self.goal.every_step
+        if plan.frozen_path:
+            noise = zeros(sums) | {n: sums[n] for n in ("N", "N′") if n in sums}
+            moved = induction.point(self.state(frame, s, noise)) - induction.point(self.state(frame, ZERO, zeros(sums)))
+            component.at(frame.anchor.point + moved, "frozen path")
         terms = {
             f"f at the {name}": _above_tangent(component.at(point, name), component.samples[0])
             for name, point in frame.points(plan.compare_with, end).items()
@@ -292,12 +299,16 @@ class _Epoch:
         once = order.law(1) is Law.SHUFFLE and order.laws <= {Law.SHUFFLE, Law.REPEAT, Law.REVERSE}
         uniform = fresh or (once and self.plan.anchor == "solution")
         independent = {name: pair for name, pair in frame.fixed.items() if fresh or name.startswith("∇F(a)")}
-        moves_with_one_draw = len(frame.component.samples) > 2 or any(not m.noise for m in self.motions.values())
+        points = [sample.point for sample in frame.component.samples]
+        moves_with_one_draw = any(not motion.noise for motion in self.motions.values())
+        moves_with_one_draw |= any(basis.name == "ξ" for point in points for basis in point.terms)
         for block in frame.problem.blocks:
             prime, variance = "′" * block, frame.variance(block)
             noises = {f"N{prime}": (sums[f"N{prime}"][0], s * (1 - s) * ((n + 2) / n**2 if uniform else ONE))}
             if self.plan.noise or moves_with_one_draw or self.inside:
                 noises[f"ξ{prime}"] = frame.deviation.block(block), ONE if uniform else 1 / self.h
+            if not self.plan.degree:
+                noises[f"N{prime}"] = sums[f"N{prime}"][0], 1 / (2 * n) if uniform else ONE / 4
             for letter, (noise, share) in noises.items():
                 yield at_most(f"size of {letter}", square(noise), variance * share)
                 for name, (vector, its_block) in independent.items():
@@ -310,7 +321,7 @@ class _Epoch:
         component.closed = True
         for i, j in combinations(component.samples, 2):
             for fact in curvature_facts("f", *problem.component_curvature(), i, j):
-                if self.plan.compare_with or not fact.form.scalars:
+                if self.plan.compare_with or self.plan.frozen_path or not fact.form.scalars:
                     yield fact
         for inequality in problem.claim.inequalities:
             if inequality.every_component and (
@@ -322,8 +333,7 @@ class _Epoch:
     def opening(self, obligation: str, frame: _Frame, end: Vector) -> Form:
         """Adds factor·V(before) − P(0), and returns what a lemma has in place of V."""
         induction, now = self.induction, self.induction.symbols.now
-        zeros = {name: (Vector(), block) for name, (_, block) in self.unknown_sums().items()}
-        sums = self._with_own_vectors(frame, ZERO, zeros, frame.start)
+        sums = self._with_own_vectors(frame, ZERO, zeros(self.unknown_sums()), frame.start)
         self.inner_potential(obligation, frame, end, ZERO, sums, dict.fromkeys(self._totals(), Form()), -ONE)
         induction.potential(
             obligation, frame.problem, frame.start, now, ONE if self.goal.every_step else self.goal.factor
@@ -361,6 +371,10 @@ class _Epoch:
         squares = [(f"‖ξ‖²{'′' * block}", block) for block in problem.blocks if self.plan.noise]
         facts = [at_most(f"mean of {name}", totals[name], frame.variance(block)) for name, block in squares]
         induction.conclude("epoch", problem, known, [*facts, *problem.facts()])
+
+
+def zeros(sums: Mapping[str, tuple[Vector, int]]) -> dict[str, tuple[Vector, int]]:
+    return {name: (Vector(), block) for name, (_, block) in sums.items()}
 
 
 def _sum_of(basis: Basis) -> str:

@@ -46,7 +46,7 @@ def curvature_facts(function: str, low: Ratio | None, high: Ratio | None, i: Sam
 
 
 class Function:
-    """The samples of one function. A new gradient is the first one plus an unknown, which is small near that point."""
+    """The samples of one function. A new gradient is that of sample number `near` plus an unknown."""
 
     def __init__(self, name: str, blocks: tuple[int, ...]) -> None:
         self.name, self.blocks = name, blocks
@@ -64,15 +64,15 @@ class Function:
         self.samples.append(sample)
         return sample
 
-    def at(self, point: Vector, name: str | None = None) -> Sample:
+    def at(self, point: Vector, name: str | None = None, near: int = 0) -> Sample:
         known = self.find(point)
         if known is not None:
             return known
         name = name or f"p{len(self.samples)}"
         if not self.samples:
             return self.add(Sample(name, point, unknown(f"∇{self.name}({name})", self.blocks), self._value(name)))
-        # Measured from the first sample's tangent, a value's size shows in the forms and not in a cancellation.
-        first = self.samples[0]
+        # Measured from that sample's tangent, a value's size shows in the forms and not in a cancellation.
+        first = self.samples[near]
         gradient = first.gradient + unknown(f"Δ∇{self.name}({name})", self.blocks)
         value = first.value + dot(first.gradient, point - first.point) + self._value(name)
         return self.add(Sample(name, point, gradient, value))
