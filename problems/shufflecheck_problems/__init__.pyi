@@ -1,5 +1,6 @@
 from .base import Problem as Problem
 from .certificate import Certificate as Certificate
+from .cone import Cone as Cone
 from .copies import Copies as Copies
 from .coupled_game import CoupledGame as CoupledGame
 from .custom import Custom as Custom

@@ -61,6 +61,8 @@ class Region:
     levels: Array
     interval: tuple[Real, Real] | None = None
     """The set's first coordinate lies in this closed interval, whose ends may be infinite. None is all of space."""
+    cone: Array | None = None
+    """If given, zᵀ·cone·z ≥ 0 throughout the set."""
 
 
 class Problem(ABC):

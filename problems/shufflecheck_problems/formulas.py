@@ -7,6 +7,7 @@ from functools import singledispatch
 import numpy as np
 
 from shufflecheck_problems.base import Problem
+from shufflecheck_problems.cone import Cone
 from shufflecheck_problems.copies import Copies
 from shufflecheck_problems.coupled_game import CoupledGame
 from shufflecheck_problems.envelope import Envelope
@@ -16,7 +17,7 @@ from shufflecheck_problems.piecewise import OneVariable
 from shufflecheck_problems.piecewise_game import PiecewiseGame
 from shufflecheck_problems.polyhedral import Polyhedral
 from shufflecheck_problems.quadratic_base import AffineProblem
-from shufflecheck_problems.rational import Array, Real, as_real, show, size
+from shufflecheck_problems.rational import Array, Real, as_real, lift, show, size
 from shufflecheck_problems.rational_quadratic import QuadraticKinds
 from shufflecheck_problems.regularised import Regularised
 from shufflecheck_problems.regularisers import Penalty
@@ -77,6 +78,13 @@ def _linear(coefficients: Array, names: Sequence[str]) -> list[Term]:
     return list(zip(coefficients.tolist(), names, strict=True))
 
 
+def _quadratic(hessian: Array, names: Sequence[str]) -> Iterator[Term]:
+    for j, name in enumerate(names):
+        yield as_real(hessian[j, j]) / 2, f"{name}^2"
+        for k in range(j + 1, len(names)):
+            yield as_real(hessian[j, k]), f"{name}*{names[k]}"
+
+
 @singledispatch
 def _components(problem: Problem) -> Iterator[str]:
     yield repr(problem)
@@ -91,11 +99,7 @@ def _of_quadratics(problem: Problem) -> Iterator[str]:
     (region,), names = problem.regions(exact=not problem.rounded), _names(problem)
     hessians = np.broadcast_to(region.hessians, (len(region.offsets), problem.d, problem.d))
     for label, hessian, offset, level in zip(_labels(problem), hessians, region.offsets, region.levels, strict=True):
-        terms: list[Term] = []
-        for j, name in enumerate(names):
-            terms.append((as_real(hessian[j, j]) / 2, f"{name}^2"))
-            terms += [(as_real(hessian[j, k]), f"{name}*{names[k]}") for k in range(j + 1, problem.d)]
-        terms += [*zip(map(as_real, offset), names, strict=True), (as_real(level), "")]
+        terms = [*_quadratic(hessian, names), *zip(map(as_real, offset), names, strict=True), (as_real(level), "")]
         yield f"{label}: {_component(problem)} = {sum_of(terms)}"
 
 
@@ -141,7 +145,7 @@ def _of_a_coupled_game(problem: CoupledGame) -> Iterator[str]:
 
 
 def _maximum(name: str, maximum: MaxAffine, names: Sequence[str], *, ties: bool) -> Iterator[str]:
-    yield f"{name}(w) is the largest of" + (", with the gradient of the first that is" if ties else "")
+    yield f"{name}(w) is the largest of these" + (", and has the gradient of the first that is:" if ties else ":")
     for k, (slope, level) in enumerate(zip(maximum.slopes, maximum.levels.tolist(), strict=True)):
         own = f"   (preferred at w = {_point(maximum.points[k])})" if ties and maximum.points is not None else ""
         yield f"    {sum_of([*_linear(slope, names), (level, '')])}{own}"
@@ -161,6 +165,13 @@ def _of_an_envelope(problem: Envelope) -> Iterator[str]:
             smoothed = sum_of([(1, f"m{suffix}(p)"), (smoothness / 2, "|w - p|^2")])
             yield f"e{suffix}(w) is the least value over p of {smoothed}"
         yield from _maximum(f"m{suffix}", maximum, names, ties=smoothness is None)
+
+
+@_components.register
+def _of_a_cone(problem: Cone) -> Iterator[str]:
+    yield f"{_labels(problem)[0]}: f_i(w) is the largest of these, and has the gradient of the first that is:"
+    for hessian in lift(problem.hessians, True):
+        yield f"    {sum_of(_quadratic(hessian, _names(problem)))}"
 
 
 @_components.register

@@ -12,9 +12,10 @@ from typing import NamedTuple
 import numpy as np
 
 from shufflecheck_problems.base import Problem
+from shufflecheck_problems.cone import Cone
 from shufflecheck_problems.envelope import Envelope
 from shufflecheck_problems.errors import InputError
-from shufflecheck_problems.rational import Array, Numbers, Real, dot, lift
+from shufflecheck_problems.rational import Array, Numbers, Real, dot, lift, round_down, round_up
 from shufflecheck_problems.reading import rationals
 
 
@@ -131,6 +132,31 @@ def _check(problem: Problem, read: Sequence[tuple[Array, Array, Array]], tilts: 
         if missed.any():
             place = [str(Fraction(x)) for x in triples[0][missed.argmax()]]
             raise InputError(f"no function of the class has the triples of kind {kind}: see the point {place}")
+
+
+def cone_through(points: Array, gradients: Array, start: Array, *, margin: float, n: int = 1) -> Cone:
+    """A function with its minimiser at 0 whose gradients are nearly these floats, if no piece hides another.
+
+    Let μ be the least ⟨g, x⟩/‖x‖² and L the largest ‖g‖/‖x‖. The first piece is μI. Each point gets the least matrix of
+    norm at most L that maps x to g, which is −LI plus a multiple of vvᵀ for v = g + Lx. So ⟨∇f(z), z⟩ ≥ μ‖z‖² and
+    ‖∇f(z)‖ ≤ L‖z‖ everywhere. Each g is first turned towards its x by `margin`, so that its piece is largest around
+    x."""
+    lengths = np.linalg.norm(points, axis=1)
+    kept = lengths > 1e-6 * lengths.max()
+    if not kept.any():
+        raise InputError("every point is the minimiser")
+    directions, slopes = points[kept] / lengths[kept, None], gradients[kept] / lengths[kept, None]
+    mu = round_up(dot(directions, slopes).min() * (1 - 1e-5), 4)
+    L = round_down(np.linalg.norm(slopes, axis=1).max() * (1 + 1e-5), 4)
+    if not 0 < mu <= L:
+        raise InputError("each gradient must point away from the minimiser")
+    identity = np.eye(len(start), dtype=int).astype(object)
+    hessians = [mu * identity]
+    for x, g in zip(directions, slopes, strict=True):
+        v = rationals(np.round(g / float(L) + (1 + margin) * x, 6), "a gradient", x.shape)
+        weight = round_down(min(2 / (v @ v), 1 / (v.astype(float) @ x)), 6)
+        hessians.append(L * (weight * np.outer(v, v) - identity))
+    return Cone(hessians, start, n=n)
 
 
 def max_of_affine(

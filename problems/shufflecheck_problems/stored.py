@@ -26,6 +26,7 @@ FAMILIES = {
     "rational-quadratic": ("rational_quadratic", "RationalQuadratic"),
     "kinked": ("kinked", "Kinked"),
     "envelope": ("envelope", "Envelope"),
+    "cone": ("cone", "Cone"),
     "coupled-game": ("coupled_game", "CoupledGame"),
     "copies": ("copies", "Copies"),
     "regularised": ("regularised", "Regularised"),

@@ -15,6 +15,7 @@ from shufflecheck.language.schedules import Schedule
 from shufflecheck.language.setting import exact_value
 from shufflecheck.library import make_claim
 from shufflecheck_problems import (
+    Cone,
     Custom,
     Kinked,
     Piecewise,
@@ -35,6 +36,8 @@ RARE = Piecewise([[1], [1]], [999, -1], 0, counts=[1, 999])
 ABS = Kinked([[0, 0]], [1], 2, knots=[0], jumps=[[3]])
 """max(w, −2w)."""
 PYRAMID = max_of_affine([[3, 4], [-1, 0], [0, -1]], [0, 0, 0], [1, 1], minimiser=[0, 0])
+CONE = Cone([np.eye(2), [[0, 3], [3, 0]]], [1, 1])
+"""max(‖w‖²/2, 3w₁w₂)."""
 GAME = RationalQuadratic([[[1, 2], [2, -4]]], [[0, 0]], [3, 4], split=1)
 """Φ = x²."""
 BENT_GAME = PiecewiseGame([[1, 2]], [0], (1, 1), knots=[0], curvature=3, response=1)
@@ -69,6 +72,7 @@ LEAST = [
     (Piecewise([[1]], [0], 1, counts=[3]), "Sum(k*norm(grad_F(w))**2, (k, 1, n)) <= c*norm(w)**2", 6),
     (ABS, "norm(grad_F(w) - grad_F(v)) <= c", 3),
     (PYRAMID, "norm(grad_f(j, w)) <= c", 5),
+    (CONE, "norm(grad_F(w)) <= c*norm(w - w_star)", 3),
     (GAME, "Phi(x) - Phi_star <= c*norm(x - x_star)**2", 1),
     (GAME, "Phi(x) - F(x, y) <= c*norm(grad_y(x, y))**2", Fraction(1, 8)),
     (GAME, "norm(grad_Phi(x)) <= c*norm(x)", 2),
@@ -126,6 +130,14 @@ def test_parameters_that_shrink_and_that_trade_off():
 )
 def test_anything_else_is_refused(problem, line):
     assert "cannot be certified" in unmet(problem, line, c=100)
+
+
+def test_what_is_known_on_a_piece_is_used_only_in_its_favour():
+    secant = "c*norm(w - w_star)**2 <= dot(grad_F(w), w - w_star)"
+    assert unmet(CONE, secant, c=1) is None and unmet(CONE, secant, c=1 + HAIR)
+    assert least_parameters(claim_with(CONE, secant), CONE, {}) == {"c": 1}
+    assert unmet(CONE, "F(w) <= c*norm(w)**2", c=1)
+    assert unmet(CONE, "convex", R=9, sigma_star=9) and unmet(CONE, "smooth", L=99)
 
 
 def test_strict_inequalities_and_equations():

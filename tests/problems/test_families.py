@@ -11,6 +11,7 @@ from flint import arb, fmpq
 
 from shufflecheck import certify, load_problem
 from shufflecheck.problems import (
+    Cone,
     Copies,
     Custom,
     Envelope,
@@ -29,6 +30,7 @@ from shufflecheck.problems import (
 from shufflecheck_problems import max_affine
 from shufflecheck_problems.boxes import quadratic_max_on_box
 from shufflecheck_problems.errors import InputError, Unsupported
+from shufflecheck_problems.interpolation import cone_through
 from shufflecheck_problems.rational import lift
 from shufflecheck_problems.stored import problem_data, problem_from_data
 
@@ -139,6 +141,22 @@ def test_gradient_descents_worst_case_becomes_a_function():
     assert problem.certificate.rejects({"L": Fraction(1), "R": Fraction(1), "G": slope}) is None
 
 
+def test_a_cone_attains_the_worst_case_of_the_secant_inequality():
+    # Each gradient is μx plus a new direction, and has the norm L‖x‖. With the step 0.1, ‖x‖² falls by 0.99 a step.
+    x, points, gradients = np.eye(5)[0], [], []
+    for k in range(1, 5):
+        points.append(x)
+        gradients.append(0.1 * x + math.sqrt(0.99) * np.linalg.norm(x) * np.eye(5)[k])
+        x = x - 0.1 * gradients[-1]
+    cone = cone_through(np.array(points), np.array(gradients), points[0], margin=1e-3)
+    w = lift(cone.start, True)
+    for _ in range(4):
+        w = w - cone.gradient(0, w) / 10
+    assert 0.999 * 0.99**4 < float(w @ w) < 0.99**4
+    with pytest.raises(InputError, match="positive definite"):
+        Cone([np.diag([1, 0])], [1, 1])
+
+
 def test_weights_that_do_not_solve_the_envelopes_program_are_not_believed(monkeypatch):
     problem = Envelope([[[1], [-1]]], [[0, 0]], [1], L=1)
     for weights in ([1, 0], [1.5, -0.5], [0.75, 0.75]):
@@ -243,7 +261,7 @@ def test_formulas():
     assert formulas(Envelope([[[1], [-2]]], [[0, 3]], [1], mu=1, L=5, tilts=[[-1]])) == [
         "i = 1: f_i(w) = 0.5*|w|^2 + e(w) - w",
         "e(w) is the least value over p of m(p) + 2*|w - p|^2",
-        "m(w) is the largest of",
+        "m(w) is the largest of these:",
         "    w",
         "    -2*w + 3",
         "start: w = 1",

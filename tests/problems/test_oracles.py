@@ -37,6 +37,7 @@ SAMPLES = {
     "lower": lambda: families.Envelope([SLOPES, SLOPES[1:]], [[0, 1, 0.5], [0, 1]], [1, 2], mu=0.25, L=2),
     "upper": lambda: families.Envelope([SLOPES], [[0, 1, 0.5]], [1, 2], mu=-1, L=1, upper=True, tilts=[[1, 0], [0, 2]]),
     "maximum": lambda: families.max_of_affine(SLOPES, [0, 1, 0.5], [3, 2], minimiser=[0, 0], tilts=[[1, 0], [0, 2]]),
+    "cone": lambda: families.Cone([np.eye(2) / 4, [[0, 1], [1, 0]], [[1, 0], [0, -1]]], [1, 2], n=2),
     "coupled": lambda: families.CoupledGame(
         Piecewise([[3, 4], [4, 3]], [1, -2], 0, knots=[1]),
         Piecewise([[1, 2], [2, 1]], [0, 1], 0, knots=[0.5]),

@@ -3,6 +3,7 @@
 from shufflecheck_problems import generators
 from shufflecheck_problems.base import Problem
 from shufflecheck_problems.certificate import Certificate
+from shufflecheck_problems.cone import Cone
 from shufflecheck_problems.copies import Copies
 from shufflecheck_problems.coupled_game import CoupledGame
 from shufflecheck_problems.custom import Custom
@@ -23,6 +24,7 @@ from shufflecheck_problems.separable import Separable
 
 __all__ = [
     "Certificate",
+    "Cone",
     "Copies",
     "CoupledGame",
     "Custom",

@@ -25,10 +25,17 @@ _LENIENT = 1e7
 Limits = dict[str, tuple[Real, Real]]
 
 
+def _likeliest(obligation: Obligation) -> Obligation:
+    if not obligation.given:
+        return obligation
+    return max(obligation.stronger(), key=lambda each: np.linalg.eigvalsh(each.large - each.small)[0])
+
+
 class _Stack:
     """The obligations of one inequality as arrays: large − small, and the size of what was subtracted."""
 
     def __init__(self, obligations: Sequence[Obligation]) -> None:
+        obligations = [_likeliest(obligation) for obligation in obligations]
         self.boxes = [obligation.box for obligation in obligations]
         self.sides = np.array([[obligation.small, obligation.large] for obligation in obligations])
         self.everywhere = all(math.isinf(end) for box in self.boxes for interval in box for end in interval)

@@ -7,7 +7,8 @@ box:
 
 - on all of space, that means that its matrix is positive semidefinite;
 - in one or two variables, its least value on the box is found exactly;
-- on a smaller box in more variables, semidefiniteness is still enough.
+- on a smaller box in more variables, semidefiniteness is still enough;
+- if a form D is not negative on the region, it is also enough that the difference is at least τD for some τ ≥ 0.
 
 Norms are removed by squaring. If a_1 + … + a_k ≤ b_1 + … + b_m is to hold for terms that are not negative, it is enough
 that k·Σ a_i² ≤ Σ b_i². With one term on each side, as in norm(a) ≤ c·norm(b), nothing is lost.
@@ -66,9 +67,23 @@ class Obligation:
     large: Array
     box: tuple[Interval, ...]
     strict: bool
+    given: tuple[Array, ...] = ()
+    """Forms that are not negative at those u."""
+
+    def stronger(self) -> Iterator["Obligation"]:
+        """Itself, and itself with τD added to the smaller side. τ cancels D's departure from a multiple of I."""
+        yield self
+        for form in self.given:
+            spread = form[:-1, :-1] - np.eye(len(self.box), dtype=int) * (form.trace() / len(self.box))
+            overlap = (spread * (self.large - self.small)[:-1, :-1]).sum()
+            if overlap > 0:
+                yield replace(self, small=self.small + form * (overlap / (spread * spread).sum()))
 
     def holds(self) -> bool:
         """Exactly."""
+        return any(obligation._holds_on_its_box() for obligation in self.stronger())
+
+    def _holds_on_its_box(self) -> bool:
         if not self.box:
             small, large = self.small[0, 0], self.large[0, 0]
             return bool(small < large if self.strict else small <= large)
@@ -167,13 +182,17 @@ class Obligations:
     def _choices_of_regions(self, size: int) -> Iterator[tuple[Mapping[int, Region], tuple[Interval, ...]]]:
         regions = self._problem.regions(self._forms.exact) if size else ()
         if len(regions) == 1:
-            yield {0: replace(regions[0], interval=None)}, (_LINE,) * size
+            yield {0: replace(regions[0], interval=None, cone=None)}, (_LINE,) * size
             return
         if len(regions) ** len(self._primal_places) > 10**6:
             raise Unsupported("the function has too many pieces")
         for choice in product(regions, repeat=len(self._primal_places)):
             homes = dict(zip(self._primal_places, choice, strict=True))
             yield homes, tuple((homes[place].interval or _LINE) if place in homes else _LINE for place in range(size))
+
+    def _cone(self, place: int, cone: Array) -> Array:
+        point = self._forms.identity[place : place + len(cone)]
+        return np.asarray(point.T @ cone @ point)
 
     def _start(self, slot: str, *_: object) -> Value:
         """The inequality is not on the run, so this is w(0), x(0) or y(0)."""
@@ -186,12 +205,13 @@ class Obligations:
         points = {name: Vector(forms.identity[place]) for name, place in self._points.items()}
         for homes, box in self._settings:
             scope = (parameters | points).with_oracles({**OnRegions(forms, homes).words(), PAST: self._start})
+            given = tuple(self._cone(place, region.cone) for place, region in homes.items() if region.cone is not None)
             for components, small, large in self._cases:
                 for j in components:
                     check_time()
                     at_j = scope | {EVERY_COMPONENT: forms.number(j)}
                     sides = _without_norms(forms.scalar(small(at_j)), forms.scalar(large(at_j)))
-                    yield Obligation(*sides, box, self._strict)
+                    yield Obligation(*sides, box, self._strict, given)
 
 
 def _without_norms(small: Scalar, large: Scalar) -> tuple[Array, Array]:
