@@ -62,8 +62,14 @@ class _InFloats:
         self.inequality, self._schedule = inequality, schedule
         self._obligations = Obligations(inequality, problem, exact=False)
 
+        self._stacks: dict[tuple[Real, ...], _Stack] = {}
+
     def stack(self, values: Mapping[str, Real]) -> _Stack:
-        return _Stack(list(self._obligations.at(parameter_scope(values, self._schedule, exact=False))))
+        key = tuple(values.values())
+        if key not in self._stacks:
+            scope = parameter_scope(values, self._schedule, exact=False)
+            self._stacks[key] = _Stack(list(self._obligations.at(scope)))
+        return self._stacks[key]
 
     def holds(self, values: Mapping[str, Real]) -> bool:
         stack = self.stack(values)
@@ -95,7 +101,12 @@ def _affine_test(stack: _Stack, level: Array, slope: Array, power: int) -> Calla
 
 
 def _edge(holds: Callable[[float], bool], inside: float, outside: float, precision: float) -> float:
-    """By bisection in log scale."""
+    """By bisection in log scale, once steps that keep doubling have crossed it."""
+    step = math.copysign(1.0, outside - inside)
+    while abs(step) < abs(math.log(outside / inside)):
+        further = inside * math.exp(step)
+        inside, outside = (further, outside) if holds(further) else (inside, further)
+        step *= 2
     while abs(math.log(inside / outside)) > precision:
         middle = math.sqrt(inside * outside)
         inside, outside = (middle, outside) if holds(middle) else (inside, middle)
@@ -183,7 +194,7 @@ def _limits(
     values |= {name: Fraction(_LENIENT) ** (1 if grows[name] else -1) for name in free}
     limits: Limits = {}
     for turn, name in enumerate(free):
-        precision = 1e-7 if problem.rounded else 1e-11
+        precision = 1e-6 if problem.rounded else 1e-11
         ends = _interval([test.along(name, values) for test in naming[name]], precision)
         if ends is None:
             return None

@@ -98,14 +98,14 @@ class Obligation:
 
 def least_on_box(form: Array, box: tuple[Interval, ...]) -> Real | None:
     """The infimum of the form; None if it depends on more than two variables."""
-    places = [place for place in range(len(box)) if form[place].any()]
+    rows = [[as_real(entry) for entry in row] for row in form] if is_exact(form) else form.tolist()
+    places = [place for place in range(len(box)) if any(rows[place])]
     if len(places) > 2:
         return None
-    zero = as_real(0 * form[-1, -1])
-    negated = [[zero] * 3 for _ in range(3)]
+    negated = [[0 * rows[-1][-1]] * 3 for _ in range(3)]
     slots = [*enumerate(places), (2, -1)]
     for (row, i), (column, j) in product(slots, slots):
-        negated[row][column] = -as_real(form[i, j])
+        negated[row][column] = -rows[i][j]
     xs, ys, *_ = [*(box[place] for place in places), _LINE, _LINE]
     return -quadratic_max_on_box(negated, xs, ys)
 
