@@ -1,20 +1,16 @@
 """The compiled engine: generates the loop for a method and a family, and keeps it on disk."""
 
-import sys
-import threading
 from dataclasses import replace
 from functools import cache
-from types import ModuleType
 from typing import Any
 
 import numba
 import numpy as np
 
 import shufflecheck_problems as problems
-from shufflecheck.engines.jit import keep_compiled
+from shufflecheck.engines.jit import generated
 from shufflecheck.engines.kernel_source import LANES, Variant, kernel_source, rows_of
-from shufflecheck.engines.permutations import ORDER_CODES, cycle_of
-from shufflecheck.execution.store import digest
+from shufflecheck.engines.permutations import draws_of, listed_draws
 from shufflecheck.methods import Plan
 from shufflecheck.methods.formulas import Formulas, formulas
 from shufflecheck_problems.base import Problem
@@ -23,7 +19,6 @@ from shufflecheck_problems.piecewise import Piecewise
 from shufflecheck_problems.piecewise_game import PiecewiseGame
 from shufflecheck_problems.rational import Array
 
-_LOADING = threading.Lock()
 
 
 def _family(problem: Problem) -> tuple[Variant, tuple[Any, ...]]:
@@ -71,15 +66,7 @@ def condensed(problem: Problem, plan: Plan) -> Problem:
 
 @cache
 def _kernel(method: Formulas, variant: Variant) -> Any:
-    source = kernel_source(method, variant)
-    name = f"shufflecheck_kernel_{digest(source)}"
-    with _LOADING:
-        if name not in sys.modules:
-            module = ModuleType(name)
-            exec(compile(source, name, "exec"), vars(module))
-            keep_compiled(module.advance, source)
-            sys.modules[name] = module
-        return sys.modules[name].advance
+    return generated(kernel_source(method, variant))
 
 
 class Compiled:
@@ -98,8 +85,8 @@ class Compiled:
         self.lanes = LANES if problem.d <= 64 else 1
         self._arrays = self._rows + 2 * len(method.queries)
         self._steps = plan.schedule.steps(plan.epochs)
-        self._order = ORDER_CODES[plan.order.kind], cycle_of(plan.order, problem.n), seed
-        self._scalars = problem.n, plan.batch, float(plan.beta), float(plan.ratio), split, self._start
+        self._draws = draws_of(plan.order, problem.n, plan.batch, plan.epochs, seed)
+        self._scalars = float(plan.beta), float(plan.ratio), np.zeros(0), split, self._start
 
     def start(self, runs: range) -> Array:
         states = np.zeros((len(runs), self._rows, len(self._start)))
@@ -113,11 +100,12 @@ class Compiled:
 
         Gives the point after each, as (runs, epochs, d), and with `track` the farthest distance from the start."""
         points, reach = np.empty((len(runs), len(epochs), len(self._start))), np.zeros(len(runs))
-        order = self._order if cycle is None else (0, cycle.astype(np.uint32), 0)
+        n, batch = self._draws.n, self._draws.batch
+        draws = self._draws if cycle is None else listed_draws(cycle[None], n, batch, epochs.stop)
         steps = self._steps[epochs.start : epochs.stop]
         lanes = min(self.lanes, len(runs))
-        scratch = np.empty((lanes, self._scalars[0]), np.uint32), np.empty((self._arrays, lanes * len(self._start)))
+        scratch = np.empty((lanes, n), np.uint32), np.empty((self._arrays, lanes * len(self._start))), np.zeros(n, bool)
         self._advance(
-            self._data, states, points, reach, *scratch, steps, epochs.start, *order, runs.start, *self._scalars
+            self._data, states, points, reach, *scratch, steps, epochs.start, *draws, runs.start, *self._scalars
         )
         return points, float(np.sqrt(reach.max()))

@@ -6,15 +6,18 @@ numba's own cache lies beside the source, and fails where that cannot be written
 import inspect
 import pickle
 import sys
+import threading
 from collections.abc import Callable
 from functools import cache
 from pathlib import Path
+from types import ModuleType
 from typing import Any, TypeVar, cast
 
 import llvmlite
 import numba
 import numba.extending
 from numba.core import serialize
+from numba.core.ccallback import CFunc
 from numba.core.compiler import CompileResult
 
 import shufflecheck_problems
@@ -22,12 +25,16 @@ from shufflecheck.execution.store import cache_folder, digest, keep, kept
 
 F = TypeVar("F", bound=Callable[..., Any])
 
+_BARE: dict[str, Any] = {"_nrt": False, "error_model": "numpy", "fastmath": {"contract"}}
+_LOADING = threading.Lock()
+_ADDRESSED: list[object] = []
+
 
 @cache
 def _shared_inputs() -> str:
     """All that a loop's machine code depends on, besides its own source."""
-    inlined_files = [Path(__file__).with_name(f"{name}.py") for name in ("jit", "kernel_parts", "intrinsics")]
-    inlined_files.append(Path(__file__).with_name("permutations.py"))
+    names = ("jit", "kernel_parts", "intrinsics", "permutations", "addresses", "loop_parts")
+    inlined_files = [Path(__file__).with_name(f"{name}.py") for name in names]
     inlined_files.append(Path(shufflecheck_problems.__path__[0]) / "separable.py")
     versions = (sys.version, numba.__version__, llvmlite.__version__)
     return digest(*versions, *(path.read_bytes() for path in inlined_files))
@@ -67,12 +74,45 @@ def inlined(function: F) -> F:
     return cast(F, numba.njit(inline="always")(function))
 
 
+def _identity(function: Callable[..., Any]) -> str:
+    source = Path(inspect.getfile(function)).read_text(encoding="utf-8")
+    return f"{function.__module__}.{function.__qualname__}\n{source}"
+
+
 def cached(function: F) -> F:
     """Compiled once, kept on disk, and run without the interpreter's lock."""
     compiled = numba.njit(nogil=True, fastmath={"contract"})(function)
-    source = Path(inspect.getfile(function)).read_text(encoding="utf-8")
-    keep_compiled(compiled, f"{function.__module__}.{function.__qualname__}\n{source}")
+    keep_compiled(compiled, _identity(function))
     return cast(F, compiled)
+
+
+def bare(function: F) -> F:
+    """As `cached`, for a function that a loop calls. It allocates nothing, and counts no references."""
+    compiled = numba.njit(nogil=True, **_BARE)(function)
+    keep_compiled(compiled, _identity(function))
+    return cast(F, compiled)
+
+
+def function_address(function: Callable[..., Any], signature: Any) -> int:
+    """Of the function's machine code, which stays in memory."""
+    with _LOADING:
+        compiled = CFunc(function, (signature.args, signature.return_type), locals={}, options=_BARE)
+        keep_compiled(compiled, _identity(function))
+        compiled.compile()
+        _ADDRESSED.append(compiled)
+    return int(compiled.address)
+
+
+def generated(source: str) -> Any:
+    """The function `advance` of a module with this source. No text of a user's is ever part of one."""
+    name = f"shufflecheck_kernel_{digest(source)}"
+    with _LOADING:
+        if name not in sys.modules:
+            module = ModuleType(name)
+            exec(compile(source, name, "exec"), vars(module))
+            keep_compiled(module.advance, source)
+            sys.modules[name] = module
+        return sys.modules[name].advance
 
 
 def intrinsic(function: Callable[..., Any]) -> Callable[..., Any]:

@@ -39,8 +39,8 @@ from shufflecheck.engines.permutations import fill
 # Counting references to the arrays would cost more than a small step, so nothing is allocated here.
 @njit(nogil=True, _nrt=False, error_model="numpy", fastmath={{"contract", "reassoc", "nsz"}})
 def advance(
-    data, states, points, reach, orders, work, steps, first_epoch, code, cycle, seed, first_run,
-    n, batch, beta, r, split, start,
+    data, states, points, reach, orders, work, taken, steps, first_epoch, recipes, listed, seed, n, batch, first_run,
+    beta, r, coefficients, split, start,
 ):
     split = {sizes[0]}
     d = {sizes[1]}
@@ -53,9 +53,10 @@ def advance(
         lanes = min(len(orders), len(states) - leader)
 {load}
         for epoch in range(len(steps)):
-            if epoch == 0 or code > 1 or len(cycle) > 1:
+            recipe = recipes[first_epoch + epoch]
+            if epoch == 0 or recipe != recipes[first_epoch + epoch - 1]:
                 for lane in range(lanes):
-                    fill(orders[lane], code, cycle, seed, first_run + leader + lane, first_epoch + epoch)
+                    fill(orders[lane], taken, recipe, listed, seed, n, batch, first_run + leader + lane)
             lr = share = k = 0.0
 {start_decays}
             for count in range(per_epoch):
