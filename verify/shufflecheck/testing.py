@@ -48,7 +48,7 @@ class Case:
 
 def cases(claim: ClaimLike) -> st.SearchStrategy[Case]:
     """A hypothesis strategy over all that the claim quantifies over."""
-    from shufflecheck.engines.compiled import Compiled
+    from shufflecheck.engines.sampling import stepper
 
     judge = Judge(load_claim(claim), Pins())
     shapes = witness.shapes_for(judge.claim)
@@ -57,7 +57,7 @@ def cases(claim: ClaimLike) -> st.SearchStrategy[Case]:
         line = (
             PiecewiseGame([[1]], [0], (0, 0), curvature=1, response=0) if judge.claim.game else Piecewise([[1]], [0], 0)
         )
-        machine = Compiled(line, Plan(judge.claim.method, Order("ig"), Schedule("constant", 1.0), 1))
+        machine = stepper(line, Plan(judge.claim.method, Order("ig"), Schedule("constant", 1.0), 1))
         machine.advance(machine.start(range(1)), range(1), range(1))
     trials: st.SearchStrategy[Any] = genomes(judge.claim, shapes).map(judge).filter(bool)
     return trials.map(lambda trial: Case(judge, trial))

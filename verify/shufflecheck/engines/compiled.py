@@ -1,4 +1,6 @@
-"""The compiled engine: generates the loop for a method and a family, and keeps it on disk."""
+"""The specialised loop: the fastest one, for a method that treats each coordinate on its own.
+
+It is compiled for one method and one family, and gives the point at the ends of epochs. `loop.py` takes the rest."""
 
 from dataclasses import replace
 from functools import cache
@@ -10,7 +12,11 @@ import numpy as np
 import shufflecheck_problems as problems
 from shufflecheck.engines.jit import generated
 from shufflecheck.engines.kernel_source import LANES, Variant, kernel_source, rows_of
-from shufflecheck.engines.permutations import draws_of, listed_draws
+from shufflecheck.engines.permutations import Draws
+from shufflecheck.kernel.runs.clock import Clock
+from shufflecheck.kernel.runs.stepping import Stepper
+from shufflecheck.language.arithmetic import FLOATS
+from shufflecheck.language.deadline import check_time
 from shufflecheck.methods import Plan
 from shufflecheck.methods.formulas import Formulas, formulas
 from shufflecheck_problems.base import Problem
@@ -19,6 +25,8 @@ from shufflecheck_problems.piecewise import Piecewise
 from shufflecheck_problems.piecewise_game import PiecewiseGame
 from shufflecheck_problems.rational import Array
 
+_POINTS_AT_ONCE = 2**19
+_WORK_AT_ONCE = 10**9
 
 
 def _family(problem: Problem) -> tuple[Variant, tuple[Any, ...]]:
@@ -57,11 +65,11 @@ def condensed(problem: Problem, plan: Plan) -> Problem:
         return problem
     try:
         # A method that has formulas treats each coordinate on its own.
-        formulas(plan.method)
+        method = formulas(plan.method, coefficients=True)
         _family(problem.condensed)
     except Unsupported:
         return problem
-    return problem.condensed
+    return problem if "d" in method.coefficients else problem.condensed
 
 
 @cache
@@ -72,40 +80,58 @@ def _kernel(method: Formulas, variant: Variant) -> Any:
 class Compiled:
     """`runs` is how many will be made: a long job is worth a loop of its own for its dimension."""
 
-    def __init__(self, problem: Problem, plan: Plan, *, seed: int = 0, runs: int = 1, track: bool = False) -> None:
+    name = "compiled"
+
+    def __init__(self, problem: Problem, clock: Clock, *, runs: int = 1, track: bool = False) -> None:
+        plan = clock.plan
         if numba.config.DISABLE_JIT:
             raise Unsupported("NUMBA_DISABLE_JIT has turned the compiled engine off")
-        method, (variant, self._data) = formulas(plan.method), _family(problem)
-        split, steps = problem.blocks[0].stop, runs * plan.epochs * problem.n
+        if plan.clock == "steps" and (not plan.schedule.constant or problem.n % plan.batch):
+            raise Unsupported("the specialised loop has one step size for each epoch")
+        method, (variant, self._data) = formulas(plan.method, coefficients=True), _family(problem)
+        split, steps = problem.blocks[0].stop, runs * clock.steps * plan.batch
         unroll = isinstance(problem, Piecewise) or (problem.d <= 1024 and steps >= 10**6)
         sizes = (split, problem.d) if unroll else None
         self._advance = _kernel(method, replace(variant, sizes=sizes, batched=plan.batch > 1, track=track))
         self._rows, self._start = max(rows_of(method).values()) + 1, problem.start.astype(float)
-        self._method, self._blocks = plan.method, problem.blocks
         self.lanes = LANES if problem.d <= 64 else 1
         self._arrays = self._rows + 2 * len(method.queries)
-        self._steps = plan.schedule.steps(plan.epochs)
-        self._draws = draws_of(plan.order, problem.n, plan.batch, plan.epochs, seed)
-        self._scalars = float(plan.beta), float(plan.ratio), np.zeros(0), split, self._start
+        self._per_epoch = clock.per_epoch
+
+        stepper = Stepper(problem, clock, FLOATS)
+        self._steps = np.full(clock.epochs, stepper.scope.oracle("eta")(np.arange(1.0, clock.epochs + 1)))
+        coefficients = np.array([stepper.scope[name] for name in method.coefficients], dtype=float)
+        self._scalars = float(plan.beta), float(plan.ratio), coefficients, split, self._start
+        first, self._first = stepper.start(), np.zeros((self._rows + 1, problem.d))
+        for name, row in rows_of(method).items():
+            self._first[row, problem.blocks[plan.method.slots[name]]] = first[name]
+        self.width = self._first.size
 
     def start(self, runs: range) -> Array:
-        states = np.zeros((len(runs), self._rows, len(self._start)))
-        first = self._method.init(*(self._start[block] for block in self._blocks))
-        for name, row in rows_of(formulas(self._method)).items():
-            states[:, row, self._blocks[self._method.slots[name]]] = getattr(first, name)
-        return states
+        """The last row holds the squared reach."""
+        return np.repeat(self._first[None], len(runs), axis=0)
 
-    def advance(self, states: Any, runs: range, epochs: range, cycle: Array | None = None) -> tuple[Array, float]:
-        """Moves `states` through these epochs, counted from 0, in the plan's order or else in `cycle`'s.
+    def reach(self, states: Array) -> float:
+        return float(np.sqrt(states[:, -1, 0].max()))
 
-        Gives the point after each, as (runs, epochs, d), and with `track` the farthest distance from the start."""
-        points, reach = np.empty((len(runs), len(epochs), len(self._start))), np.zeros(len(runs))
-        n, batch = self._draws.n, self._draws.batch
-        draws = self._draws if cycle is None else listed_draws(cycle[None], n, batch, epochs.stop)
-        steps = self._steps[epochs.start : epochs.stop]
+    def record(self, states: Array, runs: range, done: int, times: Array, draws: Draws) -> Array:
+        """Only for times at which an epoch has ended."""
+        d, wanted, first = len(self._start), times // (2 * self._per_epoch), max(done, 0) // self._per_epoch
+        records = np.empty((len(runs), len(times), d))
+        records[:, 0] = self._start
         lanes = min(self.lanes, len(runs))
-        scratch = np.empty((lanes, n), np.uint32), np.empty((self._arrays, lanes * len(self._start))), np.zeros(n, bool)
-        self._advance(
-            self._data, states, points, reach, *scratch, steps, epochs.start, *draws, runs.start, *self._scalars
-        )
-        return points, float(np.sqrt(reach.max()))
+        scratch = np.empty((lanes, draws.n), np.uint32), np.empty((self._arrays, lanes * d)), np.zeros(draws.n, bool)
+        reach = states[:, -1, 0].copy()
+        stride = 1 + min(_POINTS_AT_ONCE // d, _WORK_AT_ONCE // (draws.n * (d + 10))) // len(runs)
+        for begin in range(first, wanted[-1], stride):
+            check_time()
+            steps = self._steps[begin : min(begin + stride, wanted[-1])]
+            points = np.empty((len(runs), len(steps), d))
+            self._advance(self._data, states, points, reach, *scratch, steps, begin, *draws, runs.start, *self._scalars)
+            if len(steps) == len(times) and wanted[0] == begin + 1 and wanted[-1] == begin + len(steps):
+                records = points
+                break
+            now = slice(*wanted.searchsorted([begin + 1, begin + len(steps) + 1]))
+            records[:, now] = points[:, wanted[now] - begin - 1]
+        states[:, -1, 0] = reach
+        return records

@@ -66,10 +66,10 @@ def kinked_gradient(data: At, i: int, h: float, z: At, out: At) -> float:
     count = data[5]
     knots, jumps = floats_at(data[6]), moved(floats_at(data[7]), _kind(data, i) * count)
     for j in range(count):
-        crossed = float(z[0] > knots[j])
+        crossed = 1.0 * (z[0] > knots[j])
         if z[0] == knots[j]:
             crossed = floats_at(data[8])[j]
-        out[0] += jumps[j] * (crossed - float(knots[j] <= 0))
+        out[0] += jumps[j] * (crossed - (knots[j] <= 0))
     return 0.0
 
 

@@ -104,7 +104,7 @@ def function_address(function: Callable[..., Any], signature: Any) -> int:
 
 
 def generated(source: str) -> Any:
-    """The function `advance` of a module with this source. No text of a user's is ever part of one."""
+    """The function `advance` of a module with this source."""
     name = f"shufflecheck_kernel_{digest(source)}"
     with _LOADING:
         if name not in sys.modules:

@@ -7,7 +7,7 @@ import sympy
 from sympy.printing.pycode import PythonCodePrinter
 
 from shufflecheck.language.method import Hyper
-from shufflecheck.methods.formulas import Formulas, gradient_names
+from shufflecheck.methods.formulas import COEFFICIENT, Formulas, gradient_names
 
 
 @dataclass(frozen=True)
@@ -47,6 +47,7 @@ def advance(
     batch = {batch}
     per_epoch = (n + batch - 1) // batch
 {allocate}
+{coefficients}
     for j in range(d):
 {clear}
     for leader in range(0, len(states), len(orders)):
@@ -106,7 +107,10 @@ def _hoisted(expression: sympy.Expr, scalars: dict[sympy.Expr, sympy.Symbol]) ->
     """The expression, with whatever is the same for all coordinates named in `scalars`."""
 
     def scalar(part: sympy.Expr) -> bool:
-        return all(symbol.name in Hyper._fields or symbol.name.startswith(_DECAY) for symbol in part.free_symbols)
+        return all(
+            symbol.name in Hyper._fields or symbol.name.startswith((_DECAY, COEFFICIENT))
+            for symbol in part.free_symbols
+        )
 
     if expression.is_Atom:
         return expression
@@ -207,6 +211,7 @@ def kernel_source(method: Formulas, variant: Variant) -> str:
         allocate=indent(
             "\n".join([f"stride = {stride}", *(f"{a} = {room.format(i)}" for i, a in enumerate(arrays))]), " " * 4
         ),
+        coefficients="\n".join(f"    _{COEFFICIENT}{j} = coefficients[{j}]" for j in range(len(method.coefficients))),
         clear=indent("\n".join(f"{array}[j] = 0.0" for array in scratch) or "pass", " " * 8),
         load=copy("row{0}[j] = states[run, {0}, j]"),
         store=copy("states[run, {0}, j] = row{0}[j]"),

@@ -1,7 +1,4 @@
-"""The plain compiled loop: any method that has lines, on any problem, under either clock.
-
-A *time* is a whole number: 2k + 1 is the settled state after k steps, and 2k the state after step k and before the
-lines that end its epoch."""
+"""The plain compiled loop: any method that has lines, on any problem, under either clock."""
 
 from collections.abc import Callable
 from dataclasses import replace
@@ -14,6 +11,7 @@ import numpy as np
 from shufflecheck.engines.jit import generated
 from shufflecheck.engines.loop_oracles import Failure, called_back, compiled_oracle, gradients_are_rows, python_oracle
 from shufflecheck.engines.loop_source import FAULTS, Source, loop_source
+from shufflecheck.engines.machine import PICKED, places_in_an_epoch
 from shufflecheck.engines.permutations import Draws
 from shufflecheck.engines.rewriting import Lines, rewritten
 from shufflecheck.kernel.oracles import problem_oracles
@@ -27,8 +25,6 @@ from shufflecheck_problems.base import Problem
 from shufflecheck_problems.errors import TooLarge, Unsupported
 from shufflecheck_problems.rational import Array, lift
 
-PICKED = "#picked"
-"""A slot that every method has here: the component of the latest step, from 1."""
 MAX_STATE = 2**28
 """Floats, in one run."""
 _WORK_AT_ONCE = 10**8
@@ -66,24 +62,23 @@ def _term_at(term: Evaluator[Float], scope: Scope[Float]) -> Callable[[int, floa
 class Loop:
     """It records the `watched` slots. With `track`, it also keeps how far from the start an oracle was asked."""
 
+    name = "compiled"
     lanes = 1
 
-    def __init__(
-        self, problem: Problem, clock: Clock, draws: Draws, watched: tuple[str, ...], *, track: bool = False
-    ) -> None:
+    def __init__(self, problem: Problem, clock: Clock, watched: tuple[str, ...], *, track: bool = False) -> None:
         if numba.config.DISABLE_JIT:
             raise Unsupported("NUMBA_DISABLE_JIT has turned the compiled engine off")
         method = clock.plan.method
         by_rows = bool(method.tables) and gradients_are_rows(problem)
         form = _form(method, frozenset(watched) & set(method.tables), clock.plan.batch > 1, by_rows, track)
         self._problem, self._clock, self._form, self._failure = problem, clock, form, Failure()
-        self.draws = draws
         self._start = lift(problem.start, False)
-        self._places = clock.per_epoch * draws.batch if clock.plan.clock == "steps" else problem.n
+        self._places = places_in_an_epoch(clock)
         offsets = self._lay_out(watched)
 
         scope = clock.scope(FLOATS)
-        etas = np.full(max(clock.ticks, 1), scope.oracle("eta")(np.arange(1.0, max(clock.ticks, 1) + 1)))
+        ticks = np.arange(1.0, 2 if scope.constant_steps else max(clock.ticks, 1) + 1)
+        etas = np.full(len(ticks), scope.oracle("eta")(ticks))
         if form.constants or form.lookups:
             scope = replace(scope, names={"d": np.float64(problem.d), **scope.names})
             scope = scope.with_oracles(problem_oracles(problem, FLOATS))
@@ -113,11 +108,8 @@ class Loop:
         if self.width > MAX_STATE:
             raise TooLarge(f"the method's state has {self.width:,} numbers; the limit is {MAX_STATE:,}")
         recorded = list(dict.fromkeys(spans[name] for name in watched))
-        firsts = {span: sum(length for _, length in recorded[:place]) for place, span in enumerate(recorded)}
         self._spans = np.array(recorded, dtype=np.int64).reshape(-1, 2)
-        self.recorded = sum(length for _, length in recorded)
-        self.columns = {name: slice(firsts[spans[name]], firsts[spans[name]] + spans[name][1]) for name in watched}
-        """Where each watched slot lies in a record. x and y share the whole point."""
+        self._recorded = sum(length for _, length in recorded)
         return np.array([spans[slot.name][0] for slot in self._form.lines.slots], dtype=np.int64)
 
     def start(self, runs: range) -> Array:
@@ -128,27 +120,24 @@ class Loop:
     def reach(self, states: Array) -> float:
         return float(np.sqrt(states[:, 1].max()))
 
-    def record(self, states: Array, runs: range, done: int, times: Array, draws: Draws | None = None) -> Array:
-        """(runs, times, numbers). The states are those after `done` steps, or -1 if they are new, and move to the last time.
-
-        The times must rise, and lie after the settled state of `done`."""
+    def record(self, states: Array, runs: range, done: int, times: Array, draws: Draws) -> Array:
         problem, last = self._problem, int(times[-1]) // 2
         work = np.zeros((self._form.source.rows + 1) * problem.d)
         scratch = work, np.zeros(self._places, np.uint32), np.zeros(problem.n, bool)
-        stride = max(self._clock.per_epoch // 8, _WORK_AT_ONCE // (len(runs) * (problem.d + 10) * self.draws.batch), 1)
+        stride = 1 + max(self._clock.per_epoch // 8, _WORK_AT_ONCE // (len(runs) * (problem.d + 10) * draws.batch))
         parts = []
         while done < last:
             check_time()
             end = min(max(done, 0) + stride, last)
             now = times if done < 0 and end == last else times[slice(*times.searchsorted([2 * done + 2, 2 * end + 2]))]
-            records = np.empty((len(runs), len(now) * self.recorded))
-            which: tuple[Any, ...] = (*(draws or self.draws), runs.start, states)
+            records = np.empty((len(runs), len(now) * self._recorded))
+            which: tuple[Any, ...] = (*draws, runs.start, states)
             marks = self._spans, np.concatenate([now, [_END]]), records
             fault = self._form.advance(*self._arguments, *which, *scratch, *marks, done, end)
             if self._failure.error is not None:
                 raise self._failure.error
             if fault:
                 raise Undefined(FAULTS[fault])
-            parts.append(records.reshape(len(runs), len(now), self.recorded))
+            parts.append(records.reshape(len(runs), len(now), self._recorded))
             done = end
         return parts[0] if len(parts) == 1 else np.concatenate(parts, axis=1)

@@ -85,7 +85,7 @@ def advance(
                 first = step * batch
                 size = {size}
                 share = size / n
-                lr = etas[uint64(k if by_steps else epoch)] * share
+                lr = etas[uint64(min(k if by_steps else epoch, len(etas) - 1))] * share
                 k += 1
                 component = np.int64(indices[uint64(first)])
                 state[0] = component + 1
@@ -434,7 +434,9 @@ def loop_source(lines: Lines, *, batched: bool, track: bool) -> Source:
     text = _TEMPLATE.format(
         fixed=indent("\n".join(writer.fixed), "    "),
         slots=indent("\n".join(slots), " " * 8),
-        size="batch if by_steps and draws_whole_batches(filled, listed, n) else min(batch, n - first)" if batched else "1",
+        size="batch if by_steps and draws_whole_batches(filled, listed, n) else min(batch, n - first)"
+        if batched
+        else "1",
         refresh_epochs=REFRESH_EPOCHS,
         **parts,
     )

@@ -70,8 +70,8 @@ _short_recipes = lru_cache(maxsize=256)(recipes_of)
 
 def listed_draws(paths: Array, n: int, batch: int, epochs: int) -> Draws:
     """Run k goes again and again through the epochs `paths[k]`, whose components count from 0."""
-    if paths.ndim != 3 or not paths.size or paths.min() < 0 or paths.max() >= n:
-        raise InputError(f"paths are an array (paths, epochs, places) of components from 0 to {n - 1}")
+    if paths.ndim != 3 or not paths.size or paths.shape[2] < n or paths.min() < 0 or paths.max() >= n:
+        raise InputError(f"paths are an array (paths, epochs, n) of components from 0 to {n - 1}")
     recipes = _LISTED + _KEY * (np.arange(epochs) % paths.shape[1])
     return Draws(recipes, np.ascontiguousarray(paths, np.uint32), 0, n, batch)
 
@@ -159,14 +159,17 @@ def fill(indices: Array, taken: Array, recipe: int, listed: Array, seed: int, n:
             indices[i], indices[places - 1 - i] = indices[places - 1 - i], indices[i]
 
 
+def drawn_epoch(draws: Draws, run: int, epoch: int, places: int) -> Array:
+    """The components of one epoch, all counted from 0."""
+    indices = np.zeros(places, np.uint32)
+    # Under NUMBA_DISABLE_JIT this is numpy's arithmetic, which warns as the generator wraps around.
+    with np.errstate(over="ignore"):
+        fill(indices, np.zeros(draws.n, bool), draws.recipes[epoch], *draws[1:], run)
+    return indices.astype(np.int64)
+
+
 def epoch_orders(
-    order: Order, n: int, epochs: range, *, seed: int = 0, run: int = 0, batch: int = 1, places: int | None = None
+    order: Order, n: int, epochs: range, *, seed: int = 0, run: int = 0, batch: int = 1
 ) -> Iterator[Array]:
-    """The components of each of these epochs, all counted from 0. An epoch has n places unless more are asked for."""
-    draws, taken = draws_of(order, n, batch, epochs.stop, seed), np.zeros(n, bool)
-    for epoch in epochs:
-        indices = np.zeros(places or n, np.uint32)
-        # Under NUMBA_DISABLE_JIT this is numpy's arithmetic, which warns as the generator wraps around.
-        with np.errstate(over="ignore"):
-            fill(indices, taken, draws.recipes[epoch], *draws[1:], run)
-        yield indices.astype(np.int64)
+    draws = draws_of(order, n, batch, epochs.stop, seed)
+    return (drawn_epoch(draws, run, epoch, n) for epoch in epochs)

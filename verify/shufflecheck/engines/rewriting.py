@@ -2,7 +2,7 @@
 
 1. A table of points that is read only as grad_f(j, p[j]) keeps those gradients instead.
 2. Where each gradient is a multiple of its row of the data, a table of gradients keeps only the multiples.
-3. A sum over a table is kept as a running sum. It is formed afresh every few epochs, so that rounding cannot build up.
+3. A sum of vectors over a table is kept as a running sum. It is formed afresh every few epochs.
 4. What cannot change in an epoch is computed when the epoch begins.
 
 Names that begin with # cannot be typed, so they never clash with a method's own."""
@@ -175,7 +175,8 @@ def _keeping_slopes(lines: Lines, table: str) -> Lines:
             j, point = (_replaced(argument, split) for argument in expr.arguments)
             return Call(ROW, (j, Call(SLOPE, (j, point))), expr.shape)
         if isinstance(expr, Local) and expr.name == table and expr.entry and expr.shape is Shape.PRIMAL:
-            return Call(ROW, (expr.entry, replace(expr, shape=Shape.SCALAR)), expr.shape)
+            j = _replaced(expr.entry, split)
+            return Call(ROW, (j, Local(table, Shape.SCALAR, j)), expr.shape)
         return None
 
     def part(assignments: tuple[Assignment, ...]) -> Iterator[Assignment | None]:
@@ -186,7 +187,9 @@ def _keeping_slopes(lines: Lines, table: str) -> Lines:
             if isinstance(value, Local) and value.name in slopes:
                 value = Call(ROW, (COMPONENT, slopes[value.name]), value.shape)
             slopes.pop(target.name, None)
-            own_row = isinstance(value, Call) and value.word == ROW and value.arguments[0] == (target.entry or COMPONENT)
+            own_row = (
+                isinstance(value, Call) and value.word == ROW and value.arguments[0] == (target.entry or COMPONENT)
+            )
             if target.name == table and own_row:
                 yield Assignment(replace(target, shape=Shape.SCALAR), children(value)[1])
             elif target.name == table:
@@ -239,7 +242,8 @@ def _with_running_sums(lines: Lines) -> Lines:
     def over_tables(expr: Expr) -> bool:
         if not isinstance(expr, Series) or expr.word not in ("Sum", "Mean"):
             return False
-        if (expr.first, expr.last) != (number(1), Name("n")):
+        # A sum of scalars is often divided by, or put under a root, where the rounding of a running sum would show.
+        if expr.shape is Shape.SCALAR or (expr.first, expr.last) != (number(1), Name("n")):
             return False
         inner = [node for node in nodes(expr.body) if isinstance(node, Local | Series)]
         own_entries = all(isinstance(node, Local) and node.entry == Name(expr.index) for node in inner)
@@ -298,7 +302,7 @@ def _with_hoisting(lines: Lines) -> Lines:
 
 
 def rewritten(program: Program, watched: frozenset[str], *, batched: bool, by_rows: bool) -> Lines:
-    """The `watched` slots keep their meaning. `by_rows` says that each gradient is a multiple of its row of the data."""
+    """The `watched` slots keep their meaning. With `by_rows`, each gradient is a multiple of its row of the data."""
     lines = _in_turn(program)
     if not batched:
         lines = _with_one_component(lines)

@@ -1,69 +1,55 @@
 """Many runs of one plan, on all cores, reduced as they go: memory does not grow with runs × epochs."""
 
-import threading
 from collections.abc import Callable, Sequence
-from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from functools import reduce
 from itertools import chain
-from typing import Any
 
 import numpy as np
 
-from shufflecheck.engines.compiled import Compiled, condensed
-from shufflecheck.engines.permutations import epoch_orders
+from shufflecheck.engines.compiled import condensed
+from shufflecheck.engines.machine import NEW, States, ends_of_epochs
+from shufflecheck.engines.machines import check_stop, in_threads, machine_for
+from shufflecheck.engines.permutations import draws_of, listed_draws
 from shufflecheck.engines.quantity import Quantity
-from shufflecheck.engines.reference import Reference
-from shufflecheck.execution.workers import cores, one_blas_thread
-from shufflecheck.language.plan import MAX_STEPPED_EPOCHS
+from shufflecheck.execution.workers import cores
+from shufflecheck.kernel.runs.clock import Clock
 from shufflecheck.methods import Plan
 from shufflecheck_problems.base import Problem
-from shufflecheck_problems.errors import TooLarge, Unsupported, unknown
 from shufflecheck_problems.rational import Array
 
-ENGINES = ("compiled", "reference")
-MAX_STEPS = 10**12
 _POINTS_AT_ONCE = 2**17
+_STATE_AT_ONCE = 2**21
 _WORK_AT_ONCE = 2 * 10**8
 
 
-class _Plain:
-    """The reference engine, with `Compiled`'s interface."""
+class ByEpochs:
+    """Runs of a plan, of which only the point after each epoch is wanted."""
 
-    lanes = 1
+    def __init__(self, problem: Problem, plan: Plan, engine: str | None, seed: int, runs: int, track: bool) -> None:
+        self._clock = Clock(plan, problem.n, plan.epochs)
+        self.machine = machine_for(problem, self._clock, plan.method.iterates, runs=runs, engine=engine, track=track)
+        self._draws = draws_of(plan.order, problem.n, plan.batch, self._clock.epochs, seed)
 
-    def __init__(self, problem: Problem, plan: Plan, seed: int) -> None:
-        self._problem, self._plan, self._seed = problem, plan, seed
+    def start(self, runs: range) -> States:
+        return self.machine.start(runs)
 
-    def start(self, runs: range) -> list[Any]:
-        return [Reference(self._problem, self._plan).start() for _ in runs]
+    def advance(self, states: States, runs: range, epochs: range, cycle: Array | None = None) -> tuple[Array, float]:
+        """Moves `states` through these epochs, counted from 0, in the plan's order or else in `cycle`'s.
 
-    def advance(self, states: Any, runs: range, epochs: range, cycle: Array | None = None) -> tuple[Array, float]:
-        engine, points = Reference(self._problem, self._plan), []
-        for index, run in enumerate(runs):
-            drawn = epoch_orders(self._plan.order, self._problem.n, epochs, seed=self._seed, run=run)
-            for epoch, indices in zip(epochs, drawn, strict=True):
-                chosen = indices if cycle is None else cycle[epoch % len(cycle)]
-                states[index] = engine.epoch(states[index], chosen, epoch + 1)
-                points.append(engine.point(states[index]))
-        return np.reshape(points, (len(runs), len(epochs), -1)), engine.reach
+        Gives the point after each, as (runs, epochs, d), and with `track` the farthest distance from the start."""
+        clock = self._clock
+        draws = self._draws if cycle is None else listed_draws(cycle[None], clock.n, clock.plan.batch, epochs.stop)
+        done = epochs.start * clock.per_epoch or NEW
+        points = self.machine.record(states, runs, done, ends_of_epochs(clock, epochs), draws)
+        return points, self.machine.reach(states)
 
 
 def stepper(
     problem: Problem, plan: Plan, *, engine: str | None = None, seed: int = 0, runs: int = 1, track: bool = False
-) -> Compiled | _Plain:
-    """The named engine; by default the compiled one wherever it can run."""
-    if engine not in (None, *ENGINES):
-        raise unknown("engine", str(engine), ENGINES)
-    if plan.epochs > MAX_STEPPED_EPOCHS or runs * plan.epochs * problem.n > MAX_STEPS:
-        raise TooLarge(f"sampling is limited to {MAX_STEPPED_EPOCHS:,} epochs and {MAX_STEPS:,} steps in all")
-    if engine != "reference":
-        try:
-            return Compiled(problem, plan, seed=seed, runs=runs, track=track)
-        except Unsupported:
-            if engine == "compiled":
-                raise
-    return _Plain(problem, plan, seed)
+) -> ByEpochs:
+    """On the named engine; by default the compiled one wherever it can run."""
+    return ByEpochs(problem, plan, engine, seed, runs, track)
 
 
 @dataclass
@@ -111,12 +97,14 @@ def sample(
     """Run k of a seed is the same on every engine, in every batch of runs and at any thread count."""
     problem = condensed(problem, plan)
     machine = stepper(problem, plan, engine=engine, seed=seed, runs=len(runs), track=track)
-    epoch_work = problem.n * (problem.d + 20) * (1 if isinstance(machine, Compiled) else 1000)
+    compiled, lanes = machine.machine.name == "compiled", machine.machine.lanes
+    epoch_work = problem.n * (problem.d + 20) * (1 if compiled else 1000)
     together = max(1, min(_POINTS_AT_ONCE // (plan.epochs * problem.d), 10**7 // (plan.epochs * epoch_work)))
+    together = max(1, min(together, _STATE_AT_ONCE // machine.machine.width))
     span = max(1, min(_POINTS_AT_ONCE // problem.d, _WORK_AT_ONCE // epoch_work))
     steps, wanted = plan.schedule.steps(plan.epochs), np.array(horizons or [plan.epochs])
     first = measured(problem, problem.start.astype(float)[None, None])
-    stop, done = threading.Event(), [0]
+    done = [0]
 
     def reduced(parts: dict[str, list[Array]], reach: float) -> Sample:
         curves = {name: np.hstack(blocks) for name, blocks in parts.items()}
@@ -124,7 +112,7 @@ def sample(
         scatter = {name: np.square(curve - mean[name]).sum(axis=0) for name, curve in curves.items()}
         count = len(next(iter(curves.values())))
         values = quantity.of(curves[quantity.measure], steps, wanted) if quantity else np.empty((count, 0))
-        return Sample(count, mean, scatter, values, reach, "compiled" if isinstance(machine, Compiled) else "reference")
+        return Sample(count, mean, scatter, values, reach, machine.machine.name)
 
     def some(task: range) -> list[Sample]:
         """One sample for each group of `together` runs. The groups fix how sums are rounded; tasks do not."""
@@ -133,9 +121,8 @@ def sample(
         parts = [{name: [np.repeat(v, len(task[g]), axis=0)] for name, v in first.items()} for g in groups]
         with np.errstate(all="ignore"):
             for begin in range(0, plan.epochs, span):
-                if stop.is_set():
-                    raise InterruptedError
                 epochs = range(begin, min(begin + span, plan.epochs))
+                check_stop()
                 points, distance = machine.advance(states, task, epochs)
                 reach = max(reach, distance)
                 for group, part in zip(groups, parts, strict=True):
@@ -145,14 +132,7 @@ def sample(
                 progress(done[0] / (len(runs) * plan.epochs))
             return [reduced(part, reach) for part in parts]
 
-    threads = cores() if isinstance(machine, Compiled) else 1
-    size = together * max(1, min(machine.lanes, len(runs) // threads) // together)
+    threads = cores() if compiled else 1
+    size = together * max(1, min(lanes, len(runs) // threads) // together)
     tasks = [runs[at : at + size] for at in range(0, len(runs), size)]
-    # BLAS rounds differently with threads of its own.
-    with one_blas_thread(), ThreadPoolExecutor(threads) as pool:
-        batches = (tasks[at : at + 16 * threads] for at in range(0, len(tasks), 16 * threads))
-        results = map(some, tasks) if len(tasks) == 1 else chain.from_iterable(pool.map(some, b) for b in batches)
-        try:
-            return reduce(Sample.joined, chain.from_iterable(results))
-        finally:
-            stop.set()
+    return reduce(Sample.joined, chain.from_iterable(in_threads(some, tasks, threads)))

@@ -15,6 +15,7 @@ from shufflecheck.symbolic import to_sympy
 from shufflecheck_problems.errors import Unsupported
 
 _SCALARS = {OF_THE_STEP.get(name, name): sympy.Symbol(name) for name in Hyper._fields}
+COEFFICIENT = "_coefficient"
 
 
 def gradient_names(query: int, game: bool) -> tuple[str, ...]:
@@ -35,6 +36,8 @@ class Formulas:
     step: tuple[sympy.Expr, ...]
     """The new value of each slot."""
     end_epoch: tuple[sympy.Expr, ...]
+    coefficients: tuple[str, ...] = ()
+    """Further parameters. The symbol of each is `COEFFICIENT` followed by its place here."""
 
     @property
     def expressions(self) -> list[sympy.Expr]:
@@ -76,21 +79,24 @@ class Formulas:
         return True
 
 
-def formulas(method: Method) -> Formulas:
-    """Raises `Unsupported` unless the method uses only vectors, the batch's gradient and the fields of `Hyper`."""
+def formulas(method: Method, *, coefficients: bool = False) -> Formulas:
+    """Raises `Unsupported` unless the method uses only vectors, the batch's gradient and the fields of `Hyper`.
+
+    With `coefficients`, it may also use any parameter."""
     program_of(method)
     assert isinstance(method, WrittenMethod)
-    return _formulas(method)
+    return _formulas(method, coefficients)
 
 
 @lru_cache(maxsize=256)
-def _formulas(method: WrittenMethod) -> Formulas:
+def _formulas(method: WrittenMethod, coefficients: bool) -> Formulas:
     program, queries = method.program, list[tuple[sympy.Expr, ...]]()
     reserved = {*Hyper._fields, *(name for query in range(100) for name in gradient_names(query, method.game))}
     for slot in program.slots:
         if slot.table or slot.shape is Shape.SCALAR or slot.name in reserved:
             raise Unsupported(f"the state {slot.name} of {method.name} is not one number for each coordinate")
     slots = tuple(method.slots.items())
+    further = tuple(sorted(program.parameters - _SCALARS.keys())) if coefficients else ()
 
     def after(lines: tuple[Line, ...]) -> tuple[sympy.Expr, ...]:
         values = {name: sympy.Symbol(name) for name, _ in slots}
@@ -101,6 +107,8 @@ def _formulas(method: WrittenMethod) -> Formulas:
                     return values[expr.name]
                 case Name() if expr.name in _SCALARS:
                     return _SCALARS[expr.name]
+                case Name() if expr.name in further:
+                    return sympy.Symbol(f"{COEFFICIENT}{further.index(expr.name)}")
                 case Call(word="grad" | "batch_x" | "batch_y"):
                     point = tuple(to_sympy(argument, leaf) for argument in expr.arguments)
                     if point not in queries:
@@ -114,7 +122,7 @@ def _formulas(method: WrittenMethod) -> Formulas:
         return tuple(values[name] for name, _ in slots)
 
     start, step, end_epoch = after(program.start), after(program.step), after(program.end_epoch)
-    return Formulas(method.name, method.game, slots, start, tuple(queries), step, end_epoch)
+    return Formulas(method.name, method.game, slots, start, tuple(queries), step, end_epoch, further)
 
 
 def formulas_if_any(method: Method) -> Formulas | None:
