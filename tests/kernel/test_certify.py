@@ -1,5 +1,6 @@
 """An assumption is met only on exact evidence: at its best constant it is, and just beyond that it is not."""
 
+from dataclasses import replace
 from fractions import Fraction
 
 import numpy as np
@@ -7,8 +8,9 @@ import pytest
 from flint import arb, fmpq
 
 from shufflecheck.checks.own_parameters import holds_in_floats, least_parameters
-from shufflecheck.kernel.certify import failed_assumption, unmet_assumption
+from shufflecheck.kernel.certify import failed_assumption, parameter_scope, unmet_assumption, unmet_inequality
 from shufflecheck.kernel.certify_forms import rational_minorant
+from shufflecheck.language.arithmetic import Irrational
 from shufflecheck.language.expr import apply, number
 from shufflecheck.language.formula import Formula
 from shufflecheck.language.schedules import Schedule
@@ -40,6 +42,10 @@ CONE = Cone([np.eye(2), [[0, 3], [3, 0]]], [1, 1])
 """max(‖w‖²/2, 3w₁w₂)."""
 GAME = RationalQuadratic([[[1, 2], [2, -4]]], [[0, 0]], [3, 4], split=1)
 """Φ = x²."""
+MOVED_GAME = RationalQuadratic([[[1, 2, 0], [2, -4, 0], [0, 0, -1]]], [[0, 2, 1.5]], [3, 4, 0], split=1, levels=[0.125])
+"""Φ = x² + x + 7/4."""
+RAISED = RationalQuadratic([[[1]], [[1]]], [[0], [0]], [1], levels=[-3, -1])
+ROWS = Piecewise([[2], [3]], [0, 0], 1, counts=[2, 1])
 BENT_GAME = PiecewiseGame([[1, 2]], [0], (1, 1), knots=[0], curvature=3, response=1)
 
 
@@ -64,6 +70,18 @@ LEAST = [
     (PLANE, "-F(w) <= Min(c, 7)", 1),
     (PLANE, "norm(w(0) - w_star) <= c", 2),
     (PLANE, "Sum(norm(grad_f(j, w_star))**2, (j, 1, n)) <= c", 8),
+    (PLANE, "dot(w(0) - w, w) <= c", Fraction(5, 4)),
+    (PLANE, "norm(w)*norm(w) <= c*norm(w)**2", 1),
+    (RAISED, "-f(j, w) <= c + 3*F(w)", 9),
+    (
+        ROWS,
+        "Sum(norm(w)**2*k, (k, 1, n - 1)) + Product(norm(grad_f(j, w(0))), (j, 1, n))*norm(w)**2 <= c*norm(w)**2",
+        15,
+    ),
+    (ROWS, "Product(norm(grad_f(j, w(0))), (j, 1, n)) <= c", 12),
+    (ROWS, "Max(norm(grad_f(j, w)), (j, 1, n)) <= c*norm(w)", 3),
+    (MOVED_GAME, "Phi(x) <= c + 2*norm(x)**2", 2),
+    (MOVED_GAME, "norm(grad_Phi(x) - grad_Phi(u)) <= c*norm(x - u)", 2),
     (HUBER, "norm(grad_f(j, w)) <= c", 4),
     (HUBER, "norm(grad_f(j, w)) - 1 <= c", 3),
     (HUBER, "norm(grad_f(j, w) - grad_f(j, v))**2 <= c*dot(grad_f(j, w) - grad_f(j, v), w - v)", 3),
@@ -113,6 +131,17 @@ def test_parameters_that_shrink_and_that_trade_off():
     [
         (PLANE, "norm(w)**3 <= c + norm(w)**2"),
         (PLANE, "F(w)*F(w) <= c"),
+        (PLANE, "F(w)*norm(w) <= c"),
+        (PLANE, "norm(w)*F(w) <= c"),
+        (PLANE, "sqrt(norm(w)) <= c"),
+        (PLANE, "norm(F(w)*w) <= c"),
+        (PLANE, "norm(F(w)*w(0)) <= c"),
+        (PLANE, "norm(w*w) <= c"),
+        (PLANE, "2**F(w) <= c"),
+        (PLANE, "Max(norm(grad_f(k, w) - grad_f(j, w)), (k, 1, n)) <= c"),
+        (PLANE, "Max(k*norm(w), (k, 0, n)) <= c*norm(w)"),
+        (Quadratic(np.eye(70), np.zeros((1, 70)), np.ones(70)), "norm(w - v) <= c*norm(w - v)"),
+        (Piecewise([[1] * 1002], [0], 1, knots=range(1001)), "norm(w - v) <= c*norm(w - v)"),
         (PLANE, "exp(F(w)) <= c"),
         (PLANE, "sqrt(F(w)) <= c*norm(w) + c"),
         (PLANE, "1/(1 + norm(w)**2) <= c"),
@@ -137,7 +166,47 @@ def test_what_is_known_on_a_piece_is_used_only_in_its_favour():
     assert unmet(CONE, secant, c=1) is None and unmet(CONE, secant, c=1 + HAIR)
     assert least_parameters(claim_with(CONE, secant), CONE, {}) == {"c": 1}
     assert unmet(CONE, "F(w) <= c*norm(w)**2", c=1)
+    assert unmet(CONE, "dot(grad_F(w), w) >= F(w)/2 + c*norm(w)**2", c=Fraction(3, 4)) is None
+    assert unmet(CONE, "dot(grad_F(w), w) >= 3*F(w) - c*norm(w)**2", c=Fraction(3, 2) - HAIR)
     assert unmet(CONE, "convex", R=9, sigma_star=9) and unmet(CONE, "smooth", L=99)
+
+
+def test_an_index_that_is_not_only_a_component_takes_every_value():
+    assert unmet(ROWS, "Max(k*norm(w), (k, 1, n)) <= c*norm(w)", c=3) is None
+    assert unmet(Piecewise([[1]], [0], 1, counts=[3]), "Max(k*norm(w), (k, 1, n)) <= c*norm(w)", c=3 - HAIR)
+
+
+def test_many_identical_components_are_tested_once():
+    crowd = Piecewise([[1], [2]], [0, 0], 1, counts=[10**7 - 1, 1])
+    assert unmet(crowd, "Mean(f(j, w), (j, 1, n)) <= c*norm(w)**2", "f(j, w) <= c*norm(w)**2", "0 <= F(w)", c=1) is None
+
+
+def test_what_speaks_of_the_run_is_left_to_the_run():
+    claim = claim_with(PLANE, "F(w(T)) <= F(w(0)) + c")
+    assert unmet_assumption(claim, PLANE, {"n": 2}) is None
+    scope = parameter_scope({"n": 2, "T": 1, "t": 0, "c": 1}, None, exact=True)
+    assert "speaks of the run" in unmet_inequality(claim.written_out[0], PLANE, scope)
+    assert "every tick" in unmet_inequality(claim_with(PLANE, "t <= c").written_out[0], PLANE, scope)
+
+
+def test_a_buffer_is_not_taken_for_the_start():
+    method = {"start": {"x": "5*w"}, "step": ["x = w", "w = w - lr*grad(x)"]}
+    claim = claim_with(PLANE, "smooth").edited(method=method, assume=["norm(x(0)) <= c"])
+    assert claim.written_out[0].on_the_run or unmet_assumption(claim, PLANE, {"n": 2, "c": 3})
+
+
+def test_constants_of_one_assumption_are_no_evidence_for_another():
+    saddle = RationalQuadratic([[[3]], [[-1]]], [[0], [0]], [1])
+    assert unmet(saddle, "mean-convex", R=1, sigma_star=0) is None
+    certificate = replace(saddle.certificate, failures={"mean-convex": "it is said to fail"})
+    claim = claim_with(saddle, "mean-convex")
+    assert failed_assumption(claim, Cone([[[1]]], [2], n=2), {"n": 2, "R": 1, "sigma_star": 0}, None, certificate)
+
+
+def test_a_certificate_on_a_ball_is_taken_only_if_it_is_given():
+    claim, values = claim_with(PLANE, "bounded-gradient"), {"n": 2, "G": 100}
+    assert failed_assumption(claim, PLANE, values, certificate=PLANE.on_ball(1)) is None
+    assert failed_assumption(claim, PLANE, values)
 
 
 def test_strict_inequalities_and_equations():
@@ -166,6 +235,11 @@ def test_irrational_values_are_taken_at_their_demanding_end():
         assert unmet(PLANE, line, L=root(16 + HAIR), c=root(16 + HAIR)) is None
         assert unmet(PLANE, line, L=root(16 - HAIR**4), c=root(16 - HAIR**4))
     assert unmet(PLANE, "bounded-below", "pl", Delta=4, g0=4, mu_pl=root(4 + HAIR**4))
+    unknown = Irrational(5.0, number(5), lambda: arb("nan"))
+    assert unmet(PLANE, "smooth", L=unknown)
+    assert unmet(PLANE, "norm(w(0)) <= c", c=root(5 + HAIR)) is None and unmet(
+        PLANE, "norm(w(0)) <= c", c=root(5 - HAIR)
+    )
     ball = np.array([[fmpq(1), arb(0, 2)], [arb(0, 2), fmpq(1)]], dtype=object)
     assert rational_minorant(ball)[0, 0] <= -1
 
@@ -207,6 +281,7 @@ def test_the_problem_must_be_of_the_claims_kind():
     in_d = claim_with(PLANE, "smooth").edited(bound="d")
     assert "dimension" in unmet_assumption(in_d, PLANE, {"n": 2, "L": 4, "d": 1})
     assert unmet_assumption(in_d, PLANE, {"n": 2, "L": 4, "d": 2}) is None
+    assert unmet_assumption(in_d.edited(parameters=["d"]), PLANE, {"n": 2, "L": 4, "d": 7}) is None
 
 
 def test_what_rests_on_trust_supports_and_never_refutes():

@@ -6,7 +6,7 @@ import pytest
 from shufflecheck.kernel.oracles import Oracles, problem_oracles
 from shufflecheck.language.arithmetic import FLOATS, RIGOROUS, Undefined
 from shufflecheck.language.words import ORACLES
-from shufflecheck_problems import Piecewise, RationalQuadratic, regularise
+from shufflecheck_problems import Custom, Piecewise, RationalQuadratic, regularise
 from shufflecheck_problems.errors import Unsupported
 from shufflecheck_problems.rational import lift
 
@@ -73,3 +73,24 @@ def test_a_component_that_does_not_exist(j):
 def test_floats_taken_on_trust_give_no_exact_value():
     with pytest.raises(Unsupported):
         Oracles(Piecewise([[1]], [0], 1, rounded=True), RIGOROUS)
+    with pytest.raises(Unsupported):
+        Oracles(Custom(lambda i, w: w, n=1, start=[1.0], constants={}), RIGOROUS)
+    with pytest.raises(Unsupported):
+        Oracles(LASSO, object())
+
+
+def test_a_scalar_fills_a_vector_whose_length_is_known():
+    words = problem_oracles(LASSO, FLOATS)
+    assert words["dot"](2.0, np.ones(2)) == words["dot"](np.ones(2), 2.0) == 4
+    with pytest.raises(Unsupported):
+        words["dot"](2.0, 2.0)
+
+
+def test_scalars_keep_an_axis_only_where_runs_differ():
+    many, one = np.ones((3, 2)), np.ones(2)
+    batched, plain = problem_oracles(LASSO, RIGOROUS, batched=True), problem_oracles(LASSO, FLOATS)
+    assert np.shape(batched["f"](lift([[1], [2], [1]], True), lift(many, True))) == (3, 1)
+    assert np.shape(batched["f"](lift(1, True)[()], lift(one, True))) == ()
+    assert np.shape(plain["f"](np.array([1.0, 2, 1]), many)) == (3,)
+    assert plain["f"](np.array([1.0, 2, 1]), many).tolist() == [-1, -1, -1]
+    assert plain["grad_f"](np.array([1.0, 2]), one).tolist() == [[-1, 1], [-1, 3]]

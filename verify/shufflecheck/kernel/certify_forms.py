@@ -64,8 +64,6 @@ class Forms(Arithmetic[Value]):
         return self.base.number(value)
 
     def whole(self, value: Value) -> int:
-        if _varies(value):
-            raise _refused("an index that depends on a point")
         return self.base.whole(value)
 
     def fold(self, word: str, term: Callable[[Value], Value], indices: range, at_once: bool) -> Value:
@@ -110,7 +108,7 @@ class Forms(Arithmetic[Value]):
         if isinstance(value, Scalar):
             return value
         if isinstance(value, Vector) or self._array(value).ndim:
-            raise _refused("a vector where a scalar belongs")
+            raise _refused("a vector where only a scalar can stand")
         return Scalar(np.outer(self._one, self._one) * self._array(value))
 
     def vector(self, value: Value, length: int) -> Array:
@@ -118,7 +116,7 @@ class Forms(Arithmetic[Value]):
         if isinstance(value, Vector):
             return value.matrix
         if isinstance(value, Scalar):
-            raise _refused("a scalar where a vector belongs")
+            raise _refused("a value that depends on a point in each coordinate of a vector")
         return np.outer(np.broadcast_to(self._array(value), length), self._one)
 
     def _matrices(self, a: Value, b: Value) -> tuple[Array, Array]:
@@ -136,12 +134,15 @@ class Forms(Arithmetic[Value]):
     def _multiply(self, a: Value, b: Value) -> Value:
         if not _varies(a):
             a, b = b, a
-        if isinstance(a, Vector) and not _varies(b):
-            return Vector(a.matrix * self._array(b)[..., None])
-        if not _varies(b) and not self._array(b).ndim and isinstance(a, Scalar):
-            factor = self._array(b)
-            return Scalar(a.matrix * factor, tuple((np.asarray(c * factor), Q) for c, Q in a.roots))
-        return self._product(self.scalar(a), self.scalar(b))
+        if _varies(b):
+            return self._product(self.scalar(a), self.scalar(b))
+        factor = self._array(b)
+        if isinstance(a, Vector):
+            return Vector(a.matrix * factor[..., None])
+        scalar = self.scalar(a)
+        if factor.ndim:
+            raise _refused("a vector times a value that depends on a point")
+        return Scalar(scalar.matrix * factor, tuple((np.asarray(c * factor), Q) for c, Q in scalar.roots))
 
     def _product(self, a: Scalar, b: Scalar) -> Scalar:
         """Of two sums of a constant and norms."""
@@ -152,7 +153,7 @@ class Forms(Arithmetic[Value]):
         roots += [(np.asarray(c * a.matrix[-1, -1]), Q) for c, Q in b.roots]
         for c, P in a.roots:
             for e, Q in b.roots:
-                if P is not None and Q is not None and (P is Q or (P == Q).all()):
+                if P is not None and np.array_equal(P, cast(Array, Q)):
                     matrix = matrix + P * np.asarray(c * e)
                 else:
                     roots.append((np.asarray(c * e), None))
@@ -164,7 +165,7 @@ class Forms(Arithmetic[Value]):
         return self._multiply(a, self.base.function("/")(self.number(1), b))
 
     def _power(self, a: Value, exponent: Value) -> Value:
-        if _varies(exponent) or not np.all(exponent == self.number(2)):
+        if not np.all(exponent == self.number(2)):
             raise _refused("a power other than a square")
         return self._multiply(a, a)
 
@@ -178,8 +179,6 @@ class Forms(Arithmetic[Value]):
         return Scalar(self.scalar(self.number(0)).matrix, ((self._array(self.number(1)), square),))
 
     def dot(self, a: Value, b: Value) -> Scalar:
-        if not isinstance(a, Vector) and not isinstance(b, Vector):
-            raise _refused("a scalar where a vector belongs")
         left, right = self._matrices(a, b)
         return _symmetric(left.T @ right)
 
