@@ -39,6 +39,13 @@ def lint(session: nox.Session) -> None:
     session.run("mypy", "--strict")
 
 
+@nox.session
+def mutants(session: nox.Session) -> None:
+    """Change the kernel in thousands of small ways, and see that its tests catch each."""
+    session.install("-e", ".[test]", "coverage>=7.6")
+    session.run("python", "tests/mutation/run.py", *session.posargs)
+
+
 @nox.session(reuse_venv=False)
 def minimum(session: nox.Session) -> None:
     """Install the oldest version of each library that pyproject.toml allows, and run the main commands."""
