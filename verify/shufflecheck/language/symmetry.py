@@ -51,3 +51,8 @@ def treats_components_alike(expr: Expr, components: frozenset[str] = _ALWAYS) ->
         elif not (isinstance(component, Name) and component.name in components):
             return False
     return all(treats_components_alike(child, components) for child in rest)
+
+
+def indexes_only_components(series: Series) -> bool:
+    """Whether its index is never used as a number."""
+    return treats_components_alike(series.body, _ALWAYS | {series.index})

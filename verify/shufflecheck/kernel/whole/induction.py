@@ -44,12 +44,14 @@ class Features:
 
 
 class Induction:
+    takes_tables = False
+
     def __init__(self, claim: Claim, features: Features, inner: frozenset[str] = frozenset()) -> None:
         """`inner` names the variables that change inside a tick."""
         if not isinstance(claim.method, WrittenMethod):
             raise Unsupported("a method that has no formulas")
         self.program = claim.method.program
-        if any(slot.table or slot.shape is Shape.SCALAR for slot in self.program.slots):
+        if any((slot.table and not self.takes_tables) or slot.shape is Shape.SCALAR for slot in self.program.slots):
             raise Unsupported("a method that keeps a table or a number")
         self.claim, self.features, self.inner = claim, features, inner
         self.arithmetic = Symbolic(claim)
@@ -74,6 +76,13 @@ class Induction:
         if goal.rule == "sum" and not self.features.time_degree and silent and harmless:
             symbols.intervals[STEP] = POSITIVE
 
+    def problem(self) -> Problem:
+        """For a further obligation."""
+        return Problem(self.arithmetic)
+
+    def past(self, problem: Problem, state: Mapping[str, Vector], slot: str, entry: Value | None) -> Vector:
+        return state[slot]
+
     def tick(self) -> Tick[Value]:
         epoch = self.symbols.now + 1 if self.claim.clock == "epochs" else None
         return Tick(Ratio.symbol(STEP) * self.share, self.share, t=epoch)
@@ -91,7 +100,7 @@ class Induction:
 
     def weight(self, name: str) -> Ratio:
         """How much of the iterate a slot starts with: 1 for a point, and 0 for a direction."""
-        first = self.started_at(Problem(self.arithmetic), unknown("w", (0, 1)))[name]
+        first = self.started_at(self.problem(), unknown("w", (0, 1)))[name]
         return as_ratio(first.terms.get(Basis("w", self.blocks[name]), ZERO))
 
     def any_state(self, problem: Problem, first: bool = False) -> State:
@@ -105,7 +114,7 @@ class Induction:
 
     def tie_buffers(self, last_lines: Callable[[Problem, State], State]) -> None:
         """Finds the buffers that the last lines of a tick always set as the start does."""
-        problem = Problem(self.arithmetic)
+        problem = self.problem()
         after = last_lines(problem, {name: basis_vector(f"any {name}", block) for name, block in self.blocks.items()})
         again = self.started_at(problem, self.point(after))
         self.tied = {
@@ -173,7 +182,7 @@ class Induction:
         def past(slot: str, tick: Ratio, inner: Ratio | None, entry: Value | None) -> Value:
             if slot not in moments.get((tick, inner), {}):
                 raise Unsupported("an iterate that this kind of induction does not hold")
-            return moments[tick, inner][slot]
+            return self.past(problem, moments[tick, inner], slot, entry)
 
         scope = (scope or problem.scope() | {"t": self.symbols.now}).with_oracles({PAST: past})
         values = ((self.arithmetic.value(expr, scope, problem.series), weight) for expr, weight in terms.items())
@@ -196,18 +205,18 @@ class Induction:
         if goal.factor != ONE:
             self.obligations.add("the factor", KNOWN, scalar(UNIT) * goal.factor)
         if not self.claim.lemma:
-            problem = Problem(self.arithmetic)
+            problem = self.problem()
             state = self.any_state(problem, first=True)
             self.potential("start", problem, state, ZERO, -ONE)
             known = self.form(goal.initial, problem, {(ZERO, None): state})
             self.conclude("start", problem, known, problem.facts({name: state[name] for name in self.iterates}))
 
-            problem = Problem(self.arithmetic)
+            problem = self.problem()
             state = self.any_state(problem)
             self.potential("finish", problem, state, ticks, ONE)
             self.conclude("finish", problem, self.form(goal.final, problem, {(ticks, None): state}))
         if self._weighted_by_step():
-            problem = Problem(self.arithmetic)
+            problem = self.problem()
             self.potential("smaller step", problem, self.any_state(problem), self.symbols.now + 1, ONE, slope=True)
             self.conclude("smaller step", problem, Form())
         return self.obligations.system(self.symbols.region)

@@ -23,6 +23,7 @@ from shufflecheck.kernel.gram.semidefinite import positive_semidefinite
 from shufflecheck.kernel.whole.box import Box
 from shufflecheck.kernel.whole.ratio import ONE, ZERO, Ratio
 from shufflecheck.kernel.whole.region import Change, Region
+from shufflecheck.kernel.whole.squares import is_sum_of_squares
 from shufflecheck_problems.errors import InvalidEvidence
 
 KNOWN = "1"
@@ -120,7 +121,7 @@ class Solution:
     values: dict[str, Ratio]
     """An unknown that is not here is 0."""
     layouts: dict[str, Layout]
-    """By the name of the inequality. One that has none must be diagonal, with evident signs."""
+    """By the name of the inequality. One that has none is checked by completing squares: see `squares`."""
 
 
 def check_solution(system: System, solution: Solution) -> None:
@@ -145,7 +146,7 @@ def check_solution(system: System, solution: Solution) -> None:
         if inequality.equation:
             holds = not matrix
         elif layout is None:
-            holds = all(row == column and box.nonnegative(value) for (row, column), value in matrix.items())
+            holds = is_sum_of_squares(box, matrix, len(inequality.rows))
         else:
             holds = _semidefinite_on(box, matrix, len(inequality.rows), layout)
         if not holds:

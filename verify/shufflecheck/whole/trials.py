@@ -1,0 +1,180 @@
+"""Tests in floating point whether a system can be met at a few points of its box.
+
+The points come in groups. Those of one group differ only in what changes during a run, such as the tick, so they share
+the unknowns that must keep their values. Each group is one small semidefinite program, which finds the least s by which
+every inequality must be loosened. A tight system has s = 0, so no interior is needed."""
+
+import random
+from collections.abc import Collection, Sequence
+
+import numpy as np
+from flint import fmpq
+from scipy import sparse
+
+from shufflecheck.kernel.whole.box import Interval
+from shufflecheck.kernel.whole.ratio import Ratio
+from shufflecheck.kernel.whole.system import KNOWN, Affine, System
+from shufflecheck.language.deadline import check_time
+from shufflecheck.proofs.conic import Conic, Floats, Rows, solve_with_clarabel
+from shufflecheck.whole.pointwise import Point, value_at
+
+TOLERANCE = 1e-7
+LARGEST = 1e4
+"""Of an unknown, in the units in which its largest coefficient is 1."""
+GROUPS = 8
+
+
+def coordinate(interval: Interval, place: float, rng: random.Random, reach: int = 12) -> fmpq:
+    """At the low end for the place 0, at the high end for 1, and otherwise inside. An end that is left out is
+    approached to about 1/reach. The numbers are irregular, so that no two are equal by chance."""
+    jitter = fmpq(rng.randint(90, 110), 101)
+    if place == 0:
+        share = fmpq(0) if interval.has_low else jitter / reach
+    elif place == 1:
+        share = fmpq(1) if interval.has_high and interval.high is not None else 1 - jitter / reach
+    else:
+        share = fmpq(round(place * 64), 64) * jitter
+    if interval.high is None:
+        return interval.low + share / (1 - share)
+    return interval.low + share * (interval.high - interval.low)
+
+
+def random_place(rng: random.Random) -> float:
+    return rng.choice([0, 1, rng.uniform(0.25, 0.75)])
+
+
+class _Group:
+    """The inequalities at the points of one group, as scaled rows with a column for each unknown and one for 1."""
+
+    def __init__(self, system: System, points: list[Point], shared: Collection[str]) -> None:
+        self.points, self.shared = points, shared
+        self.columns: dict[tuple[str, int], int] = {(KNOWN, 0): 0}
+        self._values: list[dict[int, tuple[Ratio, float]]] = [{} for _ in points]
+        changing = {name for name in points[0] if any(point[name] != points[0][name] for point in points)}
+        places = []
+        for old in system.inequalities:
+            varies = any(name != KNOWN and name not in shared for entry in old.entries.values() for name in entry)
+            repeated = old.name.startswith("the sign of") or varies or any(c.variables & changing for c in old.coefficients)
+            for index in range(len(points) if repeated else 1):
+                places.append((old, index))
+                for name in (name for entry in old.entries.values() for name in entry):
+                    self.columns.setdefault(self._key(name, index), len(self.columns))
+        self.names = [name for name, _ in self.columns]
+        self.equations: list[Floats] = []
+        self.signs = [column for (name, _), column in self.columns.items() if name != KNOWN and system.unknowns[name].nonnegative]
+        self.blocks: list[Floats] = []
+        for old, index in places:
+            if old.name.startswith("the sign of"):
+                continue
+            block = np.zeros((len(old.rows), len(old.rows), len(self.columns)))
+            for (a, b), entry in old.entries.items():
+                block[a, b] = block[b, a] = self.row(entry, index)
+            block /= np.abs(block).max() or 1.0
+            (self.equations if old.equation else self.blocks).append(block[0, 0] if old.equation else block)
+        every = np.vstack([*self.equations, *(block.reshape(-1, len(self.columns)) for block in self.blocks)])
+        largest = np.abs(every).max(axis=0)
+        self.units = 1 / np.where(largest > 0, largest, 1.0)
+
+    def _key(self, name: str, index: int) -> tuple[str, int]:
+        return name, 0 if name == KNOWN or name in self.shared else index
+
+    def row(self, affine: Affine, index: int) -> Floats:
+        row, known = np.zeros(len(self.columns)), self._values[index]
+        for name, coefficient in affine.items():
+            if id(coefficient) not in known:
+                known[id(coefficient)] = coefficient, float(value_at(coefficient, self.points[index]))
+            row[self.columns[self._key(name, index)]] = known[id(coefficient)][1]
+        return row
+
+    def shortfall(self, used: Collection[str], equations: Sequence[Affine]) -> float:
+        """The least s, if the other unknowns are 0 and the equations hold."""
+        kept = np.array([name == KNOWN or name in used for name in self.names])
+        zero = list(self.equations)
+        for equation in equations:
+            for index in range(len(self.points)):
+                try:
+                    zero.append(self.row(equation, index))
+                except ZeroDivisionError:
+                    continue
+        count, units = int(kept.sum()), self.units[kept]
+
+        def rows(table: Floats, loosened: Floats) -> Rows:
+            """The first column, which was that of 1, becomes that of s."""
+            matrix = np.column_stack([loosened, table[:, 1:]])
+            return Rows(sparse.csr_array(matrix), -table[:, 0])
+
+        exact = np.array(zero).reshape(-1, len(kept))[:, kept] * units
+        exact = exact[np.abs(exact).max(axis=1, initial=0) > 0]
+        exact /= np.abs(exact).max(axis=1, keepdims=True, initial=0)
+        identity = np.eye(len(kept))
+        scalars = [identity[self.signs][:, kept]]
+        matrices = []
+        for block in self.blocks:
+            part = block[:, :, kept] * units
+            live = np.flatnonzero(part.any(axis=(1, 2)))
+            part = part[np.ix_(live, live)].reshape(-1, count)
+            if len(live) == 1:
+                scalars.append(part)
+            elif len(live):
+                matrices.append(rows(part, np.eye(len(live)).ravel()))
+        soft = np.vstack(scalars)
+        soft = soft[soft.any(axis=1)]
+        one, others = np.eye(count)[:1], np.eye(count)[1:]
+        limits = np.vstack([one * 1e-3, LARGEST * one + others, LARGEST * one - others])
+        loosened = np.concatenate([np.ones(len(soft) + 1), np.zeros(2 * count - 2)])
+        problem = Conic(one[0], rows(np.vstack([soft, limits]), loosened), matrices, rows(exact, np.zeros(len(exact))))
+        answer = solve_with_clarabel(problem)
+        return np.inf if answer is None else float(answer.unknowns[0])
+
+
+class Trials:
+    def __init__(self, system: System, seed: int) -> None:
+        self.system, self.rng = system, random.Random(seed)
+        region = system.region
+        used = {name for old in system.inequalities for c in old.coefficients for name in c.variables}
+        self.intervals = {name: region.box.intervals[name] for name in sorted(used)}
+        self.shared = {name for name, unknown in system.unknowns.items() if unknown.independent_of}
+        changing = frozenset[str]().union(*(unknown.independent_of for unknown in system.unknowns.values()))
+        self.inner = [name for name in self.intervals if region.depends_on(Ratio.symbol(name)) & changing]
+        self.groups: list[_Group] = []
+        self.count = 0
+        """How many tests have been made."""
+        self.points = [self._point(dict.fromkeys(self.intervals, 0.5))]
+        # Every other group is the mirror image of the one before, so that both ends of each variable are seen.
+        for _ in range(GROUPS // 2):
+            places = {name: random_place(self.rng) for name in self.intervals}
+            self.points += [self._point(places), self._point({name: 1 - place for name, place in places.items()})]
+
+    def _point(self, places: dict[str, float]) -> Point:
+        def reach(name: str) -> int:
+            """A variable on all of (0, ∞) mostly sets a scale, and would only make the numbers uneven."""
+            interval = self.intervals[name]
+            return 4 if interval.high is None and not interval.has_low else 12
+
+        return {name: coordinate(self.intervals[name], place, self.rng, reach(name)) for name, place in places.items()}
+
+    def add(self, point: Point) -> None:
+        """A point at which an attempt failed. It is tried first from now on."""
+        self.points.insert(0, {**self.points[0], **point})
+        self.groups.insert(0, self._group(self.points[0]))
+
+    def _group(self, point: Point) -> _Group:
+        rounds = [0, 1, 0.5, 0.75] if self.inner else []
+        inside = [{name: place for name in self.inner} for place in rounds]
+        if len(self.inner) > 1:
+            inside += [{name: (k + first) % 2 for k, name in enumerate(self.inner)} for first in (0, 1)]
+        return _Group(self.system, [point, *({**point, **self._point(places)} for places in inside)], self.shared)
+
+    def failure(self, used: Collection[str], equations: Sequence[Affine] = ()) -> Point | None:
+        """A point at which the system cannot be met with these unknowns and equations, if there is one."""
+        self.count += 1
+        for index in range(len(self.points)):
+            check_time()
+            if index == len(self.groups):
+                self.groups.append(self._group(self.points[index]))
+            if self.groups[index].shortfall(used, equations) > TOLERANCE:
+                # What has failed once is likely to fail next.
+                self.groups.insert(0, self.groups.pop(index))
+                self.points.insert(0, self.points.pop(index))
+                return self.points[0]
+        return None
