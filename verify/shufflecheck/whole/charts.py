@@ -35,7 +35,7 @@ class Range:
     high: Ratio | None
 
 
-def _rank(symbol: str) -> tuple[int, str]:
+def rank(symbol: str) -> tuple[int, str]:
     if symbol in _INNERMOST:
         return _INNERMOST.index(symbol) - len(_INNERMOST), symbol
     return (_OUTERMOST.index(symbol) + 1 if symbol in _OUTERMOST else 0), symbol
@@ -46,12 +46,12 @@ def ranges(region: Region, symbols: set[str], may_split: bool) -> list[Range]:
     box = region.box
     conditions = [_essential(box, condition.value) for condition in region.conditions]
     conditions = [condition for condition in conditions if not box.nonnegative(condition)]
-    waiting = sorted(symbols.union(*(condition.variables for condition in conditions)), key=_rank)
+    waiting = sorted(symbols.union(*(condition.variables for condition in conditions)), key=rank)
     found: list[Range] = []
     while waiting:
         options = [_Limits(box, symbol, conditions) for symbol in waiting]
         # A size is taken out last, because its own range is what makes 1/n a good coordinate.
-        best = min(options, key=lambda option: option.trouble + 1.5 * (_rank(option.symbol) >= _rank("beta")))
+        best = min(options, key=lambda option: option.trouble + 1.5 * (rank(option.symbol) >= rank("beta")))
         for limits in (best.lows, best.highs):
             if len(limits) > 1 and may_split and "eta" not in (limits[0] - limits[1]).variables:
                 raise Crossing(_essential(box, limits[0] - limits[1]))

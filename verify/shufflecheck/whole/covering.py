@@ -21,9 +21,11 @@ from shufflecheck.kernel.whole.certificate import (
 )
 from shufflecheck.kernel.whole.epoch import POSITION
 from shufflecheck.kernel.whole.region import Condition
+from shufflecheck.kernel.whole.step import StepPlan
 from shufflecheck.kernel.whole.system import check_solution
 from shufflecheck.language.claim import Claim
 from shufflecheck.language.schedules import CLASSES
+from shufflecheck.whole import one_step
 from shufflecheck.whole.charts import Crossing
 from shufflecheck.whole.elimination import NoProof
 from shufflecheck.whole.plans import plans_for
@@ -54,7 +56,11 @@ def _attempt(claim: Claim, conditions: tuple[Condition, ...], plan: Plan, pieces
     system = derive(claim, plan, conditions)
     if pieces > 1 and POSITION not in system.region.box.intervals:
         raise NoProof("there is no position to cut", progress=-1)
-    solution = yield from search(system, pieces, may_split=len(conditions) < MAX_SPLITS)
+    may_split = len(conditions) < MAX_SPLITS
+    if isinstance(plan, StepPlan):
+        solution = yield from one_step.search(system, may_split)
+    else:
+        solution = yield from search(system, pieces, may_split)
     check_solution(system, solution)
     return Cell(plan, solution)
 
@@ -64,7 +70,7 @@ def _cover(claim: Claim, conditions: tuple[Condition, ...], effort: float, betwe
     if has_no_point(claim, conditions):
         return None
     try:
-        plans = list(dict.fromkeys(plans_for(claim)))
+        plans = list(dict.fromkeys(plans_for(claim, conditions)))
     except (Unsupported, ZeroDivisionError) as error:
         raise NoProof(f"no rule of induction takes {error}") from None
     attempts = [(plan, pieces) for pieces in (1, 3) for plan in plans]

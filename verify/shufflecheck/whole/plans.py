@@ -7,13 +7,16 @@ from shufflecheck.kernel.whole.certificate import Plan
 from shufflecheck.kernel.whole.epoch import EpochPlan
 from shufflecheck.kernel.whole.goal import read_goal
 from shufflecheck.kernel.whole.induction import Features
+from shufflecheck.kernel.whole.region import Condition
 from shufflecheck.kernel.whole.values import Symbolic
 from shufflecheck.language.claim import Claim
 from shufflecheck.language.method import program_of
 from shufflecheck.language.orders import Law
+from shufflecheck.whole.one_step import step_plans
 
 
-def plans_for(claim: Claim) -> Iterator[Plan]:
+def plans_for(claim: Claim, conditions: tuple[Condition, ...] = ()) -> Iterator[Plan]:
+    yield from step_plans(claim, conditions)
     yield from _epoch_plans(claim)
 
 

@@ -41,7 +41,7 @@ def solve(system: System, pieces: int = 1) -> Solution:
 def search(system: System, pieces: int = 1, may_split: bool = False) -> Search[Solution]:
     """The position in an epoch is cut into `pieces`. Raises `charts.Crossing` if the region should be split."""
     intervals = system.region.box.intervals
-    expansions = {name: 1 if intervals[name].high is None else pieces for name in _expandable(system)}
+    expansions = {name: 1 if intervals[name].high is None else pieces for name in expandable(system)}
     changes, pivot = _chart(system, expansions, may_split)
     boxed = system.on_box(changes, expansions)
     powers = None
@@ -53,9 +53,7 @@ def search(system: System, pieces: int = 1, may_split: bool = False) -> Search[S
     try:
         values, layouts = yield from _on_unit_box(boxed)
     except Infeasible as error:
-        near = _where(boxed, error.point) | ({} if pivot is None else {pivot: 1.0})
-        listed = ", ".join(f"{name} = {value:.3g}" for name, value in near.items() if not name.startswith("_"))
-        raise NoProof(f"{error} near {listed}" if listed else str(error), error.progress, near) from None
+        raise located(error, boxed, pivot) from None
     if pivot is not None and powers is not None:
         scale = Ratio.symbol(pivot)
         values = {name: value * scale ** powers.unknowns[name] for name, value in values.items()}
@@ -63,7 +61,7 @@ def search(system: System, pieces: int = 1, may_split: bool = False) -> Search[S
     return Solution(changes, expansions, values, layouts)
 
 
-def _expandable(system: System) -> list[str]:
+def expandable(system: System) -> list[str]:
     """The symbols that no unknown needs to follow: the position in an epoch, and constants like σ and Δ."""
     limited = {name for condition in system.region.conditions for name in condition.value.variables}
     everywhere, in_denominators, in_matrices = set(), set(), set()
@@ -103,6 +101,15 @@ def _scaled(layout: Layout, name: str, scale: Ratio, powers: Weights) -> Layout:
     rows = powers.rows[name]
     basis = tuple({column: c / scale ** rows[column] for column, c in row.items()} for row in layout.basis)
     return Layout(basis, layout.factor / scale ** powers.factors[name], layout.degrees)
+
+
+def located(error: Infeasible, boxed: System, pivot: str | None = None) -> NoProof:
+    """The failure, with the parameters at which it happened."""
+    near = _where(boxed, error.point) | ({} if pivot is None else {pivot: 1.0})
+    near = {name: float(value) for name, value in error.point.items()} | near
+    near = {name: value for name, value in near.items() if not name.endswith("_")}
+    listed = ", ".join(f"{name} = {value:.3g}" for name, value in near.items() if not name.startswith("_"))
+    return NoProof(f"{error} near {listed}" if listed else str(error), error.progress, near)
 
 
 def _where(boxed: System, point: Point) -> dict[str, float]:

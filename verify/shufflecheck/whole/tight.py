@@ -41,6 +41,7 @@ def exact_values(system: System, attempts: range) -> dict[str, Ratio]:
     for attempt in attempts:
         point = trials.failure(system.unknowns)
         if point is not None:
+            log.debug('short by %g', trials.last)
             raise Infeasible(point)
         used = _needed(trials, _in_order_of_dropping(system, attempt))
         log.debug("attempt %d uses %s", attempt, used)

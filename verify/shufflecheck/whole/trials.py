@@ -9,7 +9,7 @@ from collections.abc import Collection, Sequence
 
 import numpy as np
 from flint import fmpq
-from scipy import sparse
+from scipy import linalg, sparse
 
 from shufflecheck.kernel.whole.box import Interval
 from shufflecheck.kernel.whole.ratio import Ratio
@@ -21,6 +21,9 @@ from shufflecheck.whole.pointwise import Point, value_at
 TOLERANCE = 1e-7
 LARGEST = 1e4
 """Of an unknown, in the units in which its largest coefficient is 1."""
+NEGLIGIBLE = 1e-11
+SETTINGS = ((1e-7, 1e-10), (1e-9, 1e-8))
+"""Pairs of a nudge towards small unknowns, and the solver's regularisation."""
 GROUPS = 8
 
 
@@ -71,7 +74,7 @@ class _Group:
                 block[a, b] = block[b, a] = self.row(entry, index)
             block /= np.abs(block).max() or 1.0
             (self.equations if old.equation else self.blocks).append(block[0, 0] if old.equation else block)
-        every = np.vstack([*self.equations, *(block.reshape(-1, len(self.columns)) for block in self.blocks)])
+        every = np.vstack([np.zeros(len(self.columns)), *self.equations, *(block.reshape(-1, len(self.columns)) for block in self.blocks)])
         largest = np.abs(every).max(axis=0)
         self.units = 1 / np.where(largest > 0, largest, 1.0)
 
@@ -96,35 +99,68 @@ class _Group:
                     zero.append(self.row(equation, index))
                 except ZeroDivisionError:
                     continue
-        count, units = int(kept.sum()), self.units[kept]
-
-        def rows(table: Floats, loosened: Floats) -> Rows:
-            """The first column, which was that of 1, becomes that of s."""
-            matrix = np.column_stack([loosened, table[:, 1:]])
-            return Rows(sparse.csr_array(matrix), -table[:, 0])
-
-        exact = np.array(zero).reshape(-1, len(kept))[:, kept] * units
-        exact = exact[np.abs(exact).max(axis=1, initial=0) > 0]
-        exact /= np.abs(exact).max(axis=1, keepdims=True, initial=0)
-        identity = np.eye(len(kept))
-        scalars = [identity[self.signs][:, kept]]
-        matrices = []
+        units = self.units[kept]
+        basis = _solutions(np.array(zero).reshape(-1, len(kept))[:, kept] * units)
+        if basis is None:
+            return np.inf
+        signs = np.eye(len(kept))[self.signs][:, kept] @ basis
+        blocks = [row.reshape(1, 1, -1) for row in signs]
         for block in self.blocks:
-            part = block[:, :, kept] * units
-            live = np.flatnonzero(part.any(axis=(1, 2)))
-            part = part[np.ix_(live, live)].reshape(-1, count)
-            if len(live) == 1:
-                scalars.append(part)
-            elif len(live):
-                matrices.append(rows(part, np.eye(len(live)).ravel()))
-        soft = np.vstack(scalars)
-        soft = soft[soft.any(axis=1)]
-        one, others = np.eye(count)[:1], np.eye(count)[1:]
-        limits = np.vstack([one * 1e-3, LARGEST * one + others, LARGEST * one - others])
-        loosened = np.concatenate([np.ones(len(soft) + 1), np.zeros(2 * count - 2)])
-        problem = Conic(one[0], rows(np.vstack([soft, limits]), loosened), matrices, rows(exact, np.zeros(len(exact))))
-        answer = solve_with_clarabel(problem)
-        return np.inf if answer is None else float(answer.unknowns[0])
+            part = block[:, :, kept] * units @ basis
+            live = np.flatnonzero(np.abs(part).max(axis=(1, 2)) > NEGLIGIBLE)
+            blocks.append(part[np.ix_(live, live)])
+        return _least_loosening([block for block in blocks if block.any()], signs.sum(axis=0))
+
+
+def _solutions(equations: Floats) -> Floats | None:
+    """The solutions y of equations·y = 0 with y₀ = 1, as basis·(1, z). None if there are none."""
+    equations = equations[equations.any(axis=1)]
+    equations /= np.abs(equations).max(axis=1, keepdims=True, initial=0)
+    matrix, target = equations[:, 1:], -equations[:, 0]
+    if not matrix.size:
+        return None if target.any() else np.eye(equations.shape[1])
+    one = np.linalg.lstsq(matrix, target, rcond=NEGLIGIBLE)[0]
+    if np.abs(matrix @ one - target).max() > 1e-9 or np.abs(one).max() > LARGEST:
+        return None
+    # Most unknowns stay as they are, which keeps the program sparse.
+    triangle, order = linalg.qr(matrix, mode="r", pivoting=True)
+    rank = int(np.sum(np.abs(np.diag(triangle)) > NEGLIGIBLE))
+    free = np.zeros((matrix.shape[1], matrix.shape[1] - rank))
+    free[order[rank:]] = np.eye(free.shape[1])
+    free[order[:rank]] = -linalg.solve_triangular(triangle[:rank, :rank], triangle[:rank, rank:])
+    basis = np.block([[np.ones((1, 1)), np.zeros((1, free.shape[1]))], [one[:, None], free]])
+    return np.where(np.abs(basis) > 1e-14, basis, 0)
+
+
+def _least_loosening(blocks: list[Floats], sizes: Floats) -> float:
+    """The least s for which some z makes each block·(1, z) + s·I positive semidefinite, as far as one is found.
+
+    The solver is accurate only near a small z, so it is nudged towards a small `sizes`·(1, z)."""
+    count = len(sizes)
+
+    def loosening(z: Floats) -> float:
+        return max((-float(np.linalg.eigvalsh(block @ z)[0]) for block in blocks), default=0.0)
+
+    def rows(table: Floats, loosened: Floats) -> Rows:
+        """The first column, which was that of 1, becomes that of s."""
+        return Rows(sparse.csr_array(np.column_stack([loosened, table[:, 1:]])), -table[:, 0])
+
+    one, others = np.eye(count)[:1], np.eye(count)[1:]
+    if count == 1:
+        return loosening(one[0])
+    soft = [one * 1e-3, *(block[0] for block in blocks if len(block) == 1)]
+    table = np.vstack([*soft, one + others / LARGEST, one - others / LARGEST])
+    scalars = rows(table, (np.arange(len(table)) < len(soft)).astype(float))
+    matrices = [rows(block.reshape(-1, count), np.eye(len(block)).ravel()) for block in blocks if len(block) > 1]
+    least = np.inf
+    for nudge, regularisation in SETTINGS:
+        cost = np.append(1.0, nudge * sizes[1:])
+        answer = solve_with_clarabel(Conic(cost, scalars, matrices), regularisation=regularisation)
+        if answer is not None:
+            least = min(least, loosening(np.append(1.0, answer.unknowns[1:])))
+            if least <= TOLERANCE or (answer.converged and least > 1e-3):
+                break
+    return least
 
 
 class Trials:
@@ -172,7 +208,8 @@ class Trials:
             check_time()
             if index == len(self.groups):
                 self.groups.append(self._group(self.points[index]))
-            if self.groups[index].shortfall(used, equations) > TOLERANCE:
+            self.last = self.groups[index].shortfall(used, equations)
+            if self.last > TOLERANCE:
                 # What has failed once is likely to fail next.
                 self.groups.insert(0, self.groups.pop(index))
                 self.points.insert(0, self.points.pop(index))

@@ -8,6 +8,7 @@ A proof method supplies the inequality for one tick. The other inequalities are 
 
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Literal, TypeAlias
 
 from shufflecheck.kernel.gram.facts import Fact
@@ -57,7 +58,6 @@ class Induction:
         self.arithmetic = Symbolic(claim)
         self.symbols = self.arithmetic.symbols
         self.goal: Goal = read_goal(self.arithmetic)
-        self.interpreter = Interpreter(self.program, self.arithmetic)
         self.obligations = Obligations()
         self.blocks = {slot.name: int(slot.shape is Shape.DUAL) for slot in self.program.slots}
         self.iterates = list(self.blocks)[: 2 if claim.game else 1]
@@ -75,6 +75,10 @@ class Induction:
         harmless = idle or (symbols.falling_steps and not goal.final)
         if goal.rule == "sum" and not self.features.time_degree and silent and harmless:
             symbols.intervals[STEP] = POSITIVE
+
+    @cached_property
+    def interpreter(self) -> Interpreter[Value]:
+        return Interpreter(self.program, self.arithmetic)
 
     def problem(self) -> Problem:
         """For a further obligation."""

@@ -66,11 +66,10 @@ def _on_halves(box: Box, polynomial: Ratio, bisections: int) -> bool:
 
 def _halves(box: Box, polynomial: Ratio, bisections: int) -> Iterator[Box]:
     """The variables take turns."""
-    bounded = sorted(name for name in polynomial.variables & box.intervals.keys() if box.intervals[name].high is not None)
-    if bisections > 0 and bounded:
-        name = bounded[bisections % len(bounded)]
+    names = sorted(polynomial.variables & box.intervals.keys())
+    if bisections > 0 and names:
+        name = names[bisections % len(names)]
         interval = box.intervals[name]
-        assert interval.high is not None
-        middle = (interval.low + interval.high) / 2
+        middle = interval.low + abs(interval.low) + 1 if interval.high is None else (interval.low + interval.high) / 2
         yield Box({**box.intervals, name: replace(interval, high=middle, has_high=True)})
         yield Box({**box.intervals, name: replace(interval, low=middle, has_low=True)})

@@ -1,0 +1,134 @@
+"""Proposes changes of variables after which the box is the region itself, with nothing to spare.
+
+A tight claim is false just outside its region, so no condition may be loosened or forgotten. Each condition in turn is
+solved for a variable in which it is linear. If no order of doing so uses them all, the region is split."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+from shufflecheck.kernel.whole.box import Box
+from shufflecheck.kernel.whole.ratio import ONE, Ratio
+from shufflecheck.kernel.whole.region import Change, Condition, Region
+from shufflecheck.language.deadline import check_time
+from shufflecheck.whole.charts import Range, changes_for, rank
+from shufflecheck_problems.errors import InvalidEvidence
+
+MAX_CHANGES = 14
+MAX_TRIES = 40
+
+
+@dataclass(frozen=True)
+class Chart:
+    region: Region
+    changes: tuple[Change, ...] = ()
+    splits: tuple[Ratio, ...] = ()
+    """In the first region's symbols: where a split would let a further condition be used."""
+
+    def in_symbols(self, ratio: Ratio) -> Ratio:
+        """A function of the box's variables, in the first region's symbols."""
+        for change in reversed(self.changes):
+            above = Ratio.symbol(change.symbol) - change.low.value
+            width = above + change.unit if change.high is None else change.high.value - change.low.value
+            if width:
+                ratio = ratio.at(change.variable, above / width)
+        return ratio
+
+
+def factors_of(ratio: Ratio) -> list[tuple[Ratio, int]]:
+    both = (ratio.numerator * ratio.denominator).top
+    return [(Ratio(factor), int(power)) for factor, power in both.factor()[1]]
+
+
+def vanishing_factors(box: Box, ratio: Ratio) -> list[Ratio]:
+    """Those that keep one sign but may be 0, each with the sign for which it is at most 0."""
+    signed = (sign * factor for factor, _ in factors_of(ratio) for sign in (ONE, -ONE))
+    return [-factor for factor in signed if box.nonnegative(factor) and not box.positive(factor)]
+
+
+def _holds(box: Box, condition: Condition) -> bool:
+    return box.positive(condition.value) if condition.strict else box.nonnegative(condition.value)
+
+
+def _core(box: Box, condition: Condition) -> Ratio | None:
+    """The one factor that decides the condition."""
+    open_signs = [f for f, _ in factors_of(condition.value) if not box.nonnegative(f) and not box.nonnegative(-f)]
+    deciding = open_signs or vanishing_factors(box, condition.value)
+    return deciding[0] if len(deciding) == 1 or (deciding and condition.strict and not open_signs) else None
+
+
+class _Search:
+    def __init__(self, changing: frozenset[str]) -> None:
+        self.changing = changing
+        self.tries = 0
+        self.best: tuple[int, Chart] | None = None
+
+    def extend(self, chart: Chart) -> bool:
+        """Whether a chart has been found that uses every condition."""
+        region, box = chart.region, chart.region.box
+        self.tries += 1
+        check_time()
+        left = [condition for condition in region.conditions if not _holds(box, condition)]
+        # An equation for a constant such as √2 cannot be solved, and its interval says enough.
+        left = [condition for condition in left if region.depends_on(condition.value)]
+        cores = list(dict.fromkeys(filter(None, (_core(box, condition) for condition in left if condition.value))))
+        splits: list[Ratio] = []
+        options = sorted((option for core in cores for option in self._options(region, core, left, splits)), key=lambda o: o[0])
+        if self.best is None or len(left) < self.best[0]:
+            self.best = len(left), Chart(region, chart.changes, tuple(map(chart.in_symbols, splits)))
+        if not left or region.is_empty():
+            self.best = 0, chart
+            return True
+        for _, limits in options[:3]:
+            if self.tries > MAX_TRIES or len(chart.changes) >= MAX_CHANGES:
+                break
+            try:
+                [change] = changes_for(region, [limits], {})
+                further = Chart(region.changed(change), (*chart.changes, change))
+            except (InvalidEvidence, ZeroDivisionError):
+                continue
+            if (change.low.condition is not None or (change.high and change.high.condition is not None)) and self.extend(further):
+                return True
+        return False
+
+    def _options(
+        self, region: Region, core: Ratio, left: list[Condition], splits: list[Ratio]
+    ) -> Iterator[tuple[tuple[object, ...], Range]]:
+        """The ways to solve one condition, each after a key by which the best comes first."""
+        box = region.box
+        moving = [name for name in core.variables if region.depends_on(Ratio.symbol(name)) & self.changing]
+        for name in sorted(moving or core.variables):
+            if core.degrees[name] > 1 or not region.depends_on(Ratio.symbol(name)):
+                continue
+            constant, slope = core.coefficients(name)
+            if not box.defined(1 / slope):
+                splits += vanishing_factors(box, slope)
+                continue
+            limit, interval = -constant / slope, box.intervals[name]
+            sides = {_side(box, condition, name, limit) for condition in left}
+            low, high = Ratio.of(interval.low), None if interval.high is None else Ratio.of(interval.high)
+            margins = [limit - low, *([] if high is None else [high - limit])]
+            crossings = [margin for margin in margins if not box.nonnegative(margin)]
+            splits += crossings
+            if sides & {1, -1}:
+                limits = Range(name, limit if 1 in sides else low, limit if -1 in sides else high)
+                is_equation = {1, -1} <= sides
+                yield (len(crossings), len(core.variables) > 2, not is_equation, rank(name.rstrip("_"))), limits
+
+
+def _side(box: Box, condition: Condition, name: str, limit: Ratio) -> int:
+    """1 if the condition says that the variable is above the limit, −1 if below, and 0 if it says something else."""
+    if name not in condition.value.variables:
+        return 0
+    distance = Ratio.symbol(name) - limit
+    rest = condition.value / distance
+    if not any((distance.numerator / factor).number is not None for factor, _ in factors_of(condition.value)):
+        return 0
+    return 1 if box.nonnegative_where_defined(rest) else -1 if box.nonnegative_where_defined(-rest) else 0
+
+
+def exact_chart(region: Region, changing: frozenset[str]) -> Chart:
+    """The chart that forgets the fewest conditions. What `changing` names is never used to limit anything else."""
+    search = _Search(changing)
+    search.extend(Chart(region))
+    assert search.best is not None
+    return search.best[1]
