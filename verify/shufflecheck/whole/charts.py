@@ -92,7 +92,7 @@ class _Limits:
             upper = box.nonnegative(-leading)
             limit: Ratio | None = None
             if not any(middle) and (upper or box.nonnegative(leading)):
-                limit = _root(box, -constant / leading, len(middle) + 1, upper)
+                limit = outer_root(box, -constant / leading, len(middle) + 1, upper)
             if limit is None:
                 self.trouble += 8
                 continue
@@ -117,7 +117,7 @@ def _tightest(box: Box, limits: list[Ratio], sign: int, conditions: list[Ratio],
     return kept
 
 
-def _root(box: Box, power: Ratio, degree: int, upper: bool) -> Ratio | None:
+def outer_root(box: Box, power: Ratio, degree: int, upper: bool) -> Ratio | None:
     """A rational function above or below power^(1/degree): the exact root of some factors, times a number."""
     if degree == 1:
         return power
@@ -198,3 +198,5 @@ def _candidates(region: Region, symbol: Ratio, limit: Ratio, distance: Ratio) ->
         except ZeroDivisionError:
             continue
         yield Limit(limit, index, 1 / slope)
+        if not region.box.defined(1 / slope):
+            yield Limit(limit, index, -(distance**2) / condition.value)

@@ -7,10 +7,10 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 
 from shufflecheck.kernel.whole.box import Box
-from shufflecheck.kernel.whole.ratio import ONE, Ratio
+from shufflecheck.kernel.whole.ratio import ONE, Ratio, polynomial_terms
 from shufflecheck.kernel.whole.region import Change, Condition, Region
 from shufflecheck.language.deadline import check_time
-from shufflecheck.whole.charts import Range, changes_for, rank
+from shufflecheck.whole.charts import Range, changes_for, outer_root, rank
 from shufflecheck_problems.errors import InvalidEvidence
 
 MAX_CHANGES = 14
@@ -21,6 +21,7 @@ MAX_TRIES = 40
 class Chart:
     region: Region
     changes: tuple[Change, ...] = ()
+    exact: bool = True
     splits: tuple[Ratio, ...] = ()
     """In the first region's symbols: where a split would let a further condition be used."""
 
@@ -57,8 +58,8 @@ def _core(box: Box, condition: Condition) -> Ratio | None:
 
 
 class _Search:
-    def __init__(self, changing: frozenset[str]) -> None:
-        self.changing = changing
+    def __init__(self, changing: frozenset[str], may_cross: bool) -> None:
+        self.changing, self.may_cross = changing, may_cross
         self.tries = 0
         self.best: tuple[int, Chart] | None = None
 
@@ -72,9 +73,11 @@ class _Search:
         left = [condition for condition in left if region.depends_on(condition.value)]
         cores = list(dict.fromkeys(filter(None, (_core(box, condition) for condition in left if condition.value))))
         splits: list[Ratio] = []
-        options = sorted((option for core in cores for option in self._options(region, core, left, splits)), key=lambda o: o[0])
+        options = sorted(
+            (option for core in cores for option in self._options(region, core, left, splits)), key=lambda o: o[0]
+        )
         if self.best is None or len(left) < self.best[0]:
-            self.best = len(left), Chart(region, chart.changes, tuple(map(chart.in_symbols, splits)))
+            self.best = len(left), Chart(region, chart.changes, False, tuple(map(chart.in_symbols, splits)))
         if not left or region.is_empty():
             self.best = 0, chart
             return True
@@ -86,7 +89,9 @@ class _Search:
                 further = Chart(region.changed(change), (*chart.changes, change))
             except (InvalidEvidence, ZeroDivisionError):
                 continue
-            if (change.low.condition is not None or (change.high and change.high.condition is not None)) and self.extend(further):
+            if (
+                change.low.condition is not None or (change.high and change.high.condition is not None)
+            ) and self.extend(further):
                 return True
         return False
 
@@ -97,6 +102,8 @@ class _Search:
         box = region.box
         moving = [name for name in core.variables if region.depends_on(Ratio.symbol(name)) & self.changing]
         for name in sorted(moving or core.variables):
+            if core.degrees[name] == 2 and self.may_cross and len(core.variables) > 1:
+                yield from _asymptote(box, core, name)
             if core.degrees[name] > 1 or not region.depends_on(Ratio.symbol(name)):
                 continue
             constant, slope = core.coefficients(name)
@@ -109,10 +116,21 @@ class _Search:
             margins = [limit - low, *([] if high is None else [high - limit])]
             crossings = [margin for margin in margins if not box.nonnegative(margin)]
             splits += crossings
-            if sides & {1, -1}:
+            if sides & {1, -1} and (self.may_cross or not crossings):
                 limits = Range(name, limit if 1 in sides else low, limit if -1 in sides else high)
                 is_equation = {1, -1} <= sides
                 yield (len(crossings), len(core.variables) > 2, not is_equation, rank(name.rstrip("_"))), limits
+
+
+def _asymptote(box: Box, core: Ratio, name: str) -> Iterator[tuple[tuple[object, ...], Range]]:
+    """z² = 1 + 4a² is linear in a once z is measured from 2a."""
+    constant, middle, leading = core.coefficients(name)
+    square = -constant / leading
+    if not middle and box.intervals[name].high is None and square.bottom.is_one():
+        highest = Ratio.from_terms(polynomial_terms(square.top)[:1])
+        root = outer_root(box, highest, 2, upper=False)
+        if root is not None and root**2 == highest and box.positive(square - highest):
+            yield (3,), Range(name, root, None)
 
 
 def _side(box: Box, condition: Condition, name: str, limit: Ratio) -> int:
@@ -126,9 +144,11 @@ def _side(box: Box, condition: Condition, name: str, limit: Ratio) -> int:
     return 1 if box.nonnegative_where_defined(rest) else -1 if box.nonnegative_where_defined(-rest) else 0
 
 
-def exact_chart(region: Region, changing: frozenset[str]) -> Chart:
-    """The chart that forgets the fewest conditions. What `changing` names is never used to limit anything else."""
-    search = _Search(changing)
+def exact_chart(region: Region, changing: frozenset[str], may_cross: bool) -> Chart:
+    """The chart that forgets the fewest conditions. What `changing` names is never used to limit anything else.
+
+    With `may_cross`, a variable may be given a limit that lies outside its interval, which then is a new condition."""
+    search = _Search(changing, may_cross)
     search.extend(Chart(region))
     assert search.best is not None
     return search.best[1]

@@ -2,6 +2,8 @@
 
 import logging
 from collections.abc import Iterable, Iterator
+from functools import reduce
+from itertools import combinations
 
 from shufflecheck.kernel.whole.goal import read_goal
 from shufflecheck.kernel.whole.induction import Features
@@ -22,12 +24,14 @@ log = logging.getLogger(__name__)
 def step_plans(claim: Claim, conditions: tuple[Condition, ...]) -> Iterator[StepPlan]:
     arithmetic = Symbolic(claim)
     symbols = arithmetic.symbols
-    single = any(c.value == 1 - symbols.names["n"] for c in (*symbols.conditions, *conditions))
-    if not single and claim.order.permutes:
+    known = [condition.value for condition in (*symbols.conditions, *conditions)]
+    single = 1 - symbols.names["n"] in known
+    quadratic = {"mu", "L"} <= set(claim.constants) and symbols.names["mu"] - symbols.names["L"] in known
+    if not single and claim.order.permutes and claim.clock == "epochs":
         return
     goal = read_goal(arithmetic)
     if claim.lemma:
-        yield StepPlan(single=single)
+        yield StepPlan(single=single, quadratic=quadratic and not claim.game)
         return
     bases = [atom.arguments[0] for atom in symbols.atoms.values() if atom.word == "power"]
     growth = next((base for base in bases if goal.rule == "sum" and symbols.box.nonnegative(base - 1)), ONE)
@@ -35,17 +39,23 @@ def step_plans(claim: Claim, conditions: tuple[Condition, ...]) -> Iterator[Step
     for degree in degrees:
         for gradients in (False, True):
             features = Features(gradients=gradients, time_degree=degree, step_power=0)
-            yield StepPlan(single=single, growth=growth, features=features)
+            yield StepPlan(single=single, quadratic=quadratic and not claim.game, growth=growth, features=features)
 
 
 def search(system: System, may_split: bool) -> solving.Search[Solution]:
     """Raises `charts.Crossing` if the region should be split."""
     changing = frozenset[str]().union(*(unknown.independent_of for unknown in system.unknowns.values()))
-    chart = exact_chart(system.region, changing)
-    log.debug("chart: %s", chart.region.values)
-    splits = [*_poles(system, chart), *chart.splits]
     if may_split:
-        _split_at(system.region, splits)
+        _split_at(system.region, _ties(system.region))
+    chart = exact_chart(system.region, changing, may_cross=False)
+    if not chart.exact:
+        if may_split:
+            _split_at(system.region, chart.splits)
+        crossing = exact_chart(system.region, changing, may_cross=True)
+        chart = crossing if crossing.exact else _loosened(chart)
+    log.debug("chart: %s", chart.region.values)
+    if may_split:
+        _split_at(system.region, _poles(system, chart))
     expansions = dict.fromkeys(solving.expandable(system), 1)
     boxed = system.on_box(chart.changes, expansions)
     yield 0.1
@@ -58,6 +68,28 @@ def search(system: System, may_split: bool) -> solving.Search[Solution]:
     except Infeasible as error:
         raise solving.located(error, boxed) from None
     return Solution(chart.changes, expansions, values, {})
+
+
+def _ties(region: Region) -> Iterator[Ratio]:
+    """Where the two sides of a Max or a Min are equal."""
+    for first, second in combinations((condition.value for condition in region.conditions), 2):
+        atoms = {name for name in first.variables & second.variables if name.startswith(("_Max", "_Min"))}
+        difference = first - second
+        if atoms and not atoms & difference.variables:
+            yield from (factor for factor, _ in factors_of(difference) if not _has_one_sign(region, factor))
+
+
+def _has_one_sign(region: Region, polynomial: Ratio) -> bool:
+    known = [condition.value for condition in region.conditions]
+    signed = (polynomial, -polynomial)
+    return any(region.box.nonnegative(p) or any(c and ((p / c).number or 0) > 0 for c in known) for p in signed)
+
+
+def _loosened(chart: Chart) -> Chart:
+    """With rational limits a little outside the conditions that are left."""
+    region = chart.region
+    changes = charts.changes_for(region, charts.ranges(region, set(), may_split=False), {})
+    return Chart(reduce(Region.changed, changes, region), (*chart.changes, *changes), exact=False)
 
 
 def _poles(system: System, chart: Chart) -> Iterator[Ratio]:

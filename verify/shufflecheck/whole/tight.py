@@ -1,9 +1,9 @@
 """Finds exact multipliers for a system that may leave no slack, as a person would.
 
-First every unknown that is not needed is set to 0. Then linear equations are imposed, one at a time, until no unknown is
-left: a cross term cancels, a coefficient is used up, a determinant has a root or its peak. Floating point only says which
-of them keep the system solvable at a few points. The equations are solved over the rational functions, so the result is
-exact, and is short."""
+First every unknown that is not needed is set to 0. Then linear equations are imposed, one at a time, until no unknown
+is left: a cross term cancels, a coefficient is used up, a determinant has a root or its peak. Floating point only says
+which of them keep the system solvable at a few points. The equations are solved over the rational functions, so the
+result is exact, and is short."""
 
 import copy
 import logging
@@ -41,7 +41,6 @@ def exact_values(system: System, attempts: range) -> dict[str, Ratio]:
     for attempt in attempts:
         point = trials.failure(system.unknowns)
         if point is not None:
-            log.debug('short by %g', trials.last)
             raise Infeasible(point)
         used = _needed(trials, _in_order_of_dropping(system, attempt))
         log.debug("attempt %d uses %s", attempt, used)
@@ -174,7 +173,9 @@ class _Descent:
         pivots = [pivot for pivot, _ in completed_squares(matrix, size) or ()]
         for reach in (4, 12, 40, 300):
             for _ in range(25):
-                point = {name: coordinate(interval, random_place(rng), rng, reach) for name, interval in intervals.items()}
+                point = {
+                    name: coordinate(interval, random_place(rng), rng, reach) for name, interval in intervals.items()
+                }
                 try:
                     if any(value_at(pivot, point) < 0 for pivot in pivots):
                         return point

@@ -22,7 +22,7 @@ TOLERANCE = 1e-7
 LARGEST = 1e4
 """Of an unknown, in the units in which its largest coefficient is 1."""
 NEGLIGIBLE = 1e-11
-SETTINGS = ((1e-7, 1e-10), (1e-9, 1e-8))
+SETTINGS = ((1e-6, 1e-9), (1e-8, 1e-10))
 """Pairs of a nudge towards small unknowns, and the solver's regularisation."""
 GROUPS = 8
 
@@ -57,14 +57,18 @@ class _Group:
         places = []
         for old in system.inequalities:
             varies = any(name != KNOWN and name not in shared for entry in old.entries.values() for name in entry)
-            repeated = old.name.startswith("the sign of") or varies or any(c.variables & changing for c in old.coefficients)
+            repeated = (
+                old.name.startswith("the sign of") or varies or any(c.variables & changing for c in old.coefficients)
+            )
             for index in range(len(points) if repeated else 1):
                 places.append((old, index))
                 for name in (name for entry in old.entries.values() for name in entry):
                     self.columns.setdefault(self._key(name, index), len(self.columns))
         self.names = [name for name, _ in self.columns]
         self.equations: list[Floats] = []
-        self.signs = [column for (name, _), column in self.columns.items() if name != KNOWN and system.unknowns[name].nonnegative]
+        self.signs = [
+            column for (name, _), column in self.columns.items() if name != KNOWN and system.unknowns[name].nonnegative
+        ]
         self.blocks: list[Floats] = []
         for old, index in places:
             if old.name.startswith("the sign of"):
@@ -74,7 +78,13 @@ class _Group:
                 block[a, b] = block[b, a] = self.row(entry, index)
             block /= np.abs(block).max() or 1.0
             (self.equations if old.equation else self.blocks).append(block[0, 0] if old.equation else block)
-        every = np.vstack([np.zeros(len(self.columns)), *self.equations, *(block.reshape(-1, len(self.columns)) for block in self.blocks)])
+        every = np.vstack(
+            [
+                np.zeros(len(self.columns)),
+                *self.equations,
+                *(block.reshape(-1, len(self.columns)) for block in self.blocks),
+            ]
+        )
         largest = np.abs(every).max(axis=0)
         self.units = 1 / np.where(largest > 0, largest, 1.0)
 
@@ -196,7 +206,7 @@ class Trials:
 
     def _group(self, point: Point) -> _Group:
         rounds = [0, 1, 0.5, 0.75] if self.inner else []
-        inside = [{name: place for name in self.inner} for place in rounds]
+        inside = [dict.fromkeys(self.inner, place) for place in rounds]
         if len(self.inner) > 1:
             inside += [{name: (k + first) % 2 for k, name in enumerate(self.inner)} for first in (0, 1)]
         return _Group(self.system, [point, *({**point, **self._point(places)} for places in inside)], self.shared)
@@ -208,8 +218,7 @@ class Trials:
             check_time()
             if index == len(self.groups):
                 self.groups.append(self._group(self.points[index]))
-            self.last = self.groups[index].shortfall(used, equations)
-            if self.last > TOLERANCE:
+            if self.groups[index].shortfall(used, equations) > TOLERANCE:
                 # What has failed once is likely to fail next.
                 self.groups.insert(0, self.groups.pop(index))
                 self.points.insert(0, self.points.pop(index))

@@ -26,6 +26,7 @@ from shufflecheck_problems.errors import Unsupported
 
 BATCH = 2 * DEVIATIONS
 """What depends on the batch, of a vector of block k, is in block k + 4."""
+STRONGLY_CONVEX = frozenset({"strongly-convex", "mean-strongly-convex"})
 DRAWN = Ratio.symbol("_drawn")
 """The index of the one component that the step has drawn."""
 DRAWN_BEFORE = Ratio.symbol("_drawn_before")
@@ -55,7 +56,10 @@ def in_components(form: Form, share: Ratio) -> Form:
     """The form with each product in the batch's blocks written as `share` times that in the components'."""
     parts = []
     for pair, coefficient in form.entries().items():
-        left, right = (_moved(Vector({basis: ONE}), BATCH, DEVIATIONS) if basis.block >= BATCH else Vector({basis: ONE}) for basis in pair)
+        left, right = (
+            _moved(Vector({basis: ONE}), BATCH, DEVIATIONS) if basis.block >= BATCH else Vector({basis: ONE})
+            for basis in pair
+        )
         parts.append((coefficient * share if pair[0].block >= BATCH else coefficient, dot(left, right)))
     return combination(parts) + Form(scalars=form.scalars)
 
@@ -72,7 +76,15 @@ def _joined(parts: tuple[Value, ...]) -> Vector:
 class _RandomFunction(Function):
     """Its gradient at a point depends on whatever the point depends on."""
 
+    curvature: Ratio | None = None
+    """If the function is known to be c‖·‖²/2 plus an affine one, this is c. Its first sample then gives the others."""
+
     def at(self, point: Vector, name: str | None = None, near: int = 0) -> Sample:
+        if self.curvature is not None and self.samples and self.find(point) is None:
+            first = self.samples[0]
+            dx = point - first.point
+            value = first.value + dot(first.gradient, dx) + square(dx) * (self.curvature / 2)
+            return self.add(Sample(f"p{len(self.samples)}", point, first.gradient + dx * self.curvature, value))
         if self.find(point) is not None or not has_part(point, BATCH):
             return super().at(point, name, near)
         if not self.samples:
@@ -84,11 +96,15 @@ class _RandomFunction(Function):
 
 
 class Draw(Problem):
-    def __init__(self, arithmetic: Symbolic, single: bool) -> None:
-        """With `single` there is one component, and so nothing is random."""
+    def __init__(self, arithmetic: Symbolic, single: bool, quadratic: bool) -> None:
+        """With `single` there is one component, and so nothing is random. With `quadratic`, F is μ-smooth."""
         super().__init__(arithmetic)
         self.single = single
-        self.mean = _RandomFunction("F", self.blocks)
+        self.mean = mean = _RandomFunction("F", self.blocks)
+        if quadratic:
+            if not self.smoothness or not self.assume & STRONGLY_CONVEX:
+                raise Unsupported("a quadratic that the assumptions do not give")
+            mean.curvature = self.names["mu"]
         self.own_points = Function("f", (*self.blocks, *(block + DEVIATIONS for block in self.blocks)))
         """The typical component, at points that depend on which it is."""
         self.entries_changed = 0
@@ -131,7 +147,9 @@ class Draw(Problem):
         super().prox(step, point)
         sample = self.regulariser.samples[-1]
         noise = unknown(f"∂ψ({sample.name})", (BATCH,) if has_part(point, BATCH) else ())
-        self.regulariser.samples[-1] = sample._replace(point=sample.point - noise * step, gradient=sample.gradient + noise)
+        self.regulariser.samples[-1] = sample._replace(
+            point=sample.point - noise * step, gradient=sample.gradient + noise
+        )
         return self.regulariser.samples[-1].point
 
     def component(self, index: Value, *parts: Value) -> Sample:
@@ -190,7 +208,9 @@ class Draw(Problem):
         changed = self.entries_changed > changed_before
         if isinstance(typical, Vector):
             mean = typical - typical.block(DEVIATIONS) - typical.block(DEVIATIONS + 1)
-            return mean + (as_vector(term(DRAWN)) - as_vector(term(DRAWN_BEFORE))) / self.names["n"] if changed else mean
+            return (
+                mean + (as_vector(term(DRAWN)) - as_vector(term(DRAWN_BEFORE))) / self.names["n"] if changed else mean
+            )
         if not changed:
             return as_form(typical)
         return as_form(typical) + (as_form(term(DRAWN)) - as_form(term(DRAWN_BEFORE))) / self.names["n"]
@@ -218,7 +238,7 @@ class Draw(Problem):
             found += curvature_facts("mean f", *self.component_curvature(), i, j)
         if "strongly-convex" in self.assume and "smooth" in self.assume:
             found += self._interpolations("mean f", shared + own, self.names["L"])
-        if self.assume & {"strongly-convex", "mean-strongly-convex"}:
+        if self.assume & STRONGLY_CONVEX:
             for index, smooth in enumerate(self.smoothness):
                 found += self._interpolations("F" + "′" * index, self.mean.samples, smooth)
             found += self._growth_facts()

@@ -76,6 +76,8 @@ class Region:
         """`wanted` ≥ 0 or > 0, if it exceeds a nonnegative multiple of a condition."""
         used = Condition(ZERO) if condition is None else self.conditions[condition]
         rest = wanted - multiplier * used.value
+        if used.value and -(wanted**2) == multiplier * used.value:
+            rest, used = ZERO, Condition(used.value)  # −wanted² ≥ 0, so it is 0.
         if not (self.box.defined(wanted) and self.box.nonnegative(multiplier) and self.box.nonnegative(rest)):
             return None
         return Condition(wanted, self.box.positive(rest) or (used.strict and self.box.positive(multiplier)))

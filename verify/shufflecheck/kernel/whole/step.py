@@ -38,6 +38,8 @@ class StepPlan:
     method: Literal["step"] = "step"
     single: bool = False
     """Whether n = 1 is used. The proof must then show it."""
+    quadratic: bool = False
+    """Whether it is used that F's smoothness is at most μ. The proof must then show it."""
     growth: Ratio = ONE
     """If the bound has a power qᵀ with q ≥ 1, this may be q. After t ticks, V then has the factor q^(T − t)."""
     features: Features = field(default_factory=Features)
@@ -66,6 +68,9 @@ class _Steps(Induction):
         self.weights = self._growth_weights()
         if plan.single:
             self.obligations.add("one component", KNOWN, scalar(UNIT) * (1 - self.symbols.names["n"]))
+        if plan.quadratic:
+            excess = self.problem().smoothness[0] - self.symbols.names["mu"]
+            self.obligations.add("one curvature", KNOWN, scalar(UNIT) * -excess)
         if self.goal.factor != ONE or plan.features.time_degree:
             problem = self.problem()
             state = self.any_state(problem)
@@ -102,7 +107,7 @@ class _Steps(Induction):
         return {ZERO: whole, now: left * base, now + 1: left, ticks: ONE}
 
     def problem(self) -> Draw:
-        return Draw(self.arithmetic, self.plan.single)
+        return Draw(self.arithmetic, self.plan.single, self.plan.quadratic)
 
     def potential(
         self, obligation: str, problem: Problem, state: State, time: Ratio, factor: Ratio, slope: bool = False
@@ -127,7 +132,11 @@ class _Steps(Induction):
                     if self.arithmetic.value(target.entry, scope) != DRAWN:
                         raise Unsupported("a change to another entry than the drawn one")
                     changes[f"{target.name}[i]"] = value
-                elif f"{target.name}[i]" in values or problem.entries_changed > before or has_part(as_vector(value), BATCH):
+                elif (
+                    f"{target.name}[i]" in values
+                    or problem.entries_changed > before
+                    or has_part(as_vector(value), BATCH)
+                ):
                     raise Unsupported("a table that is filled again after a draw")
                 else:
                     changes[target.name] = value

@@ -15,9 +15,12 @@ from shufflecheck.kernel.whole.symbols import NONNEGATIVE, POSITIVE, STEP, Atom,
 from shufflecheck.language.arithmetic import Arithmetic
 from shufflecheck.language.claim import Claim
 from shufflecheck.language.evaluate import Scope, evaluator, names_outside_steps
-from shufflecheck.language.expr import Expr, Name, Series, Term, with_children
+from shufflecheck.language.expr import POSITION, Expr, Name, Series, Term, with_children
+from shufflecheck.language.words import is_static
 from shufflecheck_problems.errors import Unsupported
 from shufflecheck_problems.rational import Real
+
+MAX_TERMS_AHEAD = 4
 
 
 @dataclass(frozen=True)
@@ -59,6 +62,9 @@ class Symbolic(Arithmetic[Value]):
             "dot": lambda u, v: dot(as_vector(u), as_vector(v)),
         }
         self.scope: Scope[Value] = Scope(symbols.names, oracles)
+        self.recurrences: dict[str, tuple[Expr, Ratio, Ratio] | None] = {}
+        """The rule of each, its first index, and its atom. None if it cannot be used."""
+        self._terms_open = 0
         self.unread: list[str] = []
         """The requirements that were left out, which only makes the region larger."""
         for requirement in claim.require:
@@ -150,12 +156,15 @@ class Symbolic(Arithmetic[Value]):
         found: dict[str, Value] = {}
 
         def replaced(node: Expr) -> Expr:
-            if isinstance(node, Term):
-                return node
-            if not isinstance(node, Series):
+            if not isinstance(node, Series | Term):
                 return with_children(node, replaced)
+            if isinstance(node, Term) and node.sequences and self.static(node.index, scope).number is not None:
+                return node
             name = f"series {len(found)} of {len(scope.names)}"
-            found[name] = (series or self.series_of_numbers)(node, scope)
+            if isinstance(node, Term):
+                found[name] = self.recurrence(node, self.static(node.index, scope))
+            else:
+                found[name] = (series or self.series_of_numbers)(node, scope)
             return Name(name, node.shape)
 
         flat = replaced(expr)
@@ -163,6 +172,38 @@ class Symbolic(Arithmetic[Value]):
 
     def static(self, expr: Expr, scope: Scope[Value] | None = None) -> Ratio:
         return as_number(self.value(expr, scope or self.scope))
+
+    def recurrence(self, term: Term, index: Ratio) -> Ratio:
+        """A term of a recurrence with one first term a(c). a(now + c) is an atom, and the rule gives those after it.
+
+        The atom is nonnegative by induction: the first term is, and the rule keeps it so."""
+        symbols = self.symbols
+        if term.sequences and term.name not in self.recurrences:
+            sequence, *others = term.sequences
+            if others or len(sequence.cases) != 1 or sequence.rule is None or not is_static(term):
+                raise Unsupported("a list, or a recurrence with several first terms, whose index is not a fixed number")
+            start, first = map(self.static, sequence.cases[0])
+            atom = symbols.atom(Atom(f"term{len(self.recurrences)}", (symbols.now + start,)), NONNEGATIVE)
+            self.recurrences[term.name] = sequence.rule, start, atom
+            try:
+                if not all(map(symbols.box.nonnegative, (first, self.recurrence(term, symbols.now + start + 1)))):
+                    raise Unsupported("a recurrence that may be negative")
+            except Unsupported:
+                self.recurrences[term.name] = None
+        known = self.recurrences.get(term.name)
+        if known is None:
+            raise Unsupported("a recurrence that may be negative, or that looks back by more than one term")
+        rule, start, atom = known
+        later = self.whole(index - symbols.now - start)
+        if not 0 <= later <= MAX_TERMS_AHEAD or self._terms_open > MAX_TERMS_AHEAD:
+            raise Unsupported("a term of a recurrence that is far from the present one")
+        if later == 0:
+            return atom
+        self._terms_open += 1
+        try:
+            return self.static(rule, self.scope | {POSITION: index})
+        finally:
+            self._terms_open -= 1
 
     def extent(self, series: Series, scope: Scope[Value]) -> tuple[Ratio, Ratio]:
         """Its first index and its number of terms, of which there is at least one."""
