@@ -2,6 +2,7 @@
 
 import logging
 from collections.abc import Iterable, Iterator
+from dataclasses import replace
 from functools import reduce
 from itertools import combinations
 
@@ -14,11 +15,18 @@ from shufflecheck.kernel.whole.system import Solution, System
 from shufflecheck.kernel.whole.values import Symbolic
 from shufflecheck.language.claim import Claim
 from shufflecheck.whole import charts, solving
+from shufflecheck.whole.elimination import NoProof
 from shufflecheck.whole.exact_charts import Chart, exact_chart, factors_of, vanishing_factors
 from shufflecheck.whole.pointwise import Infeasible
 from shufflecheck.whole.tight import Pole, exact_values
+from shufflecheck.whole.trials import Trials
 
 log = logging.getLogger(__name__)
+
+WORK = 0.2
+"""About the seconds of a first attempt."""
+ATTEMPTS = ((0, True), (0, False), (1, True), (1, False), (2, True), (3, True), (4, False), (5, True))
+"""The number of each, and whether its points may lie on the faces of the box."""
 
 
 def step_plans(claim: Claim, conditions: tuple[Condition, ...]) -> Iterator[StepPlan]:
@@ -58,16 +66,34 @@ def search(system: System, may_split: bool) -> solving.Search[Solution]:
         _split_at(system.region, _poles(system, chart))
     expansions = dict.fromkeys(solving.expandable(system), 1)
     boxed = system.on_box(chart.changes, expansions)
-    yield 0.1
-    try:
-        values = exact_values(boxed, range(4))
-    except Pole as pole:
-        if may_split:
-            _split_at(system.region, map(chart.in_symbols, vanishing_factors(chart.region.box, pole.polynomial)))
-        raise
-    except Infeasible as error:
-        raise solving.located(error, boxed) from None
-    return Solution(chart.changes, expansions, values, {})
+    yield WORK
+    trials = {on_faces: Trials(_without_slack(boxed), on_faces) for on_faces in (True, False)}
+    for attempt, on_faces in ATTEMPTS:
+        if on_faces not in trials:
+            continue
+        try:
+            return Solution(chart.changes, expansions, exact_values(trials[on_faces], attempt), {})
+        except Pole as pole:
+            if may_split and not on_faces:
+                _split_at(system.region, map(chart.in_symbols, vanishing_factors(chart.region.box, pole.polynomial)))
+        except Infeasible as error:
+            if not on_faces:
+                raise solving.located(error, boxed) from None
+            del trials[on_faces]
+            continue
+        except NoProof as error:
+            log.debug("%s", error)
+        yield 3 * WORK
+    # Where there is slack, polynomials with rounded coefficients may still do.
+    return (yield from solving.search(system, may_split=may_split))
+
+
+def _without_slack(boxed: System) -> System:
+    """A Max or an exponential in a bound is at its least in the worst case, so the multipliers are found there."""
+    slacks = [name for name in boxed.region.box.intervals if name.startswith(("_Max", "_exp")) and name.endswith("_")]
+    for name in slacks:
+        boxed = replace(boxed, inequalities=tuple(solving.with_value(old, name, 0) for old in boxed.inequalities))
+    return boxed
 
 
 def _ties(region: Region) -> Iterator[Ratio]:

@@ -9,6 +9,7 @@ import copy
 import logging
 import random
 from collections.abc import Hashable, Iterator
+from contextlib import suppress
 from dataclasses import replace
 from itertools import combinations
 
@@ -34,27 +35,23 @@ class Pole(NoProof):
         self.polynomial = polynomial
 
 
-def exact_values(system: System, attempts: range) -> dict[str, Ratio]:
-    """Of the unknowns of a system on a box. Each attempt drops unknowns in another order."""
-    trials = Trials(system, seed=attempts.start)
-    failure = NoProof("each point that was tried has a proof, but no exact multipliers were found that join them")
-    for attempt in attempts:
-        point = trials.failure(system.unknowns)
-        if point is not None:
-            raise Infeasible(point)
-        used = _needed(trials, _in_order_of_dropping(system, attempt))
-        log.debug("attempt %d uses %s", attempt, used)
-        descent = _Descent(trials, used)
-        try:
-            values = descent.search(Reduced(_with_only(system, used)), frozenset())
-        except Infeasible:
-            continue
+def exact_values(trials: Trials, attempt: int) -> dict[str, Ratio]:
+    """Of the unknowns of a system on a box. Each attempt drops unknowns in another order, and leaves the points at
+    which it failed to the next."""
+    system = trials.system
+    point = trials.failure(system.unknowns)
+    if point is not None:
+        raise Infeasible(point)
+    used = _needed(trials, _in_order_of_dropping(system, attempt))
+    log.debug("attempt %d uses %s", attempt, used)
+    descent = _Descent(trials, used)
+    with suppress(Infeasible):
+        values = descent.search(Reduced(_with_only(system, used)), frozenset())
         if values is not None:
             return values
-        failure = descent.pole or failure
-        for point in descent.failed_at[:2]:
-            trials.add(point)
-    raise failure
+    for point in descent.failed_at[:2]:
+        trials.add(point)
+    raise descent.pole or NoProof("each point that was tried has a proof, but no exact multipliers join them")
 
 
 def _in_order_of_dropping(system: System, attempt: int) -> list[str]:

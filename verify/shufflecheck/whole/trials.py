@@ -6,6 +6,7 @@ every inequality must be loosened. A tight system has s = 0, so no interior is n
 
 import random
 from collections.abc import Collection, Sequence
+from dataclasses import replace
 
 import numpy as np
 from flint import fmpq
@@ -174,11 +175,14 @@ def _least_loosening(blocks: list[Floats], sizes: Floats) -> float:
 
 
 class Trials:
-    def __init__(self, system: System, seed: int) -> None:
-        self.system, self.rng = system, random.Random(seed)
+    def __init__(self, system: System, on_faces: bool) -> None:
+        """Without `on_faces` every point is inside the box, which lets a multiplier be infinite on a face."""
+        self.system, self.rng = system, random.Random(0)
         region = system.region
         used = {name for old in system.inequalities for c in old.coefficients for name in c.variables}
         self.intervals = {name: region.box.intervals[name] for name in sorted(used)}
+        if not on_faces:
+            self.intervals = {name: replace(old, has_low=False, has_high=False) for name, old in self.intervals.items()}
         self.shared = {name for name, unknown in system.unknowns.items() if unknown.independent_of}
         changing = frozenset[str]().union(*(unknown.independent_of for unknown in system.unknowns.values()))
         self.inner = [name for name in self.intervals if region.depends_on(Ratio.symbol(name)) & changing]

@@ -21,7 +21,7 @@ from shufflecheck.kernel.whole.system import KNOWN, System
 from shufflecheck.kernel.whole.values import Value, as_form, as_vector
 from shufflecheck.language.claim import Claim
 from shufflecheck.language.evaluate import PAST, Scope
-from shufflecheck.language.expr import EVERY_COMPONENT, Expr, Local, Past, nodes, number, with_children
+from shufflecheck.language.expr import EVERY_COMPONENT, OF_THE_STEP, Expr, Local, Past, nodes, number, with_children
 from shufflecheck.language.orders import Law
 from shufflecheck.language.program import Line, Tick
 from shufflecheck_problems.errors import Unsupported
@@ -84,9 +84,9 @@ class _Steps(Induction):
             raise Unsupported("a claim that treats some component apart from the others")
         if self.plan.single:
             return
-        if program.words & _OF_THE_BATCH or Tick(None, None, i=DRAWN).names().keys() & program.names:
-            if claim.order.laws not in ({Law.REPLACEMENT}, {Law.SUBSETS}):
-                raise Unsupported("a step whose batch depends on the earlier ones")
+        draws = program.words & _OF_THE_BATCH or OF_THE_STEP["i"] in program.names
+        if draws and claim.order.laws not in ({Law.REPLACEMENT}, {Law.SUBSETS}):
+            raise Unsupported("a step whose batch depends on the earlier ones")
         if program.end_epoch:
             raise Unsupported("lines at the end of an epoch of several steps")
         stepwise = self.goal.every_step and self.symbols.constant_steps and not self.features.time_degree
