@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 from dataclasses import replace
 
+from shufflecheck.kernel.whole import windows
 from shufflecheck.kernel.whole.certificate import Plan
 from shufflecheck.kernel.whole.epoch import EpochPlan
 from shufflecheck.kernel.whole.goal import read_goal
@@ -17,6 +18,8 @@ from shufflecheck.whole.one_step import step_plans
 
 def plans_for(claim: Claim, conditions: tuple[Condition, ...] = ()) -> Iterator[Plan]:
     yield from step_plans(claim, conditions)
+    if windows.applies_to(claim):
+        yield windows.WindowsPlan()
     yield from _epoch_plans(claim)
 
 

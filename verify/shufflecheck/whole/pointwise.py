@@ -251,7 +251,8 @@ class Pointwise:
                 if centre.outcome is not Outcome.INSIDE:
                     break
                 path.append(sizes)
-            else:
+            # At the last distance, a slack of high order may be lost in rounding.
+            if centre.outcome is Outcome.INSIDE or (centre.outcome is Outcome.FLAT and distance == DISTANCES[-1]):
                 span = DISTANCES[-1] - DISTANCES[-2]
                 unknowns = np.ceil(np.log2(path[-2].unknowns / path[-1].unknowns) / span - 0.35)
                 diagonals = np.ceil(np.log2(path[-2].diagonals / path[-1].diagonals) / span - 0.35).astype(int)

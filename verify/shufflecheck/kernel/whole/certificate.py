@@ -14,7 +14,7 @@ from pydantic import BaseModel, ConfigDict
 
 from shufflecheck.files import validated
 from shufflecheck.kernel.stored_method import NamedLines, load_method, store_method
-from shufflecheck.kernel.whole import epoch, step
+from shufflecheck.kernel.whole import epoch, step, windows
 from shufflecheck.kernel.whole.ratio import Ratio
 from shufflecheck.kernel.whole.region import Condition
 from shufflecheck.kernel.whole.system import Solution, System, check_solution
@@ -29,7 +29,7 @@ FORMAT = "shufflecheck-whole-proof"
 CONSTANT_STEPS = "constant steps"
 """The one restriction that is not a requirement."""
 
-Plan: TypeAlias = epoch.EpochPlan | step.StepPlan
+Plan: TypeAlias = epoch.EpochPlan | step.StepPlan | windows.WindowsPlan
 
 
 def derive(claim: Claim, plan: Plan, conditions: tuple[Condition, ...] = ()) -> System:
@@ -40,6 +40,8 @@ def derive(claim: Claim, plan: Plan, conditions: tuple[Condition, ...] = ()) -> 
                 system = epoch.derive(claim, plan)
             case step.StepPlan():
                 system = step.derive(claim, plan)
+            case windows.WindowsPlan():
+                system = windows.derive(claim, plan)
             case _:
                 assert_never(plan)
     except ZeroDivisionError:

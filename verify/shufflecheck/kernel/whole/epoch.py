@@ -267,11 +267,13 @@ class _Epoch:
         factor = self.goal.factor if self.goal.every_step else ONE
         self.inner_potential("step", frame, end, s, sums, totals, factor / h)
         self.inner_potential("step", frame, end, s + h, after, {n: totals[n] + terms[n] * h for n in terms}, -1 / h)
-        position, degree = Ratio.symbol(POSITION), max(plan.degree - 1, 0)
-        weights = [position**k * (1 - position) ** (degree - k) for k in range(degree + 1)]
-        weighted = [
-            Fact(f"{f.name} {k}", f.form * weight, f.equation) for f in facts for k, weight in enumerate(weights)
-        ]
+        position, weighted = Ratio.symbol(POSITION), []
+        for fact in facts:
+            degree = max(plan.degree - 1, int(fact.equation))
+            weights = [position**k * (1 - position) ** (degree - k) for k in range(degree + 1)]
+            weighted += [
+                Fact(f"{fact.name} {k}", fact.form * weight, fact.equation) for k, weight in enumerate(weights)
+            ]
         induction.conclude("step", problem, known, weighted)
 
     def _running(self, frame: _Frame, state: State, stepped: State, end: Vector) -> Form:

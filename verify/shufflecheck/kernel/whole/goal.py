@@ -12,11 +12,11 @@ has
 
 A lemma is the same with one tick in place of T, from any state that the run may reach."""
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import TypeAlias
 
 from shufflecheck.kernel.whole.ratio import ONE, ZERO, Ratio
-from shufflecheck.kernel.whole.symbols import FIRST, STEP, Symbols
+from shufflecheck.kernel.whole.symbols import BEFORE, FIRST, POSITIVE, STEP, Atom, Symbols
 from shufflecheck.kernel.whole.values import Symbolic, Value
 from shufflecheck.language.evaluate import Scope
 from shufflecheck.language.expr import Call, Expr, Name, Past, Series, apply, nodes, number, substitute
@@ -201,10 +201,9 @@ def _sum(arithmetic: Symbolic, slack: Terms) -> Goal:
     initial, timeless, final = _at_the_ends(arithmetic, added({}, others, weight or ONE))
     for expr, coefficient in timeless.items():
         total = symbols.reduced(coefficient)
-        once, each = (expr == NUMBER and _for_named_schedule(symbols, total)) or _spread_over_ticks(symbols, total)
+        named = _for_named_schedule(arithmetic, total) if expr == NUMBER else None
+        once, each = named or _spread_over_ticks(symbols, total)
         initial, tick = added(initial, {expr: once}), added(tick, {expr: each})
-    if NUMBER in tick:
-        tick[NUMBER] = _without_earlier_step(symbols, tick[NUMBER])
     return Goal("sum", initial, tick, final)
 
 
@@ -221,34 +220,47 @@ def _spread_over_ticks(symbols: Symbols, total: Ratio) -> tuple[Ratio, Ratio]:
     return total - slope * symbols.names["T"], each + slope
 
 
-def _without_earlier_step(symbols: Symbols, cost: Ratio) -> Ratio:
-    """A lower bound: the cost rises with an atom such as η_{t−1} or Max(η_t, η_{t−1}), and that is at least η_t."""
-    step = Ratio.symbol(STEP)
+def without_earlier_step(symbols: Symbols, goal: Goal) -> Goal:
+    """If a tick's constant rises with an atom that is at least η_t, such as η_{t−1}, then η_t can stand in for it."""
+    step, cost = Ratio.symbol(STEP), goal.tick.get(NUMBER, ZERO)
     for name, atom in reversed(symbols.atoms.items()):
         rising = name not in cost.denominator.variables and symbols.box.nonnegative(cost.derivative(name))
         if name != FIRST and step in atom.below and rising:
             cost = cost.at(name, step)
-    return cost
+    return replace(goal, tick=added({}, goal.tick | {NUMBER: cost}))
 
 
-def _for_named_schedule(symbols: Symbols, total: Ratio) -> tuple[Ratio, Ratio] | None:
-    """a and c·η³ with total ≥ a + Σ c·η_t³, where the total is Σ η_t times a bound in closed form."""
-    sums = [name for name in total.variables if name in symbols.atoms and symbols.atoms[name].word == "sum"]
-    enclosures = step_sums(symbols)
-    if enclosures is None or len(sums) != 1 or symbols.atoms[sums[0]].arguments != (Ratio.symbol(STEP),):
+def _for_named_schedule(arithmetic: Symbolic, total: Ratio) -> tuple[Ratio, Ratio] | None:
+    """a and c with total ≥ a + Σ c, where the total is Σ η_t times a bound in closed form.
+
+    A term of the bound that does not depend on T is spread over the ticks. Each other term is nonnegative, so it can
+    only lose when Σ η_t is replaced by less. What then depends on T must pay for Σ η_{t−1}³."""
+    symbols, enclosures = arithmetic.symbols, step_sums(arithmetic.symbols)
+    if enclosures is None or not arithmetic.claim.bound.static:
         return None
     least_sum, most_cubes = enclosures
-    least = symbols.reduced(total / Ratio.symbol(sums[0]) * least_sum)
-    noise = _without_start(symbols, least)
-    once, each = symbols.reduced(least - noise), symbols.reduced(noise / most_cubes)
-    # Both are nonnegative, so the bound is too, and it can only lose when Σ η_t is replaced by less.
-    if not (symbols.box.nonnegative(once) and symbols.box.nonnegative(each)):
+    terms = [symbols.reduced(arithmetic.static(term.expr)) for term in arithmetic.claim.terms]
+    all_steps = symbols.atom(Atom("sum", (Ratio.symbol(STEP),)), POSITIVE)
+    if any(all_steps.variables & term.variables for term in terms) or symbols.reduced(
+        total - all_steps * sum(terms, ZERO)
+    ):
         return None
-    return once, each * Ratio.symbol(STEP) ** 3
+    once, each = ZERO, ZERO
+    for term in terms:
+        least = symbols.reduced(term * least_sum)
+        if "T" not in symbols.depends_on(term):
+            each += term * Ratio.symbol(STEP)
+            continue
+        noise = _without_start(symbols, least) if "T" in symbols.depends_on(least) else ZERO
+        first, cubic = symbols.reduced(least - noise), symbols.reduced(noise / most_cubes)
+        if not (symbols.box.nonnegative(first) and symbols.box.nonnegative(cubic)):
+            return None
+        once, each = once + first, each + cubic * Ratio.symbol(BEFORE) ** 3
+    return once, each
 
 
 def step_sums(symbols: Symbols) -> tuple[Ratio, Ratio] | None:
-    """For a named schedule, a positive number that is at most Σ η_t, and one that is at least Σ η_t³."""
+    """For a named schedule, a positive number that is at most Σ η_t, and one that is at least Σ η_{t−1}³."""
     first, ticks = Ratio.symbol(FIRST), symbols.names["T"]
     match symbols.claim.schedule:
         case "diminishing":

@@ -14,7 +14,7 @@ from typing import Literal, TypeAlias
 from shufflecheck.kernel.gram.facts import Fact
 from shufflecheck.kernel.gram.linear import UNIT, Basis, Form, Vector, basis_vector, same_vector, scalar
 from shufflecheck.kernel.whole.forms import Obligations, as_ratio, products
-from shufflecheck.kernel.whole.goal import Goal, Terms, read_goal
+from shufflecheck.kernel.whole.goal import Goal, Terms, read_goal, without_earlier_step
 from shufflecheck.kernel.whole.problem import Problem, unknown
 from shufflecheck.kernel.whole.ratio import ONE, ZERO, Ratio
 from shufflecheck.kernel.whole.symbols import POSITIVE, STEP
@@ -47,8 +47,10 @@ class Features:
 class Induction:
     takes_tables = False
 
-    def __init__(self, claim: Claim, features: Features, inner: frozenset[str] = frozenset()) -> None:
-        """`inner` names the variables that change inside a tick."""
+    def __init__(
+        self, claim: Claim, features: Features, inner: frozenset[str] = frozenset(), earlier_step: bool = False
+    ) -> None:
+        """`inner` names the variables that change inside a tick. `earlier_step` keeps η_{t−1} in the goal."""
         if not isinstance(claim.method, WrittenMethod):
             raise Unsupported("a method that has no formulas")
         self.program = claim.method.program
@@ -58,6 +60,8 @@ class Induction:
         self.arithmetic = Symbolic(claim)
         self.symbols = self.arithmetic.symbols
         self.goal: Goal = read_goal(self.arithmetic)
+        if not earlier_step:
+            self.goal = without_earlier_step(self.symbols, self.goal)
         self.obligations = Obligations()
         self.blocks = {slot.name: int(slot.shape is Shape.DUAL) for slot in self.program.slots}
         self.iterates = list(self.blocks)[: 2 if claim.game else 1]
@@ -203,18 +207,18 @@ class Induction:
             dict.fromkeys(c for c in found if not self.symbols.depends_on(c) & (self.symbols.varying | self.inner))
         )
 
-    def system(self) -> System:
-        """Adds the inequalities at the two ends of the run."""
+    def system(self, start: bool = True) -> System:
+        """Adds the inequalities at the two ends of the run, or without `start` only that at its end."""
         goal, ticks = self.goal, self.symbols.names["T"]
         if goal.factor != ONE:
             self.obligations.add("the factor", KNOWN, scalar(UNIT) * goal.factor)
-        if not self.claim.lemma:
+        if start and not self.claim.lemma:
             problem = self.problem()
             state = self.any_state(problem, first=True)
             self.potential("start", problem, state, ZERO, -ONE)
             known = self.form(goal.initial, problem, {(ZERO, None): state})
             self.conclude("start", problem, known, problem.facts({name: state[name] for name in self.iterates}))
-
+        if not self.claim.lemma:
             problem = self.problem()
             state = self.any_state(problem)
             self.potential("finish", problem, state, ticks, ONE)

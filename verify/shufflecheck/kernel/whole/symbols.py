@@ -92,6 +92,8 @@ class Symbols:
 
     def atom(self, atom: Atom, interval: Interval | None) -> Ratio:
         """Without an interval it is in no box, so nothing can be proved that depends on its value."""
+        if any(argument.variables - self.intervals.keys() - self.atoms.keys() for argument in atom.arguments):
+            raise Unsupported("a function of a component's number")
         for name, known in self.atoms.items():
             if (known.word, known.arguments) == (atom.word, atom.arguments):
                 return Ratio.symbol(name)
@@ -169,7 +171,8 @@ class Symbols:
         above: tuple[Ratio, ...] = ()
         if interval is not None and self.box.nonnegative(rest - 1):
             below = (1 + rest * (base - 1),)  # Bernoulli's inequality.
-            above = (base,) if self.box.nonnegative(1 - base) else ()
+            if self.box.nonnegative(1 - base):
+                above, interval = (base,), Interval(fmpq(0), fmpq(1), interval.has_low, not self.box.positive(1 - base))
         atom = self.atom(Atom("power", (base, rest), below, above), interval)
         return self.power(atom, Ratio.of(multiple)) * self.power(base, constant)
 
@@ -198,6 +201,7 @@ class Symbols:
 
     def extreme(self, word: str, a: Ratio, b: Ratio) -> Ratio:
         """Max or Min."""
+        a, b = sorted((a, b), key=repr)
         for small, large in ((a, b), (b, a)):
             if self.box.nonnegative_where_defined(large - small):
                 return large if word == "Max" else small
@@ -259,12 +263,15 @@ class Symbols:
         """Without the conditions on atoms that the variables `used` do not need."""
         needed = set(used)
         conditions = list(self.conditions)
+        spoken_of = used.union(*(condition.value.variables for condition in conditions)) - self.atoms.keys()
         for name, atom in reversed(self.atoms.items()):
             if name in needed:
                 symbol = Ratio.symbol(name)
                 known = [symbol - low for low in atom.below] + [high - symbol for high in atom.above]
                 if atom.word == "root":
                     known += [sign * (symbol ** _degree(atom) - atom.arguments[0]) for sign in (1, -1)]
+                # A relation to a symbol of which nothing else speaks would only add a variable.
+                known = [value for value in known if self.depends_on(value.at(name, 1)) <= spoken_of | used]
                 conditions += map(Condition, known)
                 needed = needed.union(*(value.variables for value in known))
         unused = self.atoms.keys() - needed

@@ -2,12 +2,14 @@
 
 The method is m ← a·m + c·g and w ← w − lr·(u·m + v·g), from m = 0, with 0 ≤ a < 1 and c, u, v ≥ 0. A step's direction
 weighs the present gradient by v and the one k steps earlier by u·c·aᵏ⁻¹. These weights add up to K = v + u·c/(1 − a).
-So an epoch of m steps moves by −η·Σₖ weightₖ·Aₖ, where Aₖ is the mean of the m gradients that end k steps before it does.
+So an epoch of m steps moves by −η·Σₖ weightₖ·Aₖ, where Aₖ is the mean of the m gradients that end k steps before it
+does.
 
-Let every gradient have norm at most G, so that a step moves by at most lr·K·G and every ‖Aₖ‖ ≤ G. After the first epoch,
-a window with k < m holds each component once, because the order repeats. Its gradients are taken at a mean distance of at
-most K·G·ξ/2 from the epoch's start w, where ξ is the larger of this epoch's step and the last one's. So such an Aₖ is
-within L·K·G·ξ/2 of ∇F(w). The other windows have the weight tail = u·c·aᵐ⁻¹/(1 − a). Hence the epoch moves by
+Let every gradient have norm at most G, so that a step moves by at most lr·K·G and every ‖Aₖ‖ ≤ G. After the first
+epoch, a window with k < m holds each component once, because the order repeats. Its gradients are taken at a mean
+distance of at most K·G·ξ/2 from the epoch's start w, where ξ is the larger of this epoch's step and the last one's. So
+such an Aₖ is within L·K·G·ξ/2 of ∇F(w). The other windows have the weight tail = u·c·aᵐ⁻¹/(1 − a). Hence the epoch
+moves by
 
     −η·((K − tail)·(∇F(w) + e) + tail·B),   with ‖e‖ ≤ L·K·G·ξ/2, ‖∇F(w) + e‖ ≤ G and ‖B‖ ≤ G.
 
@@ -40,7 +42,9 @@ class WindowsPlan:
 def applies_to(claim: Claim) -> bool:
     """Whether the order and the assumptions are those above."""
     repeats = claim.order.permutes and len(claim.order.opening) == 1 and claim.order.cycle == (Law.REPEAT,)
-    return repeats and claim.clock == "epochs" and not claim.game and {"smooth", "bounded-gradient"} <= set(claim.assume)
+    return (
+        repeats and claim.clock == "epochs" and not claim.game and {"smooth", "bounded-gradient"} <= set(claim.assume)
+    )
 
 
 def _weights(induction: Induction) -> tuple[Ratio, Ratio]:
