@@ -1,9 +1,7 @@
 """Finds a proof for all of a claim's parameters, or for a part of them."""
 
-import heapq
 import logging
 from collections.abc import Callable, Iterator
-from inspect import GEN_SUSPENDED, getgeneratorstate
 from itertools import combinations
 
 from shufflecheck.execution.workers import one_blas_thread
@@ -29,8 +27,7 @@ from shufflecheck.whole import one_step
 from shufflecheck.whole.charts import Crossing
 from shufflecheck.whole.elimination import NoProof
 from shufflecheck.whole.plans import plans_for
-from shufflecheck.whole.polynomials import NotJoined
-from shufflecheck.whole.solving import Search, search
+from shufflecheck.whole.solving import Search, first_to_succeed, search
 from shufflecheck_problems.errors import InputError, InvalidEvidence, Unsupported
 
 log = logging.getLogger(__name__)
@@ -44,7 +41,7 @@ def find_proof(
 ) -> WholeProof:
     """A proof that the kernel has checked, or else `NoProof`. `between` is called before each stage of the search.
 
-    `effort` is about the seconds that one plan may take. It is counted in work, so the result is repeatable."""
+    `effort` is about the seconds that one cell may take. It is counted in work, so the result is repeatable."""
     with one_blas_thread():
         cover = _cover(restricted(claim, restrictions), (), effort, between)
     proof = WholeProof(claim, cover, restrictions)
@@ -66,7 +63,6 @@ def _attempt(claim: Claim, conditions: tuple[Condition, ...], plan: Plan, pieces
 
 
 def _cover(claim: Claim, conditions: tuple[Condition, ...], effort: float, between: Callable[[], None]) -> Cover:
-    """The attempts take turns. Next is the one that will have had the least work, after a handicap for its rank."""
     if has_no_point(claim, conditions):
         return None
     try:
@@ -74,34 +70,32 @@ def _cover(claim: Claim, conditions: tuple[Condition, ...], effort: float, betwe
     except (Unsupported, ZeroDivisionError) as error:
         raise NoProof(f"no rule of induction takes {error}") from None
     attempts = [(plan, pieces) for pieces in (1, 3) for plan in plans]
-    searches = [_attempt(claim, conditions, *attempt) for attempt in attempts]
-    queue = [(HANDICAP * (rank % len(plans) + 4 * (rank >= len(plans))), rank) for rank in range(len(attempts))]
-    heapq.heapify(queue)
-    failures = [NoProof("no proof method takes this order and clock", progress=-1)]
-    while queue and queue[0][0] <= effort:
-        work, rank = heapq.heappop(queue)
-        between()
-        log.debug("attempt %d: %s", rank, attempts[rank])
-        try:
-            heapq.heappush(queue, (work + next(searches[rank]), rank))
-        except StopIteration as stop:
-            cell: Cell = stop.value
-            return cell
-        except Crossing as crossing:
-            parts = [_cover(claim, (*conditions, side), effort, between) for side in sides(claim, crossing.difference)]
-            return Split(crossing.difference, *parts)
-        except NoProof as error:
-            failures.append(error)
-        except Unsupported as error:
-            failures.append(NoProof(f"no proof method takes {error}", progress=0))
-        except (InputError, InvalidEvidence) as error:
-            failures.append(NoProof(str(error), progress=1))
-        else:
-            continue
-        log.debug("  %s", failures[-1])
-    if any(getgeneratorstate(searches[rank]) == GEN_SUSPENDED for _, rank in queue):
-        raise NotJoined(1.0)
-    raise max(failures, key=lambda failure: failure.progress)
+    handicaps = [HANDICAP * (rank % len(plans) + 4 * (rank >= len(plans))) for rank in range(len(attempts))]
+    stages = first_to_succeed([(h, _guarded(claim, conditions, *a)) for h, a in zip(handicaps, attempts, strict=True)])
+    work = 0.0
+    try:
+        while work <= effort:
+            between()
+            work += next(stages)
+    except StopIteration as stop:
+        cell: Cell = stop.value
+        return cell
+    except Crossing as crossing:
+        parts = [_cover(claim, (*conditions, side), effort, between) for side in sides(claim, crossing.difference)]
+        return Split(crossing.difference, *parts)
+    raise NoProof("none of the plans that were tried gave one", progress=3)
+
+
+def _guarded(claim: Claim, conditions: tuple[Condition, ...], plan: Plan, pieces: int) -> Search[Cell]:
+    """What the kernel refuses is a failure of this attempt, and of no other."""
+    yield HANDICAP
+    log.debug("attempt %s, %d", plan, pieces)
+    try:
+        return (yield from _attempt(claim, conditions, plan, pieces))
+    except Unsupported as error:
+        raise NoProof(f"no proof method takes {error}", progress=0) from None
+    except (InputError, InvalidEvidence) as error:
+        raise NoProof(str(error), progress=1) from None
 
 
 def parts_to_try(claim: Claim) -> Iterator[tuple[str, ...]]:

@@ -5,12 +5,15 @@ analytic centre is followed towards each face of the box, and the slopes of its 
 
 from collections import Counter
 from collections.abc import Mapping
+from contextlib import suppress
 from dataclasses import dataclass
 from fractions import Fraction
+from itertools import product
 from typing import TypeAlias
 
 import numpy as np
 from flint import fmpq
+from numpy.typing import NDArray
 from scipy import linalg
 
 from shufflecheck.kernel.whole.ratio import ONE, ZERO, Ratio
@@ -227,38 +230,70 @@ class Pointwise:
         rank = int(np.sum(np.abs(np.diag(triangle)) > 1e-11))
         return [reduced.unknowns[free[index]] for index in order[rank:]]
 
-    def orders(self, face: Face, middle: Sizes) -> Orders:
-        variable, end = face
-        reduced = self.reduced
-        interval = reduced.system.region.box.intervals[variable]
+    def on_face(self, face: Face, point: Point, sizes: Sizes) -> Sizes | None:
+        """The sizes on the face itself, if the system is as regular there as at the point."""
         try:
-            centre, _ = self.centre({**reduced.middle, variable: fmpq(end)}, middle, 64 * middle.unknowns)
-            if centre.outcome is Outcome.INSIDE:
-                return Orders([0] * len(middle.u), [[0] * count for count in self.counts])
+            centre, found = self.centre({**point, face[0]: fmpq(face[1])}, sizes, 64 * sizes.unknowns)
         except ZeroDivisionError:
-            pass
+            return None
+        return found if centre.outcome is Outcome.INSIDE else None
+
+    def orders(self, face: Face, point: Point, sizes: Sizes) -> Orders:
+        """On the line from the point to the face, with poles of the lowest order that will do."""
+        if self.on_face(face, point, sizes) is not None:
+            return Orders([0] * len(sizes.u), [[0] * count for count in self.counts])
+        variable, end = face
+        interval = self.reduced.system.region.box.intervals[variable]
         # An unknown can have no pole at a face that belongs to the box, nor in a variable that it ignores.
         closed = interval.has_high if end else interval.has_low
-        may_grow = np.array([not closed and reduced.may_vary(name, variable) for name in reduced.unknowns])
-        for pole in range(MAX_POLE + 1 if may_grow.any() else 1):
-            path = [middle, middle]
-            for distance in DISTANCES:
-                point = {**reduced.middle, variable: abs(end - fmpq(1, 2**distance))}
-                before, last = path[-2:]
-                growth = last.unknowns / before.unknowns
-                guess = Sizes(last.u * growth, last.unknowns, last.diagonals**2 / before.diagonals)
-                centre, sizes = self.centre(point, guess, 32 * middle.unknowns * 2.0 ** (distance * pole * may_grow))
-                if centre.outcome is not Outcome.INSIDE:
-                    break
-                path.append(sizes)
+        may_grow = np.array([not closed and self.reduced.may_vary(name, variable) for name in self.reduced.unknowns])
+        for pole in range(MAX_POLE if may_grow.any() else 0):
+            with suppress(Infeasible):
+                return self._followed(face, point, sizes, -pole * may_grow)
+        return self._followed(face, point, sizes, -MAX_POLE * may_grow)
+
+    def _followed(self, face: Face, start: Point, sizes: Sizes, least: NDArray[np.int64]) -> Orders:
+        """Where each unknown's order is at least `least`."""
+        path = [sizes, sizes]
+        for distance in DISTANCES:
+            point = {**start, face[0]: abs(face[1] - fmpq(1, 2**distance))}
+            before, last = path[-2:]
+            guess = Sizes(last.u * last.unknowns / before.unknowns, last.unknowns, last.diagonals**2 / before.diagonals)
+            centre, found = self.centre(point, guess, 32 * sizes.unknowns * 2.0 ** (-distance * least))
+            if centre.outcome is Outcome.INSIDE:
+                path.append(found)
             # At the last distance, a slack of high order may be lost in rounding.
-            if centre.outcome is Outcome.INSIDE or (centre.outcome is Outcome.FLAT and distance == DISTANCES[-1]):
-                span = DISTANCES[-1] - DISTANCES[-2]
-                unknowns = np.ceil(np.log2(path[-2].unknowns / path[-1].unknowns) / span - 0.35)
-                diagonals = np.ceil(np.log2(path[-2].diagonals / path[-1].diagonals) / span - 0.35).astype(int)
-                unknowns = np.maximum(unknowns, -pole * may_grow).astype(int)
-                return Orders(unknowns.tolist(), [part.tolist() for part in np.split(diagonals, self.starts[1:-1])])
-        raise Infeasible(point, progress=3)
+            elif centre.outcome is Outcome.EMPTY or distance != DISTANCES[-1]:
+                raise Infeasible(point, progress=3)
+        span = DISTANCES[-1] - DISTANCES[-2]
+        unknowns = np.ceil(np.log2(path[-2].unknowns / path[-1].unknowns) / span - 0.35).astype(int)
+        diagonals = np.ceil(np.log2(path[-2].diagonals / path[-1].diagonals) / span - 0.35).astype(int)
+        by_matrix = [part.tolist() for part in np.split(diagonals, self.starts[1:-1])]
+        return Orders(np.maximum(unknowns, least).tolist(), by_matrix)
+
+    def orders_for_corners(self, orders: Mapping[Face, Orders], middle: Sizes) -> dict[Face, Orders]:
+        """Where a row must be smaller in a corner than along a face, makes it that small along the whole face, if it
+        can be. A diagonal such as η² + qη would otherwise be scaled as if it were of order η, which fails at q = 0."""
+        reduced, result = self.reduced, dict(orders)
+        regular = {face: self.on_face(face, reduced.middle, middle) for face in orders}
+        for face, (other, sizes) in product(orders, regular.items()):
+            if regular[face] is not None or sizes is None or other[0] == face[0]:
+                continue
+            try:
+                corner = self.orders(face, {**reduced.middle, other[0]: fmpq(other[1])}, sizes)
+            except Infeasible:
+                continue
+            for index, matrix in enumerate(reduced.matrices):
+                for place, row in enumerate(reduced.rows(matrix) if self.counts[index] > 1 else ()):
+                    if corner.diagonals[index][place] // 2 > result[face].diagonals[index][place] // 2:
+                        on_diagonal = [name in matrix.entries[row, row] for name in reduced.unknowns]
+                        least = np.array(result[face].unknowns)
+                        raised = np.where(on_diagonal, np.maximum(least, corner.unknowns), least)
+                        with suppress(Infeasible):
+                            found = self._followed(face, reduced.middle, middle, raised)
+                            if np.all(found.unknowns <= np.maximum(least, corner.unknowns)):
+                                result[face] = found
+        return result
 
 
 def with_interior(reduced: Reduced) -> tuple[Pointwise, Sizes]:

@@ -1,8 +1,9 @@
 """Finds a solution of a system over its region. `shufflecheck.whole` describes the stages."""
 
+import heapq
 import logging
 import math
-from collections.abc import Callable, Generator, Mapping
+from collections.abc import Callable, Generator, Mapping, Sequence
 from dataclasses import replace
 from functools import partial
 from typing import TypeAlias, TypeVar
@@ -36,6 +37,26 @@ def solve(system: System, pieces: int = 1) -> Solution:
     except StopIteration as stop:
         found: Solution = stop.value
         return found
+
+
+def first_to_succeed(searches: Sequence[tuple[float, Search[Found]]]) -> Search[Found]:
+    """The searches take turns. Next is the one that will have had the least work, counted from its handicap."""
+    queue = sorted((handicap, rank, 0.0) for rank, (handicap, _) in enumerate(searches))
+    failures = [NoProof("no proof method takes this order and clock", progress=-1)]
+    while queue:
+        work, rank, stage = heapq.heappop(queue)
+        yield stage
+        try:
+            stage = next(searches[rank][1])
+        except StopIteration as stop:
+            found: Found = stop.value
+            return found
+        except NoProof as failure:
+            log.debug("  %s", failure)
+            failures.append(failure)
+        else:
+            heapq.heappush(queue, (work + stage, rank, stage))
+    raise max(failures, key=lambda failure: failure.progress)
 
 
 def search(system: System, pieces: int = 1, may_split: bool = False) -> Search[Solution]:
@@ -134,8 +155,18 @@ def _on_unit_box(system: System) -> Search[tuple[dict[str, Ratio], dict[str, Lay
     reduced = Reduced(system)
     pointwise, middle = with_interior(reduced)
     log.debug("%d unknowns in %s", len(reduced.unknowns), reduced.variables)
-    orders = {(name, end): pointwise.orders((name, end), middle) for name in reduced.variables for end in (0, 1)}
-    values, layouts = yield from _raise_degrees(partial(Program, pointwise, middle, orders), reduced.variables)
+    faces = [(name, end) for name in reduced.variables for end in (0, 1)]
+    orders = {face: pointwise.orders(face, reduced.middle, middle) for face in faces}
+
+    def for_corners() -> Search[tuple[dict[str, Ratio], dict[str, Layout]]]:
+        yield 0.2 + len(faces) * len(reduced.unknowns) / 300
+        smaller = pointwise.orders_for_corners(orders, middle)
+        if smaller == orders:
+            raise NotJoined(1.0)
+        return (yield from _raise_degrees(partial(Program, pointwise, middle, smaller), reduced.variables))
+
+    plain = _raise_degrees(partial(Program, pointwise, middle, orders), reduced.variables)
+    values, layouts = yield from first_to_succeed([(0, plain), (0, for_corners())])
     for name, combination in reduced.elimination.solved.items():
         values[name] = sum((weight * values.get(other, ZERO) for other, weight in combination.items()), ZERO)
     for old in system.inequalities:
