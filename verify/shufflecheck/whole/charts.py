@@ -49,7 +49,15 @@ def ranges(region: Region, symbols: set[str], may_split: bool) -> list[Range]:
     waiting = sorted(symbols.union(*(condition.variables for condition in conditions)), key=rank)
     found: list[Range] = []
     while waiting:
+        symbols = symbols.union(*(limit.variables for item in found for limit in (item.low, item.high) if limit))
         options = [_Limits(box, symbol, conditions) for symbol in waiting]
+        idle = next((option for option in options if option.symbol not in symbols and option.is_free), None)
+        if idle is not None:
+            conditions = [condition for condition in conditions if idle.symbol not in condition.variables]
+            gaps = [_essential(box, high - low) for low in idle.lows for high in idle.highs]
+            conditions += [gap for gap in gaps if not box.nonnegative(gap)]
+            waiting.remove(idle.symbol)
+            continue
         # A size is taken out last, because its own range is what makes 1/n a good coordinate.
         best = min(options, key=lambda option: option.trouble + 1.5 * (rank(option.symbol) >= rank("beta")))
         for limits in (best.lows, best.highs):
@@ -98,6 +106,8 @@ class _Limits:
                 continue
             self.trouble += (limit ** (len(middle) + 1) != -constant / leading) + 3 * (not box.defined(limit))
             (highs if upper else lows).append(limit)
+        self.is_free = not self.trouble and not (lows and highs)
+        """Whether the conditions are all weakest at one end of its interval, so that it can be left at that end."""
         equal = [limit for limit in lows if limit in highs]
         if equal:
             self.lows, self.highs, self.trouble = equal[:1], equal[:1], self.trouble - 2
@@ -155,7 +165,7 @@ def _rational_root(power: fmpq, degree: int, upper: bool) -> fmpq:
     return unit * (ceil(root / float(unit) + 1e-9) if upper else floor(root / float(unit) - 1e-9))
 
 
-def changes_for(region: Region, found: list[Range], units: Mapping[str, Ratio]) -> tuple[Change, ...]:
+def changes_for(region: Region, found: list[Range], units: Mapping[str, Ratio | None]) -> tuple[Change, ...]:
     """The kernel's steps for these ranges. A limit for which no evidence is found is left out."""
     changes = []
     for item in found:
@@ -164,7 +174,9 @@ def changes_for(region: Region, found: list[Range], units: Mapping[str, Ratio]) 
         high = None if item.high is None else _evidence(region, symbol, region.express(item.high), 1)
         if high is None and interval.high is not None:
             high = Limit(Ratio.of(interval.high))
-        unit = low.value if region.box.positive(low.value) else units.get(item.symbol, ONE)
+        unit = units.get(item.symbol, ONE)
+        if unit is not None and region.box.positive(low.value):
+            unit = low.value
         changes.append(Change(item.symbol, low, high, ONE if high else unit))
         try:
             region = region.changed(changes[-1])

@@ -33,7 +33,7 @@ from shufflecheck_problems.errors import InputError, InvalidEvidence, Unsupporte
 log = logging.getLogger(__name__)
 
 MAX_SPLITS = 3
-HANDICAP = 0.3
+HANDICAP = 1.0
 
 
 def find_proof(
@@ -88,7 +88,7 @@ def _cover(claim: Claim, conditions: tuple[Condition, ...], effort: float, betwe
 
 def _guarded(claim: Claim, conditions: tuple[Condition, ...], plan: Plan, pieces: int) -> Search[Cell]:
     """What the kernel refuses is a failure of this attempt, and of no other."""
-    yield HANDICAP
+    yield 0.3
     log.debug("attempt %s, %d", plan, pieces)
     try:
         return (yield from _attempt(claim, conditions, plan, pieces))

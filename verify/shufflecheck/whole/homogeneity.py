@@ -41,7 +41,7 @@ def weights(system: System, pivot: str, scalable: set[str]) -> Weights | None:
             known[ratio] = difference(top[0], bottom[0])
         return known[ratio]
 
-    for condition in system.region.conditions:
+    for condition in system.region.conditions if scalable else ():
         if condition.value:
             power(condition.value)
     for inequality in system.inequalities:

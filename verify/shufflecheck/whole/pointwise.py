@@ -44,9 +44,9 @@ def value_at(ratio: Ratio, point: Point) -> fmpq:
 
 
 def simple_rational(number: float) -> fmpq:
-    """The rational with the smallest denominator within a ten-thousandth of it."""
+    """The rational with the smallest denominator within a thousandth of it."""
     tries = (Fraction(number).limit_denominator(10**digits) for digits in range(16))
-    found = next(fraction for fraction in tries if abs(fraction - number) <= 1e-4 * abs(number))
+    found = next(fraction for fraction in tries if abs(fraction - number) <= 1e-3 * abs(number))
     return fmpq(found.numerator, found.denominator)
 
 
@@ -270,6 +270,19 @@ class Pointwise:
         diagonals = np.ceil(np.log2(path[-2].diagonals / path[-1].diagonals) / span - 0.35).astype(int)
         by_matrix = [part.tolist() for part in np.split(diagonals, self.starts[1:-1])]
         return Orders(np.maximum(unknowns, least).tolist(), by_matrix)
+
+    def try_corners(self, orders: Mapping[Face, Orders], middle: Sizes) -> None:
+        """Raises `Infeasible` if there is no solution near some corner of the box."""
+        variables, distance = self.reduced.variables, 2 ** -DISTANCES[1]
+        for ends in product((0, 1), repeat=len(variables)):
+            faces = [orders[face] for face in zip(variables, ends, strict=True)]
+            unknowns = (2 * distance) ** np.sum([face.unknowns for face in faces], axis=0)
+            diagonals = (2 * distance) ** np.sum([np.concatenate(face.diagonals) for face in faces], axis=0)
+            guess = Sizes(middle.u * unknowns, middle.unknowns * unknowns, middle.diagonals * diagonals)
+            point = {name: abs(end - fmpq(1, 2 ** DISTANCES[1])) for name, end in zip(variables, ends, strict=True)}
+            centre, _ = self.centre(point, guess, 1e3 * np.maximum(guess.unknowns, middle.unknowns))
+            if centre.outcome is Outcome.EMPTY and centre.error > 1e-3:
+                raise Infeasible(point, progress=3)
 
     def orders_for_corners(self, orders: Mapping[Face, Orders], middle: Sizes) -> dict[Face, Orders]:
         """Where a row must be smaller in a corner than along a face, makes it that small along the whole face, if it

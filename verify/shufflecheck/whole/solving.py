@@ -4,12 +4,14 @@ import heapq
 import logging
 import math
 from collections.abc import Callable, Generator, Mapping, Sequence
+from contextlib import suppress
 from dataclasses import replace
 from functools import partial
 from typing import TypeAlias, TypeVar
 
 from flint import fmpq
 
+from shufflecheck.kernel.gram.linear import UNIT
 from shufflecheck.kernel.whole.ratio import ONE, ZERO, Ratio
 from shufflecheck.kernel.whole.region import Change, Region
 from shufflecheck.kernel.whole.system import KNOWN, Inequality, Layout, Solution, System
@@ -18,6 +20,7 @@ from shufflecheck.whole.elimination import NoProof
 from shufflecheck.whole.homogeneity import Weights, weights
 from shufflecheck.whole.pointwise import Infeasible, Point, Reduced, value_at, with_interior
 from shufflecheck.whole.polynomials import MAX_FLOATS, NotJoined, Program
+from shufflecheck_problems.errors import Unsupported
 
 log = logging.getLogger(__name__)
 
@@ -64,6 +67,7 @@ def search(system: System, pieces: int = 1, may_split: bool = False) -> Search[S
     intervals = system.region.box.intervals
     expansions = {name: 1 if intervals[name].high is None else pieces for name in expandable(system)}
     changes, pivot = _chart(system, expansions, may_split)
+    expansions |= {change.variable: 1 for change in changes if change.unit is None}
     boxed = system.on_box(changes, expansions)
     powers = None
     if pivot is not None:
@@ -85,32 +89,44 @@ def search(system: System, pieces: int = 1, may_split: bool = False) -> Search[S
 def expandable(system: System) -> list[str]:
     """The symbols that no unknown needs to follow: the position in an epoch, and constants like σ and Δ."""
     limited = {name for condition in system.region.conditions for name in condition.value.variables}
-    everywhere, in_denominators, in_matrices = set(), set(), set()
+    return sorted(_needed_by_no_unknown(system) - limited)
+
+
+def _needed_by_no_unknown(system: System) -> set[str]:
+    everywhere, in_denominators, in_matrices = set[str](), set[str](), set[str]()
     for old in system.inequalities:
         for coefficient in old.coefficients:
             everywhere |= coefficient.variables
             in_denominators |= coefficient.denominator.variables
-            if old.rows != ("'1'",):
+            if old.rows != (repr(UNIT),):
                 in_matrices |= coefficient.variables
+    if everywhere - system.region.box.intervals.keys():
+        raise Unsupported("a function of the parameters whose sign is not known")
     ignored = {name for name in everywhere if all(name in u.independent_of for u in system.unknowns.values())}
     unbounded = {name for name in everywhere if system.region.box.intervals[name].high is None}
-    return sorted(((unbounded - in_matrices) | (ignored - unbounded)) - limited - in_denominators)
+    counts = {name for name in unbounded if system.region.box.intervals[name].low > 0}
+    return ((unbounded - in_matrices - counts) | (ignored - unbounded)) - in_denominators
 
 
 def _chart(system: System, expansions: dict[str, int], may_split: bool) -> tuple[tuple[Change, ...], str | None]:
     """The changes of variables, and the symbol that is left out of them because it only sets the scale."""
-    region = system.region
+    region, intervals = system.region, system.region.box.intervals
     used = {name for old in system.inequalities for c in old.coefficients for name in c.variables}
     ranges = charts.ranges(region, used - expansions.keys(), may_split)
-    scalable = {item.symbol for item in ranges if region.box.intervals[item.symbol].high is None}
-    scalable = {name for name in scalable if not region.box.intervals[name].low}
+    limiting = {name for item in ranges for limit in (item.low, item.high) if limit for name in limit.variables}
+    unbounded = {item.symbol for item in ranges if item.high is None}
+    shifted: dict[str, Ratio | None] = dict.fromkeys(_needed_by_no_unknown(system) & unbounded - limiting)
+    scalable = {
+        item.symbol for item in ranges if intervals[item.symbol].high is None and not intervals[item.symbol].low
+    }
     for item in ranges:
-        if item.symbol in scalable and not item.low and item.high is None:
+        if item.symbol in scalable & unbounded and not item.low and not intervals[item.symbol].has_low:
             powers = weights(system, item.symbol, scalable | expansions.keys())
-            if powers is not None and not region.box.intervals[item.symbol].has_low:
+            if powers is not None:
                 units = {name: Ratio.symbol(item.symbol) ** power for name, power in powers.symbols.items()}
-                return charts.changes_for(region, [other for other in ranges if other != item], units), item.symbol
-    return charts.changes_for(region, ranges, {}), None
+                others = [other for other in ranges if other != item]
+                return charts.changes_for(region, others, {**units, **shifted}), item.symbol
+    return charts.changes_for(region, ranges, shifted), None
 
 
 def with_value(old: Inequality, variable: str, value: int) -> Inequality:
@@ -155,6 +171,7 @@ def _on_unit_box(system: System) -> Search[tuple[dict[str, Ratio], dict[str, Lay
     reduced = Reduced(system)
     pointwise, middle = with_interior(reduced)
     log.debug("%d unknowns in %s", len(reduced.unknowns), reduced.variables)
+    yield len(reduced.variables) * len(reduced.unknowns) / 300
     faces = [(name, end) for name in reduced.variables for end in (0, 1)]
     orders = {face: pointwise.orders(face, reduced.middle, middle) for face in faces}
 
@@ -165,8 +182,17 @@ def _on_unit_box(system: System) -> Search[tuple[dict[str, Ratio], dict[str, Lay
             raise NotJoined(1.0)
         return (yield from _raise_degrees(partial(Program, pointwise, middle, smaller), reduced.variables))
 
-    plain = _raise_degrees(partial(Program, pointwise, middle, orders), reduced.variables)
-    values, layouts = yield from first_to_succeed([(0, plain), (0, for_corners())])
+    def in_turn() -> Search[tuple[dict[str, Ratio], dict[str, Layout]]]:
+        with suppress(NotJoined):
+            constants = Program(pointwise, middle, orders, {}, 0)
+            if constants.floats <= MAX_FLOATS:
+                return constants.solve()
+        yield 2 ** len(reduced.variables) * len(reduced.unknowns) / 2000
+        pointwise.try_corners(orders, middle)
+        plain = _raise_degrees(partial(Program, pointwise, middle, orders), reduced.variables)
+        return (yield from first_to_succeed([(0.3, plain), (0, for_corners())]))
+
+    values, layouts = yield from in_turn()
     for name, combination in reduced.elimination.solved.items():
         values[name] = sum((weight * values.get(other, ZERO) for other, weight in combination.items()), ZERO)
     for old in system.inequalities:

@@ -5,6 +5,7 @@ its conditions. Forgetting a condition keeps that promise, and so does a `Change
 
 - If low ≤ p ≤ high at each allowed point, then p = low + x·(high − low) for some x in [0, 1].
 - If low ≤ p and unit > 0, then p = low + unit·x/(1 − x) for some x in [0, 1).
+- If low ≤ p, then p = low + x for some x in [0, ∞).
 
 The end x = 0 is left out if low < p, and x = 1 if p < high. The limits may depend on the other variables, so x is a
 function of p and of those; `origins` keeps track of that. Whatever holds on the last box holds at each allowed
@@ -42,8 +43,8 @@ class Change:
     symbol: str
     low: Limit
     high: Limit | None = None
-    unit: Ratio = ONE
-    """Used if there is no upper limit."""
+    unit: Ratio | None = ONE
+    """Used if there is no upper limit. Without it, the new variable has none either."""
 
     @property
     def variable(self) -> str:
@@ -95,19 +96,23 @@ class Region:
         if name not in self.box.intervals or change.variable in taken:
             raise InvalidEvidence(f"{name} is not a variable that can be changed")
         above = self._limited(symbol - low, change.low)
-        if change.high is None:
-            width, value, has_high = change.unit, low + change.unit * x / (1 - x), False
+        interval = Interval(fmpq(0), fmpq(1), not above.strict, has_high=False)
+        if change.high is not None:
+            width = change.high.value - low
+            value = low + width * x
+            interval = replace(interval, has_high=not self._limited(change.high.value - symbol, change.high).strict)
+        elif change.unit is None:
+            width, value, interval = ONE, low + x, replace(interval, high=None)
+        else:
+            width, value = change.unit, low + change.unit * x / (1 - x)
             if not self.box.positive(change.unit):
                 raise InvalidEvidence(f"the unit of {name} is not shown to be positive")
-        else:
-            width = change.high.value - low
-            value, has_high = low + width * x, not self._limited(change.high.value - symbol, change.high).strict
         if name in low.variables | width.variables:
             raise InvalidEvidence(f"a limit of {name} depends on {name}")
 
         intervals = {other: interval for other, interval in self.box.intervals.items() if other != name}
         if width:
-            intervals[change.variable] = Interval(fmpq(0), fmpq(1), not above.strict, has_high)
+            intervals[change.variable] = interval
         known = self.conditions + _conditions_of(symbol, self.box.intervals[name])
         origins = self.depends_on(symbol) | self.depends_on(low) | self.depends_on(width)
         return Region(
