@@ -1,5 +1,6 @@
 """`nox -s verify` writes the report, and `nox -s tests` runs the tests."""
 
+import shutil
 import tempfile
 from pathlib import Path
 
@@ -50,7 +51,7 @@ def mutants(session: nox.Session) -> None:
 def minimum(session: nox.Session) -> None:
     """Install the oldest version of each library that pyproject.toml allows, and run the main commands."""
     project = nox.project.load_toml("pyproject.toml")["project"]
-    declared = [*project["dependencies"], *project["optional-dependencies"]["cluster"]]
+    declared = [*project["dependencies"], *project["optional-dependencies"]["cluster"], "pytest>=8"]
     session.install(*(requirement.replace(">=", "==") for requirement in declared), ".")
     stored, false = Path("tests/stored/v1").resolve(), Path("tests/claims/false").resolve()
     session.chdir(tempfile.mkdtemp(dir=session.create_tmp()))
@@ -67,6 +68,9 @@ def minimum(session: nox.Session) -> None:
         (["check", "smg-2", "quadratic"], 0),
         (["budget", "smg-2", "quadratic"], 0),
         (["prove", "smg-1", "--n", "2", "--epochs", "4", "--beta", "0"], 0),
+        (["prove", "smg-1"], 0),
+        (["show", "smg-1", "--latex"], 0),
+        (["run", "quadratic", "--method", "sgd,smg", "--eta", "0.1", "--exact"], 0),
         (["falsify", false / "convex-one-percent.toml", "--report"], 1),
         (["replay", stored / "proofs" / "every-T.json"], 0),
         (["replay", stored / "counterexamples" / "game.json"], 1),
@@ -75,6 +79,10 @@ def minimum(session: nox.Session) -> None:
     ]
     for arguments, status in commands:
         session.run("shufflecheck", *arguments, success_codes=[status], silent=True)
+    # This is the one place where the plug-in is found as users find it, through the installed package.
+    Path("pytest.ini").touch()
+    shutil.copy(stored.parents[2] / "verify/shufflecheck/library/theorems/smg-2.toml", "theorem.toml")
+    session.run("pytest", "--require-proof", "theorem.toml", silent=True)
 
 
 @nox.session

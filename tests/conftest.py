@@ -46,3 +46,24 @@ def cli(monkeypatch, capsys, tmp_path):
 
 def _without_progress(text):
     return re.sub(r"(?m)^shufflecheck[\w ]*: .*, \d+ s\n", "", text)
+
+
+@pytest.fixture(scope="session")
+def verified(tmp_path_factory):
+    """`verify` on a true claim, a false one whose title is full of markup, and a game."""
+    from shufflecheck import Runner, load_claim, save_claim, verify
+
+    folder = tmp_path_factory.mktemp("suite")
+    title = '<script>document.title="x"</script><img src=x onerror=alert(1)> $\\frac{$ it\'s\nEND\n'
+    save_claim(load_claim("smg-2").edited(title=title, bound="4*Delta/((1 - beta)*S1)"), folder / "wrong.toml")
+    (folder / "data").write_text("1 1:1\n-1 2:1\n1 1:-1 2:2\n")
+    (folder / "suite.toml").write_text(
+        """
+        claims = ["smg-2", "wrong.toml", "sgda-2"]
+        problems = ["quadratic-at-optimum", { problem = "data", start = 0.5 }, "game"]
+        sections = ["search", "proofs"]
+        rounds = 2
+        grid = { beta = [0, 0.5], epochs = 20 }
+        """
+    )
+    return verify(folder / "suite.toml", out=folder / "site", runner=Runner(1))

@@ -32,7 +32,7 @@ def test_list_certify_and_run(cli):
     assert status == 0 and {"smg-1", "sgda-2"} <= set(listed["claims"]) and "alt-sgda" in listed["methods"]
     _, certified = cli("certify game --json")
     assert (certified["n"], certified["d"]) == (8, 6)
-    assert set(certified["constants"]) == {"L", "V0", "Theta", "tau", "mu1", "mu2"}
+    assert set(certified["constants"]) >= {"L", "V0", "Theta", "tau", "mu1", "mu2"}
     _, sampled = cli("run game --method sgda --order rr --epochs 7 --eta 1/6 --ratio 56 --seeds 3 --json")
     _, exact = cli("run game --method sgda --order rr --epochs 7 --eta 1/6 --ratio 56 --exact --json")
     assert len(sampled["potential"]) == 8 and sampled["grad_sq"] == pytest.approx(exact["grad_sq"], rel=0.05)

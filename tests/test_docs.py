@@ -46,6 +46,8 @@ def test_only_three_dots_leave_output_out(shown, expected):
 @pytest.mark.parametrize("page", RUNNABLE, ids=lambda page: page.name)
 def test_examples_run(page, tmp_path):
     environment = os.environ | {"PATH": os.pathsep.join([str(Path(sys.executable).parent), os.environ["PATH"]])}
+    # An install registers the plug-in, and a checkout that is only on the path does not.
+    environment["PYTEST_PLUGINS"] = "shufflecheck.pytest_plugin"
 
     def shell(command):
         return subprocess.run(command, shell=True, cwd=tmp_path, env=environment, capture_output=True, text=True)

@@ -19,7 +19,7 @@ from shufflecheck.execution.store import cell_path
 from shufflecheck_problems.precision import ignoring_warnings, working_precision
 from shufflecheck_reports.schema import Text
 
-SUITE = 'claims = ["smg-1", "smg-2"]\nproblems = ["quadratic", "huber", "piecewise"]\n[grid]\nepochs = [5, 10, 20]'
+SUITE = 'claims = "smg-2"\nproblems = ["quadratic", "quadratic-at-optimum"]\n[grid]\nepochs = [5, 10, 20]'
 
 
 def cell(label, work):

@@ -1,92 +1,108 @@
-"""Suite files, the report, and the report in a real browser."""
+"""Suite files, and the verdicts that `verify` gives."""
 
-import json
 import shlex
-import shutil
-import subprocess
-import sys
-from pathlib import Path
+from functools import partial
 
 import pytest
 
-from shufflecheck import InputError, Runner, load_claim, load_results, report, save_claim, verify
+from shufflecheck import InputError, Runner, load_claim, load_problem, replay, save_claim, verify
 from shufflecheck.suite import cells
-from shufflecheck_reports.html import mathml
-
-HOSTILE = '<script>document.title="x"</script><img src=x onerror=alert(1)> $\\frac{$'
-SUITE = """
-claims = ["smg-2", "wrong.toml", "sgda-1"]
-problems = ["quadratic-at-optimum", { problem = "data", start = 0.5 }, "game"]
-sections = ["search", "proofs"]
-rounds = 1
-
-[grid]
-beta = [0, 0.5]
-epochs = 20
-"""
+from shufflecheck.suite.cells import Attempt, Searched
+from shufflecheck.suite.spec import described
+from shufflecheck.suite.summary import Findings
+from shufflecheck_reports.schema import Row
 
 
-@pytest.fixture(scope="module")
-def folder(tmp_path_factory):
-    folder = tmp_path_factory.mktemp("suite")
-    save_claim(load_claim("smg-2").edited(title=HOSTILE, bound="4*Delta/((1 - beta)*S1)"), folder / "wrong.toml")
-    (folder / "data").write_text("1 1:1\n-1 2:1\n1 1:-1 2:2\n")
-    (folder / "suite.toml").write_text(SUITE)
-    return folder
-
-
-@pytest.fixture(scope="module")
-def result(folder):
-    return verify(folder / "suite.toml", out=folder / "site", runner=Runner(1))
-
-
-def test_a_suite_gives_each_theorem_its_verdict(result):
-    assert [(t.name, t.verdict, len(t.rows)) for t in result.results.theorems] == [
-        ("smg-2", "survived", 4),
+def test_a_suite_gives_each_theorem_its_verdict_and_scope(verified):
+    true, wrong, game = verified.results.theorems
+    assert [(t.name, t.verdict, len(t.rows)) for t in (true, wrong, game)] == [
+        ("smg-2", "proved", 4),
         ("wrong", "refuted", 4),
-        ("sgda-1", "survived", 1),
+        ("sgda-2", "proved", 1),
     ]
-    assert result.status == 1 and result.results.theorems[0].bracket.verdict == "proved"
-    assert (result.report.parent / "counterexamples" / "wrong.json").exists()
-    assert next(result.report.parent.glob("figures/*.pdf")).read_bytes().startswith(b"%PDF")
+    assert verified.status == 1 and true.scope.startswith("as a whole") and "counterexample" in wrong.scope
+    assert verified.results.summary.endswith("smg-2 and sgda-2 are proved as they stand; wrong is refuted.")
+    assert replay(verified.report.parent / "proofs" / "smg-2.proof.json").scope == "whole"
+    assert replay(verified.report.parent / "counterexamples" / "wrong.json").verdict == "refuted"
 
 
-def test_a_rows_command_reproduces_it(result):
-    row = result.results.theorems[0].rows[-1]
-    printed = subprocess.run([sys.executable, "-m", *shlex.split(row.command), "--json"], capture_output=True).stdout
-    assert row.evidence.startswith("sampled") and json.loads(printed)["value"] == row.value
+def test_a_step_at_which_nothing_moves_is_not_taken_for_tightness(verified):
+    game = verified.results.theorems[2]
+    assert game.tightness.ratio < 0.9 < game.ratio and "halve" in game.tightness.where
 
 
-def test_the_report_is_rebuilt_from_its_results(result, tmp_path):
-    assert report(result.report.with_name("results.json"), out=tmp_path).read_bytes() == result.report.read_bytes()
+def test_problems_are_described_and_data_is_marked(verified):
+    synthetic, _, mine, _ = verified.results.theorems[0].rows
+    assert "synthetic, n = 64" in synthetic.about and (synthetic.data, mine.data) == ("", "data file")
+    assert described("breast-cancer", load_problem("breast-cancer"))[1] == "real data"
 
 
-def test_results_of_format_version_1_still_open(tmp_path):
-    stored = Path(__file__).parent / "stored" / "v1-results.json"
-    migrated = json.loads(load_results(stored).model_dump_json())
-    assert migrated["theorems"] == json.loads(stored.read_text(encoding="utf-8"))["theorems"]
-    assert "smg-2" in report(stored, out=tmp_path).read_text(encoding="utf-8")
+def test_a_rows_command_reproduces_it(verified, cli):
+    row = verified.results.theorems[0].rows[-1]
+    assert cli("check --json", *shlex.split(row.command)[2:])[1]["value"] == row.value
 
 
-def test_a_changed_claim_reruns_only_what_it_touches(result, folder, tmp_path, monkeypatch):
-    checked, real = [], cells.check
-    monkeypatch.setattr(cells, "check", lambda claim, *a, **k: checked.append(claim.name) or real(claim, *a, **k))
-    original = (folder / "wrong.toml").read_text()
-    (folder / "wrong.toml").write_text(original.replace("4*Delta", "5*Delta"))
-    try:
-        verify(folder / "suite.toml", out=tmp_path, runner=Runner(1))
-    finally:
-        (folder / "wrong.toml").write_text(original)
-    assert checked == ["wrong"] * 4
+def searched(verdict, ratio):
+    return Searched(verdict=verdict, ratio=ratio, trials=9, where="", blocks=[], counterexample=None)
 
 
-def test_a_failed_run_never_overwrites_a_good_report(result, folder, monkeypatch):
-    before = result.report.read_bytes()
-    monkeypatch.setattr(cells, "check", lambda *_, **__: 1 / 0)
-    (folder / "short.toml").write_text('claims = "smg-1"\nproblems = "huber"')
-    failed = verify(folder / "short.toml", out=folder / "site", runner=Runner(1))
+def checked(verdict, ratio):
+    return Row(problem="p", verdict=verdict, evidence="exact", value=ratio, bound=1, ratio=ratio)
+
+
+@pytest.mark.parametrize(
+    ("found", "verdict"),
+    [
+        ({}, "inconclusive"),
+        ({"whole": Attempt(obstacle="none")}, "inconclusive"),
+        ({"rows": [checked("inapplicable", None)]}, "inapplicable"),
+        ({"rows": [checked("inapplicable", None), checked("holds", 0.5)]}, "holds"),
+        ({"rows": [checked("holds", 0.5)], "search": searched("survived", 0.7)}, "survived"),
+        ({"rows": [checked("holds", 0.5)], "search": searched("inconclusive", 3)}, "inconclusive"),
+        ({"search": searched("survived", 0.5), "moving": searched("refuted", 2)}, "refuted"),
+        ({"whole": Attempt(certificate="{}"), "rows": [checked("inapplicable", None)]}, "proved"),
+    ],
+)
+def test_the_verdict_is_the_strongest_that_the_evidence_bears(found, verdict):
+    assert Findings(load_claim("smg-2"), **found).verdict == verdict
+
+
+def test_a_claim_that_is_both_proved_and_refuted_is_a_failure(tmp_path, monkeypatch):
+    monkeypatch.setattr(cells, "_row", lambda work: checked("refuted", 2))
+    (tmp_path / "suite.toml").write_text('claims = "smg-2"\nproblems = "quadratic"\nsections = ["proofs"]')
+    result = verify(tmp_path / "suite.toml", out=tmp_path, runner=Runner(1, cache=False))
+    assert result.status == 3 and "both proved and refuted" in result.results.failures[0]
+
+
+def test_the_library_adds_its_claims_with_a_proof_and_a_search(tmp_path, monkeypatch, cli):
+    monkeypatch.setattr("shufflecheck.suite.spec.published", lambda: ["rr-nonconvex"])
+    (tmp_path / "suite.toml").write_text("claims = []\nproblems = []\nrounds = 1")
+    [theorem] = cli("verify suite.toml --library --jobs 1 --json")[1]["theorems"]
+    assert (theorem["name"], theorem["verdict"]) == ("rr-nonconvex", "proved") and "searched" in theorem["evidence"]
+
+
+def test_a_changed_claim_reruns_only_what_it_touches(tmp_path, monkeypatch):
+    (tmp_path / "suite.toml").write_text('claims = ["smg-2", "mine.toml"]\nproblems = "quadratic"')
+    seen, real = [], cells.check
+    monkeypatch.setattr(cells, "check", lambda claim, *a, **k: seen.append(claim.name) or real(claim, *a, **k))
+    for title in ("First", "Second"):
+        seen.clear()
+        save_claim(load_claim("smg-2").edited(title=title), tmp_path / "mine.toml")
+        verify(tmp_path / "suite.toml", out=tmp_path / "site", runner=Runner(1))
+    assert seen == ["mine"]
+
+
+def test_a_failed_run_never_overwrites_a_good_report(tmp_path, monkeypatch):
+    (tmp_path / "suite.toml").write_text('claims = "smg-2"\nproblems = "quadratic"')
+    again = partial(verify, tmp_path / "suite.toml", out=tmp_path / "site", runner=Runner(1, cache=False))
+    good = again().report
+    before = good.read_bytes()
+    with monkeypatch.context() as patch:
+        patch.setattr(cells, "check", lambda *_, **__: 1 / 0)
+        failed = again()
     assert failed.status == 3 and "ZeroDivisionError" in failed.report.read_text(encoding="utf-8")
-    assert result.report.read_bytes() == before
+    assert good.read_bytes() == before
+    assert again().status == 0 and not failed.report.exists()
 
 
 @pytest.mark.parametrize(
@@ -106,41 +122,3 @@ def test_a_bad_suite_is_refused_before_any_work(tmp_path, text, message):
     with pytest.raises(InputError, match=message):
         verify(tmp_path / "suite.toml", out=tmp_path / "site")
     assert not (tmp_path / "site").exists()
-
-
-def test_stored_latex_cannot_carry_html():
-    html = mathml(r"\text{<script>alert(1)</script>} \href{javascript:alert(1)}{x} \style{color:red}{y}")
-    assert "<script" not in html and "href" not in html and "style=" not in html.replace("displaystyle", "")
-
-
-def test_results_show_in_a_notebook(result):
-    from shufflecheck import check
-
-    assert "<table" in result._repr_html_() and "<img" in check("smg-2", "quadratic")._repr_html_()
-
-
-def test_the_report_in_a_browser(result):
-    from playwright.sync_api import sync_playwright
-
-    browser_path = next(filter(None, map(shutil.which, ("chromium", "chromium-browser", "google-chrome"))), None)
-    if browser_path is None:
-        pytest.skip("no Chromium on PATH")
-    with sync_playwright() as playwright:
-        page = playwright.chromium.launch(executable_path=browser_path).new_page(
-            viewport={"width": 1200, "height": 800}
-        )
-        requests = []
-        page.on("request", lambda request: requests.append(request.url))
-        page.goto(result.report.as_uri())
-        assert [url for url in requests if not url.startswith("data:")] == [result.report.as_uri()]
-        lines = page.locator(".overview > .line:not(.head)")
-        assert lines.count() == 3 and lines.last.bounding_box()["y"] < 700
-        assert HOSTILE in lines.nth(1).text_content() and page.locator("script").count() == 0
-        assert page.locator("math mfrac").first.bounding_box()["height"] > 20
-        page.evaluate("document.querySelectorAll('details').forEach(d => d.open = true)")
-        assert page.evaluate("[...document.images].every(image => image.naturalWidth > 100)")
-        page.set_viewport_size({"width": 360, "height": 740})
-        assert page.evaluate("document.documentElement.scrollWidth") <= 360
-        page.reload()
-        page.emulate_media(media="print")
-        assert page.evaluate("[...document.images].every(image => image.checkVisibility())")

@@ -1,10 +1,10 @@
 """The files of a report."""
 
-import re
 from collections import Counter
 from collections.abc import Callable, Iterable, Sequence
 
 from shufflecheck_reports.schema import Figure, Results
+from shufflecheck_reports.text import slug
 
 Draw = Callable[[Sequence[Figure]], Iterable[list[bytes]]]
 
@@ -22,12 +22,13 @@ def named_figures(results: Results) -> dict[str, Figure]:
     blocks = [
         *(block for theorem in results.theorems for block in (*theorem.statement, *(r.plot for r in theorem.rows))),
         *(block for section in sections for block in section.blocks),
+        *(block for section in sections for variant in section.variants for block in variant.blocks),
     ]
     figures: dict[str, Figure] = {}
     seen = Counter[str]()
     for block in blocks:
         if isinstance(block, Figure):
-            stem = re.sub(r"[^a-z0-9]+", "-", block.title.lower()).strip("-")[:80] or "figure"
+            stem = slug(block.title) or "figure"
             seen[stem] += 1
             number = f"_{seen[stem]}" if seen[stem] > 1 else ""
             figures[f"figures/{stem}{number}.pdf"] = block
@@ -36,7 +37,7 @@ def named_figures(results: Results) -> dict[str, Figure]:
 
 def site_files(results: Results, draw: Draw) -> dict[str, bytes]:
     """By relative path: the attachments, figures/*.pdf, results.json and, last, index.html."""
-    from shufflecheck_reports.html import render_page
+    from shufflecheck_reports.html import Image, render_page
 
     stored = results.model_dump_json(indent=1)
     # From the stored form, so that rebuilding the report gives the same page.
@@ -44,7 +45,7 @@ def site_files(results: Results, draw: Draw) -> dict[str, bytes]:
     files = {name: text.encode() for name, text in results.attachments.items()}
     figures, images = named_figures(results), {}
     for (name, figure), (svg, pdf) in zip(figures.items(), draw(list(figures.values())), strict=True):
-        images[id(figure)] = svg
+        images[id(figure)] = Image(svg, name)
         files[name] = pdf
-    page = render_page(results, lambda figure: images[id(figure)])
+    page = render_page(results, files, images)
     return {**files, "results.json": stored.encode(), "index.html": page.encode()}

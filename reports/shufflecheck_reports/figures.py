@@ -1,24 +1,39 @@
 """Plots as SVG and PDF."""
 
 import io
+import textwrap
 import threading
+from functools import partial
+from typing import TypeAlias
 
 import matplotlib as mpl
 import numpy as np
+from matplotlib.axes import Axes
 from matplotlib.axis import Axis
+from matplotlib.backends.backend_agg import FigureCanvasAgg
 from matplotlib.figure import Figure
 from matplotlib.ticker import FuncFormatter, LogLocator, MaxNLocator, NullFormatter, NullLocator
+from numpy.typing import NDArray
 
 from shufflecheck_problems.precision import ignoring_warnings
-from shufflecheck_reports.schema import Contour, Plot
+from shufflecheck_reports.schema import Contour, Plot, Series
+
+Floats: TypeAlias = NDArray[np.float64]
 
 # Okabe and Ito's colours, which colour-blind readers can tell apart.
 _COLOURS = ("#0072B2", "#D55E00", "#009E73", "#CC79A7", "#E69F00", "#56B4E9", "#333333", "#999933")
-_STYLES = {"line": "-", "dashed": "--", "points": "o", "line-points": "o-"}
+_LINES = {"line": "-", "dashed": "--", "points": "none", "line-points": "-"}
+_MARKERS = "osD^v<>p"
+_WIDTH = 5.2
+"""In inches."""
+_COINCIDE = 0.01
+"""Two points closer than this share of the axis look like one."""
 _SETTINGS = {
     "font.size": 10,
     "text.parse_math": False,
     "svg.fonttype": "none",
+    # Many venues refuse matplotlib's default, Type 3.
+    "pdf.fonttype": 42,
     "svg.hashsalt": "shufflecheck",
     "axes.spines.top": False,
     "axes.spines.right": False,
@@ -43,7 +58,7 @@ def _log_ticks(axis: Axis) -> None:
     axis.set_minor_formatter(NullFormatter())
 
 
-def _drawable(values: object, log: bool) -> "np.typing.NDArray[np.float64]":
+def _drawable(values: object, log: bool) -> Floats:
     array = np.array(values, dtype=float)
     return np.where((np.abs(array) < 1e100) & ((array > 1e-100) | (not log)), array, np.nan)
 
@@ -53,40 +68,106 @@ def _spread(plot: Plot, axis: str) -> float:
     return float(np.nanmax(values) / np.nanmin(values)) if np.isfinite(values).any() else 0.0
 
 
+def _on_axis(values: object, log: bool) -> Floats:
+    drawable = _drawable(values, log)
+    return np.log(drawable) if log else drawable
+
+
+def _covered(plot: Plot, log_x: bool, log_y: bool) -> list[int]:
+    """For each series, how many later ones of its style lie on most of it, and so would hide it."""
+    curves = [(_on_axis(series.x, log_x), _on_axis(series.y, log_y)) for series in plot.series]
+    heights = np.concatenate([[np.nan], *(y for _, y in curves)])
+    if not np.isfinite(heights).any():
+        return [0] * len(curves)
+    close = _COINCIDE * (np.nanmax(heights) - np.nanmin(heights))
+    counts = []
+    for index, (x, y) in enumerate(curves):
+        count = 0
+        for later, (other_x, other_y) in zip(plot.series[index + 1 :], curves[index + 1 :], strict=True):
+            if len(x) and len(other_x) and (later.style == "points") == (plot.series[index].style == "points"):
+                other = np.interp(x, other_x, other_y, left=np.nan, right=np.nan)
+                count += bool(np.mean(np.abs(other - y) <= close) > 0.5)
+        counts.append(count)
+    return counts
+
+
+def _draw_series(axes: Axes, series: Series, index: int, x: Floats, y: Floats, covered: int = 0) -> str:
+    """A series that others would hide gets marks that show around them. Gives its colour."""
+    number = index if series.colour is None else series.colour
+    colour = _COLOURS[number % len(_COLOURS)]
+    line = _LINES[series.style]
+    if series.style == "line":
+        # Past the last colour, the line's pattern tells series apart.
+        line = ("-", "-.", ":")[number // len(_COLOURS) % 3]
+    marked = series.style in ("points", "line-points") or len(x) == 1
+    covered = min(covered, 3)
+    axes.plot(
+        x,
+        y,
+        color=colour,
+        label=textwrap.fill(series.label, 62),
+        linestyle=line,
+        linewidth=2.6 if covered else 1.4,
+        marker=_MARKERS[number % len(_MARKERS)] if marked or covered else "",
+        markevery=None if marked else (0.04 * covered, 0.16),
+        markersize=4.5 + 3 * covered if marked else 7,
+        markerfacecolor="none",
+    )
+    return colour
+
+
+def _legend(figure: Figure, series: list[Series]) -> float:
+    """Gives its height in inches."""
+    if not any(one.label for one in series):
+        return 0.0
+    place = partial(figure.legend, loc="lower center", frameon=False, fontsize=9, borderaxespad=0.1)
+    legend = place(ncols=2)
+    if legend.get_window_extent().width > figure.bbox.width:
+        legend.remove()
+        legend = place(ncols=1)
+    return float(legend.get_window_extent().height / figure.dpi)
+
+
 def _draw(plot: Plot) -> Figure:
-    labelled = [series for series in plot.series if series.label]
-    columns = 1 if max((len(series.label) for series in labelled), default=0) > 27 else 2
-    legend_height = 0.21 * -(-len(labelled) // columns)
-    height = 3.2 + legend_height
-    figure = Figure(figsize=(5.2, height))
-    # A fixed layout draws once; a fitted one draws everything twice.
-    axes = figure.add_axes((0.155, (0.6 + legend_height) / height, 0.81, 2.5 / height))
+    figure = Figure(figsize=(_WIDTH, 3.2))
+    FigureCanvasAgg(figure)
+    axes = figure.add_axes((0, 0, 0.8, 0.8))
     # A log axis over a narrow range would have no ticks.
     log_x, log_y = plot.log_x and _spread(plot, "x") > 4, plot.log_y and _spread(plot, "y") > 4
-    for index, series in enumerate(plot.series):
-        colour = _COLOURS[(index if series.colour is None else series.colour) % len(_COLOURS)]
-        x, style = _drawable(series.x, log_x), _STYLES["points" if len(series.x) == 1 else series.style]
-        axes.plot(x, _drawable(series.y, log_y), style, color=colour, label=series.label, linewidth=1.6, markersize=4)
+    for index, (series, covered) in enumerate(zip(plot.series, _covered(plot, log_x, log_y), strict=True)):
+        x = _drawable(series.x, log_x)
+        colour = _draw_series(axes, series, index, x, _drawable(series.y, log_y), covered)
         if series.low is not None and series.high is not None:
             band = _drawable(series.low, log_y), _drawable(series.high, log_y)
             axes.fill_between(x, *band, color=colour, alpha=0.2, linewidth=0)
-    axes.set(xlabel=plot.x_label, ylabel=plot.y_label)
+    axes.set(xlabel=textwrap.fill(plot.x_label, 50), ylabel=textwrap.fill(plot.y_label, 30))
     for log, axis, set_scale in ((log_x, axes.xaxis, axes.set_xscale), (log_y, axes.yaxis, axes.set_yscale)):
         if log:
             set_scale("log")
             _log_ticks(axis)
     if not log_x and all(float(x).is_integer() for series in plot.series for x in series.x):
         axes.xaxis.set_major_locator(MaxNLocator(6, integer=True))
-    if not log_y:
-        axes.yaxis.set_major_formatter("{x:.4g}")
     axes.grid(color="#e4e4e4", linewidth=0.6)
-    if labelled:
-        figure.legend(loc="lower center", ncols=columns, frameon=False, fontsize=9, borderaxespad=0.1)
+    _fit(figure, axes, _legend(figure, plot.series))
     return figure
 
 
+def _fit(figure: Figure, axes: Axes, legend_height: float) -> None:
+    """Measures the labels once, and leaves them room. A layout engine would measure again for each format."""
+    inner = axes.get_window_extent()
+    outer = axes.get_tightbbox() or inner
+    pad, plot_height = 0.08, 2.5
+    left = pad + (inner.x0 - outer.x0) / figure.dpi
+    right = pad + max((outer.x1 - inner.x1) / figure.dpi, 0.15)
+    below = pad + (inner.y0 - outer.y0) / figure.dpi + legend_height
+    above = pad + (outer.y1 - inner.y1) / figure.dpi
+    height = below + plot_height + above
+    figure.set_size_inches(_WIDTH, height)
+    axes.set_position((left / _WIDTH, below / height, 1 - (left + right) / _WIDTH, plot_height / height))
+
+
 def _draw_contour(contour: Contour) -> Figure:
-    figure = Figure(figsize=(5.2, 4.2), layout="constrained")
+    figure = Figure(figsize=(_WIDTH, 4.2), layout="constrained")
     axes = figure.add_subplot()
     values = _drawable(contour.z, False)
     if np.isfinite(values).any() and np.nanmin(values) < np.nanmax(values):
@@ -94,14 +175,13 @@ def _draw_contour(contour: Contour) -> Figure:
         axes.contour(contour.x, contour.y, values, levels=filled.levels, colors="#777777", linewidths=0.5)
         figure.colorbar(filled, label=contour.z_label)
     for index, path in enumerate(contour.paths):
-        colour = _COLOURS[(index if path.colour is None else path.colour) % len(_COLOURS)]
         x, y = _drawable(path.x, False), _drawable(path.y, False)
-        axes.plot(x, y, _STYLES[path.style], color=colour, label=path.label, linewidth=1.4, markersize=4)
+        colour = _draw_series(axes, path, index, x, y)
         if path.style != "points":
             axes.plot(x[:1], y[:1], "s", color=colour, markerfacecolor="white", markersize=7)
     axes.set(xlabel=contour.x_label, ylabel=contour.y_label)
     if any(path.label for path in contour.paths):
-        figure.legend(loc="outside lower center", ncols=2, frameon=False, fontsize=9)
+        figure.legend(loc="outside lower center", ncols=1, frameon=False, fontsize=9)
     return figure
 
 

@@ -6,6 +6,7 @@ from pydantic import BaseModel, ConfigDict, Field, StringConstraints, model_vali
 
 Verdict: TypeAlias = Literal["proved", "holds", "survived", "refuted", "inconclusive", "inapplicable"]
 
+DataKind: TypeAlias = Literal["", "real data", "data file"]
 ATTACHMENT = r"(?:claims|counterexamples|mutants|proofs|data)/[\w-][\w.-]*\.(?:json|toml|tex|csv)"
 """An attachment's name is its path in the report's folder, which it cannot leave."""
 
@@ -25,6 +26,12 @@ class Math(Record):
     kind: Literal["math"] = "math"
     latex: str
     label: str = ""
+
+
+class Symbols(Record):
+    kind: Literal["symbols"] = "symbols"
+    meanings: list[tuple[str, str]]
+    """Each symbol in LaTeX, and what it is."""
 
 
 class Code(Record):
@@ -96,7 +103,19 @@ class Contour(Record):
 
 
 Figure: TypeAlias = Plot | Contour
-Block: TypeAlias = Annotated[Text | Math | Code | Table | Plot | Contour, Field(discriminator="kind")]
+Block: TypeAlias = Annotated[Text | Math | Symbols | Code | Table | Plot | Contour, Field(discriminator="kind")]
+
+
+class Variant(Record):
+    """A theorem with one change, and what became of it."""
+
+    name: str
+    change: str
+    latex: str = ""
+    """The formula that the words of `change` lead up to."""
+    verdict: Verdict
+    ratio: float | None = None
+    blocks: list[Block] = []
 
 
 class Section(Record):
@@ -104,12 +123,16 @@ class Section(Record):
     blocks: list[Block]
     folded: bool = False
     """Closed on screen until it is clicked."""
+    variants: list[Variant] = []
 
 
 class Row(Record):
     """One check of a claim on a problem."""
 
     problem: str
+    about: str = ""
+    """What the problem is."""
+    data: DataKind = ""
     verdict: Verdict
     evidence: str | None
     value: float | None
@@ -134,12 +157,22 @@ class Bracket(Record):
     covers: str
 
 
+class Tightness(Record):
+    """The largest value/bound that an instance reached, among those that `where` describes."""
+
+    ratio: float | None
+    where: str
+
+
 class Theorem(Record):
     name: str
     title: str
     source: str = ""
     verdict: Verdict
+    scope: str = ""
+    """What the verdict covers, in words that follow it."""
     evidence: str
+    tightness: Tightness | None = None
     ratio: float | None
     """The largest value/bound that was seen."""
     statement: list[Block]
@@ -148,6 +181,8 @@ class Theorem(Record):
     rows: list[Row] = []
     bracket: Bracket | None = None
     sections: list[Section] = []
+    files: dict[str, str] = {}
+    """The attachments to take away, each with what it is."""
     minor: bool = False
     """A corollary or a variant, listed after the main theorems."""
 

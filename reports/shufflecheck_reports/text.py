@@ -1,6 +1,8 @@
 """Blocks as plain text."""
 
 import math
+import re
+import unicodedata
 from collections.abc import Iterable
 from textwrap import indent
 
@@ -15,6 +17,22 @@ def number(value: str | float | None) -> str:
         texts = (f"{value:.{digits}g}" for digits in (4, 7, 10, 17))
         return next((text for text in texts if text != "1"), "1").replace("inf", "∞")
     return value if isinstance(value, str) else f"{value:,}"
+
+
+def _in_ascii(character: str) -> str:
+    """Δ is delta, and Ł is L."""
+    if character.isascii():
+        return character
+    letter = re.fullmatch(r"(GREEK|LATIN) \w+ LETTER (\w+).*", unicodedata.name(character, ""))
+    if letter is None:
+        return "" if unicodedata.combining(character) else " "
+    return f" {letter[2]} " if letter[1] == "GREEK" else letter[2]
+
+
+def slug(words: str) -> str:
+    """Words as the name of a file or an anchor. The caller tells equal ones apart."""
+    plain = "".join(map(_in_ascii, unicodedata.normalize("NFKD", words)))
+    return re.sub(r"[^a-z0-9]+", "-", plain.lower()).strip("-")[:80]
 
 
 def _table(table: Table) -> str:

@@ -1,6 +1,7 @@
 from .catalog import load_problem as load_problem
 from .checks.certify import certify as certify
 from .checks.check import check as check
+from .comparing import compare as compare
 from .derivations import budget as budget
 from .errors import InputError as InputError
 from .errors import InvalidEvidence as InvalidEvidence

@@ -21,15 +21,16 @@ from shufflecheck.files import (
     digest,
     in_the_way,
     naming,
+    read_json,
     read_stored,
     require_folder,
     safe_name,
     validated,
     write_together,
 )
-from shufflecheck_problems.errors import InputError
+from shufflecheck_problems.errors import InputError, InvalidEvidence
 from shufflecheck_reports.bundle import figure_files, named_figures, site_files
-from shufflecheck_reports.schema import ATTACHMENT, Figure, Results
+from shufflecheck_reports.schema import ATTACHMENT, Figure, Results, Section, Text
 
 PAGE = "index.html"
 RESULTS = "results.json"
@@ -58,6 +59,30 @@ def load_results(path: Path | str) -> Results:
     with naming(path):
         data = read_stored(path, ("shufflecheck-results",), "this is not a results.json of shufflecheck", latest=2)
         return _from_version_1(data, path.parent) if data["version"] == 1 else validated(Results, data)
+
+
+def _rechecked(results: Results) -> Results:
+    """The first release could give a wrong verdict. One whose own evidence does not replay is withdrawn."""
+    from shufflecheck.replaying import replay
+
+    results = results.model_copy(deep=True)
+    for theorem in results.theorems:
+        texts = [block.text for section in theorem.sections for block in section.blocks if isinstance(block, Text)]
+        names = dict.fromkeys(re.findall(ATTACHMENT, " ".join(texts)))
+        failures = []
+        for name in (name for name in names if name in results.attachments and name.endswith(".json")):
+            with tempfile.TemporaryDirectory() as folder:
+                copy = Path(folder) / "evidence.json"
+                copy.write_bytes(results.attachments[name].encode())
+                try:
+                    replay(copy)
+                except (InputError, InvalidEvidence) as error:
+                    failures.append(Text(text=f"{name}: {str(error).removeprefix(f'{copy}: ')}"))
+        if failures:
+            theorem.scope = f"The first release said {theorem.verdict}, on evidence that does not re-check."
+            theorem.verdict, theorem.ratio, theorem.bracket = "inconclusive", None, None
+            theorem.sections.insert(0, Section(title="Evidence below that is wrong", blocks=[*failures]))
+    return results
 
 
 def _origin(results: Results) -> str:
@@ -167,13 +192,13 @@ def remove_report(folder: Path, origin: str) -> None:
 def report(results: Path | str, *, out: Path | str | None = None) -> Path:
     """Rebuilds the page, the figures and the attachments, by default beside `results`. No results are replaced."""
     source = Path(results)
-    loaded = load_results(source)
+    stored = load_results(source)
+    shown = _rechecked(stored) if read_json(source)["version"] == 1 else stored
     folder = require_folder(source.parent if out is None else Path(out))
-    files = _rendered(loaded, None)
+    files = _rendered(shown, None)
     with _alone_in(folder):
-        earlier = _report_in(folder)
-        if earlier is not None and earlier != loaded:
+        if _report_in(folder) not in (None, stored, shown):
             folder /= f"{safe_name(source.stem)}-{digest(files[RESULTS])[:6]}"
-            if _report_in(folder) not in (None, loaded):
+            if _report_in(folder) not in (None, shown):
                 raise in_the_way(folder / RESULTS)
         return _replace(folder, files, keep=[RESULTS] if (folder / RESULTS).exists() else [])

@@ -50,7 +50,7 @@ def check(
     page = None
     if out is not None:
         from shufflecheck.reporting import write_report
-        from shufflecheck.suite.summary import single_check
+        from shufflecheck.suite.presenting import single_check
 
         page = write_report(single_check(result), out)
     o.finish(result.as_json(), str(result), as_json=as_json, status=exit_status(result.verdict), report=page)
@@ -95,7 +95,7 @@ def falsify(
     page = None
     if report:
         from shufflecheck.reporting import write_report
-        from shufflecheck.suite.summary import single_search
+        from shufflecheck.suite.presenting import single_search
 
         page = write_report(single_search(result), out or DEFAULT_OUT)
     o.finish(result.as_json(), str(result), as_json=as_json, status=exit_status(result.verdict), report=page)

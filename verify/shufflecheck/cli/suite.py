@@ -13,6 +13,7 @@ def verify(
         Path | None, typer.Argument(metavar="[SUITE.toml]", help="Selects claims, problems and grids.")
     ] = None,
     data: Annotated[list[Path] | None, typer.Option(metavar="FILE", help="Add a data file to the problems.")] = None,
+    library: Annotated[bool, typer.Option("--library", help="Add the published theorems and lemmas.")] = False,
     loss: o.Loss = None,
     seed: o.Seed = 0,
     plugin: o.Plugin = None,
@@ -29,7 +30,14 @@ def verify(
 
     runner = Runner(jobs, scheduler, cache, progress=True)
     result = verify(
-        suite, data=data or (), loss=loss, plugins=plugin or (), seed=seed, out=out or DEFAULT_OUT, runner=runner
+        suite,
+        data=data or (),
+        loss=loss,
+        plugins=plugin or (),
+        library=library,
+        seed=seed,
+        out=out or DEFAULT_OUT,
+        runner=runner,
     )
     o.finish(result.as_json(), str(result), as_json=as_json, status=result.status)
 

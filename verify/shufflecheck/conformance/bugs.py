@@ -85,7 +85,9 @@ def bugs_section() -> Section:
         "with the method's definition, and the components visited with the order that the loop claims."
     )
     table = Table(columns=["method", "bug", "caught", "seen in", "first differs"], rows=rows)
-    return Section(title="Bugs in the methods", blocks=[Text(text=summary), table])
+    return Section(
+        title="Planted bugs, and whether the implementation check catches them", blocks=[Text(text=summary), table]
+    )
 
 
 def bugs_cell() -> Cell[Section]:

@@ -61,7 +61,7 @@ def file_digest(path: Path) -> str:
         return hashlib.file_digest(file, "sha256").hexdigest()
 
 
-def _installed(library: str) -> str:
+def installed_version(library: str) -> str:
     try:
         # A build's label, such as +cpu, is left out: a cluster's GPU workers have another one than their client.
         return version(library).partition("+")[0]
@@ -76,7 +76,7 @@ def code_version() -> str:
     paths = (path for package in packages for path in Path(package.__path__[0]).rglob("*"))
     sources = sorted({path.read_bytes() for path in paths if path.suffix in (".py", ".toml")})
     python = ".".join(platform.python_version_tuple()[:2])
-    return digest(*sources, python, *map(_installed, _LIBRARIES))
+    return digest(*sources, python, *map(installed_version, _LIBRARIES))
 
 
 def cell_path(key: str) -> Path:

@@ -1,5 +1,6 @@
 """The cells of work that a suite is cut into."""
 
+from dataclasses import replace
 from functools import partial
 
 from pydantic import BaseModel
@@ -8,8 +9,10 @@ from shufflecheck.checks.check import check
 from shufflecheck.checks.result import shown_parameters
 from shufflecheck.checks.verdict import Verdict
 from shufflecheck.execution import Cell
+from shufflecheck.language.deadline import OutOfTime, time_limit
 from shufflecheck.library import Claim
 from shufflecheck.search.falsify import search
+from shufflecheck.search.result import SearchResult
 from shufflecheck.suite.spec import Check
 from shufflecheck_reports.schema import Block, Row
 
@@ -24,29 +27,64 @@ class Searched(BaseModel):
     counterexample: str | None
 
 
+class Attempt(BaseModel):
+    """At a proof for all of a claim's parameters."""
+
+    certificate: str | None = None
+    obstacle: str = ""
+
+
+def _attempt(claim: Claim, seconds: float) -> Attempt:
+    from shufflecheck.whole.covering import find_proof
+    from shufflecheck.whole.elimination import NoProof
+
+    try:
+        with time_limit(seconds):
+            proof = find_proof(claim)
+    except NoProof as failure:
+        return Attempt(obstacle=str(failure))
+    except OutOfTime:
+        return Attempt(obstacle=f"none was found in {seconds:g} s")
+    if proof.cover is None:
+        return Attempt(obstacle="no parameters meet the requirements, so there is nothing to prove")
+    return Attempt(certificate=proof.text())
+
+
+def whole_cell(claim: Claim, seconds: float) -> Cell[Attempt]:
+    return Cell(
+        f"proof of {claim.name}", partial(_attempt, claim, seconds), Attempt, repr(("whole", claim.key, seconds))
+    )
+
+
 def _row(work: Check) -> Row:
-    return check(work.claim, work.problem, **work.options).row(work.command).model_copy(update={"problem": work.label})
+    row = check(work.claim, work.problem, **work.options).row(work.command)
+    return row.model_copy(update={"problem": work.label, "about": work.about, "data": work.data})
 
 
 def check_cell(work: Check) -> Cell[Row]:
     return Cell(f"{work.claim.name} on {work.label}", partial(_row, work), Row, f"check {work.key}")
 
 
-def _searched(claim: Claim, rounds: int, seed: int, described: bool) -> Searched:
-    result, where = search(claim, rounds=rounds, seed=seed), ""
+def searched(result: SearchResult, *, described: bool = True) -> Searched:
+    """A counterexample is always written out and drawn. The worst instance is written out if `described`."""
+    where, refuted = "", result.verdict == "refuted"
     if result.instance is not None:
-        shown = shown_parameters(claim, result.instance.setting)
-        where = ", ".join(f"{name} = {float(shown[name]):.3g}" for name in ("n", "T", "eta"))
+        shown = shown_parameters(result.claim, result.instance.setting)
+        where = f"n = {shown['n']:,}, T = {shown['T']:,}"
     return Searched(
         verdict=result.verdict,
         ratio=result.ratio,
         trials=result.trials,
         where=where,
-        blocks=result.blocks(plot=result.verdict == "refuted")[1:] if described else [],
+        blocks=replace(result, path=None).blocks(plot=refuted)[1:] if described or refuted else [],
         counterexample=result.counterexample,
     )
 
 
+def _search(claim: Claim, rounds: int, seed: int, described: bool) -> Searched:
+    return searched(search(claim, rounds=rounds, seed=seed), described=described)
+
+
 def search_cell(claim: Claim, rounds: int, seed: int, *, described: bool) -> Cell[Searched]:
-    work = partial(_searched, claim, rounds, seed, described)
+    work = partial(_search, claim, rounds, seed, described)
     return Cell(f"search on {claim.name}", work, Searched, repr(("search", claim.key, rounds, seed, described)))

@@ -1,6 +1,7 @@
 """Suite files: which claims meet which problems, at which parameters."""
 
 import itertools
+import re
 import shlex
 import uuid
 from collections.abc import Iterator, Sequence
@@ -15,11 +16,13 @@ from shufflecheck.catalog import load_problem
 from shufflecheck.checks.setting import Choices, Inapplicable, default_plan
 from shufflecheck.execution.store import digest, file_digest
 from shufflecheck.files import as_argument, naming, read_toml, validated
-from shufflecheck.library import THEOREMS, Claim, built_in_claims, load_claim
+from shufflecheck.library import THEOREMS, Claim, load_claim, published
+from shufflecheck.library.claims import library_files
 from shufflecheck.plugins import is_reference
 from shufflecheck_problems.base import Problem
 from shufflecheck_problems.built_in import BUILT_IN, is_built_in
 from shufflecheck_problems.errors import InputError, TooLarge, unknown
+from shufflecheck_reports.schema import DataKind
 
 MAX_CHECKS = 10_000
 Extra = Literal["search", "proofs", "mutants", "rates", "bugs"]
@@ -61,10 +64,12 @@ class Group(BaseModel):
 
 class SuiteFile(Group):
     version: Literal[1] = 1
-    title: str = "shufflecheck"
+    title: str = "Are these theorems true?"
     sections: list[str] = []
     rounds: int = Field(12, ge=1, le=10_000)
     """Of the search, for each claim and each mutant."""
+    seconds: float = Field(30, gt=0, le=86_400)
+    """The most that is spent on the proof of one claim."""
     also: list[Group] = []
 
 
@@ -74,6 +79,8 @@ class Check:
     problem: Problem
     options: dict[str, Any]
     label: str
+    about: str
+    data: DataKind
     command: str
     key: str
 
@@ -83,10 +90,13 @@ class Suite:
     title: str
     claims: list[Claim]
     minor: frozenset[str]
-    """The claims that only `also` names. They get no search, proof or mutants."""
+    """The claims that only `also` names. They get no search and no mutants."""
+    library: frozenset[str]
+    """The published claims that `--library` added. They get no checks and no mutants."""
     checks: list[Check]
     sections: list[str]
     rounds: int
+    seconds: float
 
 
 class _Loader:
@@ -96,9 +106,9 @@ class _Loader:
         self._problems: dict[tuple[Any, ...], tuple[Problem, list[str], str]] = {}
 
     def claim(self, text: str) -> Claim:
-        if text not in built_in_claims() and not Path(text).suffix and not (self._folder / text).exists():
-            raise unknown("claim", text, built_in_claims())
-        claim = load_claim(text if text in built_in_claims() else self._folder / text)
+        if text not in library_files() and not Path(text).suffix and not (self._folder / text).exists():
+            raise unknown("claim", text, library_files())
+        claim = load_claim(text if text in library_files() else self._folder / text)
         if self.claims.setdefault(claim.name, claim).text != claim.text:
             raise InputError(f"two different claims are called {claim.name}: rename one file")
         return self.claims[claim.name]
@@ -141,7 +151,21 @@ class _Loader:
                     command = shlex.join(["shufflecheck", "check", claim_argument(claim), *arguments, *words, *plugins])
                     varied = [f"{name} = {options[name]}" for name, many in axes.items() if len(many) > 1]
                     label = ", ".join([problem.name, *varied])
-                    yield Check(claim, problem, options, label, command, repr((claim.key, source, label, command)))
+                    about, kind = described(arguments[0], problem)
+                    key = repr((claim.key, source, label, command))
+                    yield Check(claim, problem, options, label, about, kind, command, key)
+
+
+def described(argument: str, problem: Problem) -> tuple[str, DataKind]:
+    """What the problem that a command names by `argument` is, and where its data comes from."""
+    size = f"n = {problem.n:,}, d = {problem.d:,}"
+    family = re.sub(r"(?<=[a-z])(?=[A-Z])", " ", type(problem).__name__).lower()
+    if is_built_in(argument):
+        generator, _, what = BUILT_IN[argument.partition(":")[0]]
+        return (f"{what}; synthetic, {size}", "") if generator else (f"{what}; {size}", "real data")
+    if is_reference(argument):
+        return f"{family}, from your code; {size}", ""
+    return f"{family}; {size}", "data file"
 
 
 def claim_argument(claim: Claim) -> str:
@@ -156,7 +180,9 @@ def _validate(claim: Claim, problem: Problem, options: dict[str, Any]) -> None:
         default_plan(claim, problem.n, Choices.read(claim, options.get("epochs", 100), options.get("schedule"), given))
 
 
-def load_suite(path: Path | None, data: Sequence[Path], loss: str | None, plugins: Sequence[Path], seed: int) -> Suite:
+def load_suite(
+    path: Path | None, data: Sequence[Path], loss: str | None, plugins: Sequence[Path], seed: int, library: bool = False
+) -> Suite:
     source = path or _DEFAULT
     loader, added = (
         _Loader(source.parent, plugins, seed),
@@ -173,7 +199,10 @@ def load_suite(path: Path | None, data: Sequence[Path], loss: str | None, plugin
         checks = list(itertools.islice(itertools.chain(*groups), MAX_CHECKS + 1))
         if len(checks) > MAX_CHECKS:
             raise TooLarge(f"a suite is limited to {MAX_CHECKS:,} checks")
-        if not spec.model_fields_set or not (checks or spec.sections):
+        if not spec.model_fields_set or not (checks or spec.sections or library):
             raise InputError("it selects nothing to check")
-    minor = frozenset(loader.claims.keys() - main)
-    return Suite(spec.title, list(loader.claims.values()), minor, checks, spec.sections, spec.rounds)
+        named = set(loader.claims)
+        from_library = frozenset(loader.claim(name).name for name in (published() if library else ())) - named
+    sections = [*spec.sections, *(("search", "proofs") if library else ())]
+    claims, minor = list(loader.claims.values()), frozenset(named - main)
+    return Suite(spec.title, claims, minor, from_library, checks, sections, spec.rounds, spec.seconds)

@@ -1,27 +1,53 @@
 """`verify`: run a suite and write its report."""
 
-from collections import defaultdict
-from collections.abc import Sequence
-from dataclasses import dataclass
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass, field
+from functools import partial
 from pathlib import Path
 from typing import Any
 
 from shufflecheck.checks.verdict import exit_status, finite
 from shufflecheck.display import Displayed
 from shufflecheck.execution import Cell, Crash, Runner
-from shufflecheck.files import DEFAULT_OUT, safe_name
-from shufflecheck.library import Claim
+from shufflecheck.files import DEFAULT_OUT
 from shufflecheck.plugins import load_plugins
 from shufflecheck.reporting import remove_report, report_folder, write_report
 from shufflecheck.search.mutants import Mutant, mutants
-from shufflecheck.suite.cells import Searched, check_cell, search_cell
+from shufflecheck.suite.cells import Searched, check_cell, search_cell, whole_cell
+from shufflecheck.suite.presenting import Attachments, theorem
 from shufflecheck.suite.spec import Suite, load_suite
-from shufflecheck.suite.summary import theorem
-from shufflecheck_problems.rational import round_down, round_up
-from shufflecheck_reports.schema import Block, Results, Section, Table, Text, Theorem
+from shufflecheck.suite.summary import Findings, opening, with_progress_required
+from shufflecheck_reports.schema import Block, Results, Section, Table, Text
 
-_Done = dict[tuple[str, str], list[Any]]
-"""Results by (kind of work, claim's name)."""
+_RATES = (
+    "Each study runs a method for several horizons T or sizes n, and fits the exponent of its error. F is the mean of "
+    "the n components; Δ is F(w₀) − F*; L is the smoothness constant; σ² bounds the variance of the gradients; β is "
+    "the momentum; and η is the step of an epoch, which a schedule derives from a scale γ and a shape λ or ρ. In a "
+    "game, Φ(x) is the maximum over y, r is y's step over x's, κ₂ is L/μ₂, and ε is the accuracy that is asked for."
+)
+
+
+@dataclass
+class _Studies:
+    """What is not about one claim."""
+
+    rates: list[Section] = field(default_factory=list)
+    bugs: list[Section] = field(default_factory=list)
+
+    def sections(self) -> list[Section]:
+        sections = []
+        if self.rates:
+            from shufflecheck.slopes import rates_section
+
+            table = rates_section(self.rates).blocks
+            sections.append(Section(title="Rates", blocks=[Text(text=_RATES)]))
+            sections.append(Section(title="Every exponent in one table", blocks=table, folded=True))
+            sections += [study.model_copy(update={"folded": True}) for study in self.rates]
+        for bugs in self.bugs:
+            summary, *details = bugs.blocks
+            sections.append(Section(title=bugs.title, blocks=[summary]))
+            sections.append(Section(title="Each planted bug", blocks=details, folded=True))
+        return sections
 
 
 @dataclass(frozen=True, repr=False)
@@ -45,104 +71,89 @@ class VerifyResult(Displayed):
 
     def as_json(self) -> dict[str, Any]:
         theorems = [
-            {"name": t.name, "verdict": t.verdict, "ratio": finite(t.ratio), "evidence": t.evidence}
+            {"name": t.name, "verdict": t.verdict, "scope": t.scope, "ratio": finite(t.ratio), "evidence": t.evidence}
             for t in self.results.theorems
         ]
         files = {"report": str(self.report), "results": str(self.report.with_name("results.json"))}
         return {"theorems": theorems, "unchecked": self.unchecked, "failures": self.results.failures, **files}
 
     def blocks(self) -> list[Block]:
-        rows: list[list[Any]] = [[t.name, t.verdict, t.ratio, t.evidence] for t in self.results.theorems]
+        rows: list[list[Any]] = [
+            [t.name, t.verdict, t.tightness and t.tightness.ratio, t.scope] for t in self.results.theorems
+        ]
         return [
-            Table(columns=["claim", "verdict", "value/bound", "evidence"], rows=rows),
+            Table(columns=["claim", "verdict", "tightness", "scope"], rows=rows),
             *(Text(text=f"crashed: {failure}") for failure in self.results.failures),
             *(Text(text=f"not checked: {name}") for name in self.unchecked),
             Text(text=f"Report: {self.report}"),
         ]
 
 
-def _cells(suite: Suite, changed: dict[str, list[Mutant]], seed: int) -> list[tuple[tuple[str, str], Cell[Any]]]:
-    """Slowest first."""
-    cells: list[tuple[tuple[str, str], Cell[Any]]] = []
-    main = [claim for claim in suite.claims if claim.name not in suite.minor]
+@dataclass(frozen=True)
+class _Work:
+    cell: Cell[Any]
+    record: Callable[[Any], object]
+    """Puts the cell's result in its place."""
+
+
+def _search_work(findings: Findings, suite: Suite, seed: int) -> Iterator[_Work]:
+    claim = findings.claim
+    yield _Work(search_cell(claim, 2 * suite.rounds, seed, described=True), partial(setattr, findings, "search"))
+    if (moving := with_progress_required(claim)) is not None:
+        yield _Work(search_cell(moving, suite.rounds, seed, described=True), partial(setattr, findings, "moving"))
+
+
+def _mutant_work(findings: Findings, suite: Suite, seed: int) -> Iterator[_Work]:
+    def record(mutant: Mutant, found: Searched) -> None:
+        findings.mutants.append((mutant, found))
+
+    for mutant in mutants(findings.claim):
+        yield _Work(search_cell(mutant.claim, suite.rounds, seed, described=False), partial(record, mutant))
+
+
+def _proof_work(suite: Suite, findings: dict[str, Findings]) -> Iterator[_Work]:
+    if "proofs" in suite.sections:
+        for found in findings.values():
+            yield _Work(whole_cell(found.claim, suite.seconds), partial(setattr, found, "whole"))
+
+
+def _other_work(suite: Suite, findings: dict[str, Findings], studies: _Studies, seed: int) -> Iterator[_Work]:
+    """Slowest first, so that no core is left with a long cell at the end."""
+    main = [found for name, found in findings.items() if name not in suite.minor]
+    own = [found for found in main if found.claim.name not in suite.library]
     if "proofs" in suite.sections:
         from shufflecheck.proofs.tightness import tightness_cell
 
-        cells += [(("proofs", claim.name), tightness_cell(claim)) for claim in main]
-    cells += [(("check", c.claim.name), check_cell(c)) for c in sorted(suite.checks, key=lambda c: -c.problem.n)]
+        for found in own:
+            if not found.proved:
+                yield _Work(tightness_cell(found.claim), partial(setattr, found, "fixed"))
     if "search" in suite.sections:
-        cells += [(("search", c.name), search_cell(c, 2 * suite.rounds, seed, described=True)) for c in main]
+        for found in main:
+            yield from _search_work(found, suite, seed)
+    for check in suite.checks:
+        yield _Work(check_cell(check), findings[check.claim.name].rows.append)
     if "rates" in suite.sections:
         from shufflecheck.slopes import rate_cells
 
-        cells += [(("rates", ""), cell) for cell in rate_cells()]
+        yield from (_Work(cell, studies.rates.append) for cell in rate_cells())
     if "bugs" in suite.sections:
         from shufflecheck.conformance.bugs import bugs_cell
 
-        cells.append((("bugs", ""), bugs_cell()))
-    for name, variants in changed.items():
-        cells += [(("mutants", name), search_cell(m.claim, suite.rounds, seed, described=False)) for m in variants]
-    return cells
+        yield _Work(bugs_cell(), studies.bugs.append)
+    if "mutants" in suite.sections:
+        for found in own:
+            yield from _mutant_work(found, suite, seed)
 
 
-def _keep(files: dict[str, str], folder: str, name: str, found: Searched) -> str:
-    if found.counterexample is None:
-        return ""
-    path = f"{folder}/{safe_name(name)}.json"
-    files[path] = found.counterexample
-    return path
-
-
-def _mutants_section(variants: list[Mutant], outcomes: list[Searched | Crash], files: dict[str, str]) -> Section:
-    rows: list[list[Any]] = []
-    for mutant, found in zip(variants, outcomes, strict=True):
-        if isinstance(found, Searched):
-            ratio = "∞" if found.verdict == "refuted" and found.ratio is None else found.ratio
-            rows.append(
-                [
-                    mutant.change,
-                    found.verdict,
-                    ratio,
-                    found.where,
-                    _keep(files, "mutants", mutant.claim.name, found) or "open",
-                ]
-            )
-    rows.sort(key=lambda row: row[1] != "refuted")
-    refuted = sum(row[1] == "refuted" for row in rows)
-    note = "A refuted mutant shows that what it changes is needed. The others are open: some are true."
-    table = Table(columns=["change", "verdict", "value/bound", "at", "counterexample"], rows=rows)
-    return Section(title=f"Mutants: {refuted} of {len(rows)} refuted", blocks=[Text(text=note), table], folded=True)
-
-
-def _theorem(
-    claim: Claim, suite: Suite, changed: dict[str, list[Mutant]], done: _Done, files: dict[str, str]
-) -> Theorem:
-    def finished(kind: str) -> list[Any]:
-        return [result for result in done[kind, claim.name] if not isinstance(result, Crash)]
-
-    place = {check.command: index for index, check in enumerate(suite.checks)}
-    rows, searches, proofs = (
-        sorted(finished("check"), key=lambda row: place[row.command]),
-        finished("search"),
-        finished("proofs"),
-    )
-    others = [(found.verdict, found.ratio) for found in searches]
-    others += [("refuted", found.bracket.lower) for found in proofs if found.bracket.verdict == "refuted"]
-    shown = theorem(claim, rows, others, sum(found.trials for found in searches))
-    shown.minor = claim.name in suite.minor
-    for found in searches:
-        saved = [Text(text=f"Saved as {path}.")] if (path := _keep(files, "counterexamples", claim.name, found)) else []
-        title = "Counterexample" if saved else f"Search: {found.verdict}"
-        shown.sections.append(Section(title=title, blocks=[*found.blocks, *saved], folded=not saved))
-    for found in proofs:
-        ends = (("lower", round_down), ("upper", round_up))
-        outwards = {end: float(to(value, 4)) for end, to in ends if (value := getattr(found.bracket, end))}
-        shown.bracket = found.bracket.model_copy(update=outwards)
-        shown.sections.append(found.section)
-        files.update(found.files)
-    if claim.name in changed:
-        shown.sections.append(_mutants_section(changed[claim.name], done["mutants", claim.name], files))
-    return shown
+def _do(work: list[_Work], runner: Runner, title: str) -> list[str]:
+    """Gives the crashes."""
+    crashes = []
+    for one, outcome in zip(work, runner.run([one.cell for one in work], title), strict=True):
+        if isinstance(outcome, Crash):
+            crashes.append(str(outcome))
+        else:
+            one.record(outcome)
+    return crashes
 
 
 def verify(
@@ -151,37 +162,40 @@ def verify(
     data: Sequence[Path | str] = (),
     loss: str | None = None,
     plugins: Sequence[Path] = (),
+    library: bool = False,
     seed: int = 0,
     out: Path | str = DEFAULT_OUT,
     runner: Runner | None = None,
 ) -> VerifyResult:
     """Writes index.html, results.json and figures into `out`. If a cell crashes they go into
-    `out`/incomplete, so that a good report is never replaced by a bad one."""
+    `out`/incomplete, so that a good report is never replaced by a bad one.
+
+    `library` adds the published theorems and lemmas, each with a proof and a search."""
     out, runner = report_folder(Path(out), "verify"), runner or Runner()
     load_plugins(plugins)
-    loaded = load_suite(None if suite is None else Path(suite), [Path(file) for file in data], loss, plugins, seed)
-    changed = {c.name: mutants(c) for c in loaded.claims if c.name not in loaded.minor and "mutants" in loaded.sections}
-    cells = _cells(loaded, changed, seed)
-    outcomes, done, files = (runner.run([cell for _, cell in cells], "verifying"), defaultdict(list), dict[str, str]())
-    for (owner, _), outcome in zip(cells, outcomes, strict=True):
-        done[owner].append(outcome)
+    loaded = load_suite(
+        None if suite is None else Path(suite), [Path(file) for file in data], loss, plugins, seed, library
+    )
+    findings, studies = {claim.name: Findings(claim) for claim in loaded.claims}, _Studies()
+    failures = _do(list(_proof_work(loaded, findings)), runner, "proving")
+    failures += _do(list(_other_work(loaded, findings, studies, seed)), runner, "checking")
+    for name, found in findings.items():
+        if found.proved and found.refuted:
+            failures.append(f"{name} is both proved and refuted, so shufflecheck itself is wrong")
 
-    theorems = [_theorem(claim, loaded, changed, done, files) for claim in loaded.claims]
+    attachments: Attachments = {}
+    theorems = [theorem(found, attachments) for found in findings.values()]
+    for shown in theorems:
+        shown.minor = shown.name in loaded.minor
     results = Results(
         title=loaded.title,
         origin="verify",
+        summary=opening(theorems),
         theorems=theorems,
-        failures=[str(o) for o in outcomes if isinstance(o, Crash)],
-        attachments=files,
+        sections=studies.sections(),
+        failures=failures,
+        attachments=attachments,
     )
-    if "rates" in loaded.sections:
-        from shufflecheck.slopes import rates_section
-
-        results.sections += [
-            rates_section(done["rates", ""]),
-            *(s for s in done["rates", ""] if isinstance(s, Section)),
-        ]
-    results.sections += [section for section in done["bugs", ""] if isinstance(section, Section)]
     if results.failures:
         return VerifyResult(results, write_report(results, out / "incomplete", runner))
     page = write_report(results, out, runner)

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from shufflecheck.language.claim import Claim
 from shufflecheck.typesetting.reading import Line, reading
 from shufflecheck_reports import render_blocks
-from shufflecheck_reports.schema import Block, Math, Text
+from shufflecheck_reports.schema import Block, Math, Symbols, Text
 
 
 def _formulas(lines: list[Line], heading: str = "") -> Iterator[Math]:
@@ -21,13 +21,10 @@ def statement(claim: Claim) -> list[Block]:
     read = reading(claim)
     blocks: list[Block] = [Text(text=read.setting), *_formulas([read.conclusion], "claim")]
     blocks += [*_formulas(read.requirements, "if"), *_formulas(read.definitions, "where")]
-    for heading, lines in (
-        ("The assumptions:", read.assumptions),
-        ("The method:", read.method),
-        ("The symbols:", read.symbols),
-    ):
+    for heading, lines in (("The assumptions:", read.assumptions), ("The method:", read.method)):
         blocks += [Text(text=heading), *_formulas(lines)] if lines else []
-    return blocks
+    symbols = Symbols(meanings=[(line.latex, line.label) for line in read.symbols])
+    return [*blocks, Text(text="The symbols:"), symbols]
 
 
 def claim_html(claim: Claim) -> str:
