@@ -16,6 +16,7 @@ from shufflecheck.language.assumptions import named_assumptions
 from shufflecheck.language.evaluate import PAST
 from shufflecheck.language.expr import EVERY_COMPONENT, EVERY_POINT
 from shufflecheck.library import make_claim
+from shufflecheck_problems import generators
 from shufflecheck_problems.assumptions import LOWER_BOUNDS, assumptions
 from shufflecheck_problems.errors import Unsupported
 from shufflecheck_problems.rational import lift
@@ -228,3 +229,8 @@ def test_a_certificate_fails_closed():
         assert certificate.rejects(values)
     assert certificate.rejects({"Theta": Fraction(99), "sigma": Fraction(-99)})
     assert certificate.rejects({"mu_pl": Fraction(0)})
+    flat = generators.logistic().certificate
+    assert flat.rejects({"Theta": Fraction(0), "sigma": flat.constants()["sigma"].value / 2})
+    constant = families.RationalQuadratic([[[0]]], [[0]], [1])
+    assert constant.certificate.rejects({"L": Fraction(-1)}) and not constant.certificate.rejects({"L": quarter})
+    assert "ball" in constant.on_ball(1).caveat([])

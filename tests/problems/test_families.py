@@ -13,6 +13,7 @@ from shufflecheck import certify, load_problem
 from shufflecheck.problems import (
     Cone,
     Copies,
+    CoupledGame,
     Custom,
     Envelope,
     Kinked,
@@ -27,7 +28,7 @@ from shufflecheck.problems import (
     max_of_affine,
     regularise,
 )
-from shufflecheck_problems import max_affine
+from shufflecheck_problems import envelope, max_affine
 from shufflecheck_problems.boxes import quadratic_max_on_box
 from shufflecheck_problems.errors import InputError, Unsupported
 from shufflecheck_problems.interpolation import cone_through
@@ -267,3 +268,35 @@ def test_formulas():
         "start: w = 1",
     ]
     assert formulas(generators.logistic(n=2, d=1))[0].startswith("<Logistic")
+
+
+@pytest.mark.parametrize("multipliers", [[0, 0], [0, 5], [0, -1]])
+def test_a_projection_is_believed_only_with_its_multipliers(monkeypatch, multipliers):
+    monkeypatch.setattr(envelope, "best_weights", lambda *_, **__: lift(multipliers, True))
+    start = 1 if min(multipliers) < 0 else 4
+    problem = Envelope([[[0], [1]]], [[0, -2]], [start], L=1, minimiser=[0])
+    with pytest.raises(Unsupported, match="nearest"):
+        problem.solution(True)
+
+
+def test_an_envelope_needs_a_class_and_a_minimiser():
+    for curvatures in ({"mu": 2, "L": 1}, {"mu": -2, "L": -1}, {"upper": True}):
+        with pytest.raises(InputError):
+            Envelope([[[1]]], [[0]], [1], **curvatures)
+    assert "Delta" not in Envelope([[[1]]], [[0]], [1], mu=1, L=2).best_constants()
+    assert Envelope([[[1]]], [[0]], [1], mu=1, L=2, minimiser=[-1]).best_constants()["mu_pl"] == 1
+
+
+def test_a_coupled_game_names_a_saddle_point_only_if_it_is_the_only_one():
+    bowl, flat = Piecewise([[2]], [0], 0), Piecewise([[1, 0, 1]], [0], 0, knots=[-1, 1])
+    constant, wells = Piecewise([[0]], [0], 0), Piecewise([[1, -1, 1]], [0], 0, knots=[-1, 1])
+    assert CoupledGame(bowl, bowl, [3, 1], response=1).best_constants()["mu1"] == 2
+    for many in (flat, constant, wells):
+        for parts in ((bowl, many), (many, bowl)):
+            with pytest.raises(Unsupported, match="nearest"):
+                CoupledGame(*parts, [3, 1], response=1).solution(True)
+    kinked = Kinked([[1, 1]], [0], 0, knots=[0], jumps=[[1]])
+    for other in (kinked, Piecewise([[2]], [0], 0, rounded=True), Piecewise([[2]], [0], 0, counts=[2])):
+        for parts in ((bowl, other), (other, bowl)):
+            with pytest.raises(InputError):
+                CoupledGame(*parts, [3, 1], response=1)
