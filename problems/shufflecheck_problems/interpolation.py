@@ -12,10 +12,11 @@ from typing import NamedTuple
 import numpy as np
 
 from shufflecheck_problems.base import Problem
+from shufflecheck_problems.cone import MAX_DIMENSION as MAX_CONE_DIMENSION
 from shufflecheck_problems.cone import Cone
 from shufflecheck_problems.envelope import Envelope
 from shufflecheck_problems.errors import InputError
-from shufflecheck_problems.rational import Array, Numbers, Real, dot, lift, round_down, round_up
+from shufflecheck_problems.rational import Array, Numbers, Real, dot, lift, round_down, round_near, round_up
 from shufflecheck_problems.reading import rationals
 
 
@@ -134,18 +135,38 @@ def _check(problem: Problem, read: Sequence[tuple[Array, Array, Array]], tilts: 
             raise InputError(f"no function of the class has the triples of kind {kind}: see the point {place}")
 
 
-def cone_through(points: Array, gradients: Array, start: Array, *, margin: float, n: int = 1) -> Cone:
-    """A function with its minimiser at 0 whose gradients are nearly these floats, if no piece hides another.
+def _in_fresh_directions(points: Array, gradients: Array) -> tuple[Array, Array]:
+    """The same run, with the part of each gradient that is across its point turned into a dimension of its own.
+
+    Each point is taken to be a combination of the first one and of the gradients before it."""
+    identity = np.eye(len(points) + 1)
+    new_points, terms = [], [np.linalg.norm(points[0]) * identity[0]]
+    for k, (x, g) in enumerate(zip(points, gradients, strict=True)):
+        weights = np.linalg.lstsq(np.vstack([points[0], gradients[:k]]).T, x)[0]
+        point = weights @ np.array(terms)
+        along = g @ x / (x @ x)
+        across = np.linalg.norm(g - along * x) / np.linalg.norm(x)
+        new_points.append(point)
+        terms.append(along * point + across * np.linalg.norm(point) * identity[k + 1])
+    return np.array(new_points), np.array(terms[1:])
+
+
+def cone_like(points: Array, gradients: Array, *, margin: float, n: int = 1) -> Cone:
+    """A function with its minimiser at 0, on which a run that began at the first of these points meets gradients of
+    nearly these sizes, at nearly these angles to its points. They are floats, in the order of the run.
 
     Let μ be the least ⟨g, x⟩/‖x‖² and L the largest ‖g‖/‖x‖. The first piece is μI. Each point gets the least matrix of
     norm at most L that maps x to g, which is −LI plus a multiple of vvᵀ for v = g + Lx. So ⟨∇f(z), z⟩ ≥ μ‖z‖² and
     ‖∇f(z)‖ ≤ L‖z‖ everywhere. Each g is first turned towards its x by `margin`, so that its piece is largest around
     x."""
-    lengths = np.linalg.norm(points, axis=1)
-    kept = lengths > 1e-6 * lengths.max()
-    if not kept.any():
-        raise InputError("every point is the minimiser")
-    directions, slopes = points[kept] / lengths[kept, None], gradients[kept] / lengths[kept, None]
+    sizes = np.linalg.norm(points, axis=1)
+    kept = sizes > 1e-6 * sizes.max()
+    if not 0 < kept.sum() < MAX_CONE_DIMENSION:
+        raise InputError(f"a cone is made from 1 to {MAX_CONE_DIMENSION - 1} points other than the minimiser")
+    points, gradients = _in_fresh_directions(points[kept], gradients[kept])
+    lengths = np.linalg.norm(points, axis=1, keepdims=True)
+    directions, slopes = points / lengths, gradients / lengths
+    start = [round_near(coordinate) for coordinate in points[0]]
     mu = round_up(dot(directions, slopes).min() * (1 - 1e-5), 4)
     L = round_down(np.linalg.norm(slopes, axis=1).max() * (1 + 1e-5), 4)
     if not 0 < mu <= L:

@@ -31,7 +31,7 @@ from shufflecheck.problems import (
 from shufflecheck_problems import envelope, max_affine
 from shufflecheck_problems.boxes import quadratic_max_on_box
 from shufflecheck_problems.errors import InputError, Unsupported
-from shufflecheck_problems.interpolation import cone_through
+from shufflecheck_problems.interpolation import cone_like
 from shufflecheck_problems.rational import lift
 from shufflecheck_problems.stored import problem_data, problem_from_data
 
@@ -149,7 +149,7 @@ def test_a_cone_attains_the_worst_case_of_the_secant_inequality():
         points.append(x)
         gradients.append(0.1 * x + math.sqrt(0.99) * np.linalg.norm(x) * np.eye(5)[k])
         x = x - 0.1 * gradients[-1]
-    cone = cone_through(np.array(points), np.array(gradients), points[0], margin=1e-3)
+    cone = cone_like(np.array(points), np.array(gradients), margin=1e-3)
     w = lift(cone.start, True)
     for _ in range(4):
         w = w - cone.gradient(0, w) / 10
