@@ -173,7 +173,7 @@ def compare(problem: ProblemLike, *, measure: str | None = None, progress: bool 
     return Comparison(problem.name, measure, curves)
 
 
-def _labelled(name: str, values: object) -> dict[str, object]:
+def _labelled(name: str, values: object) -> dict[str, Any]:
     if isinstance(values, Mapping):
         labelled = {str(label): value for label, value in values.items()}
     else:

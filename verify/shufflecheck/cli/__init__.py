@@ -5,6 +5,7 @@ import gc
 import io
 import os
 import sys
+from pathlib import Path
 
 import typer
 from platformdirs import user_cache_path
@@ -42,7 +43,8 @@ for command in (
 
 def main() -> None:
     # Hypothesis would otherwise leave a folder of its own wherever a search is run.
-    os.environ.setdefault("HYPOTHESIS_STORAGE_DIRECTORY", str(user_cache_path("shufflecheck") / "hypothesis"))
+    cache = Path(os.environ.get("SHUFFLECHECK_CACHE") or user_cache_path("shufflecheck"))
+    os.environ.setdefault("HYPOTHESIS_STORAGE_DIRECTORY", str(cache / "hypothesis"))
     # Collecting garbage among the objects that the libraries load would be much of a short command.
     gc.set_threshold(200_000)
     atexit.register(gc.freeze)

@@ -1,5 +1,7 @@
 """The commands about one claim: check, falsify and replay."""
 
+import shlex
+import sys
 from pathlib import Path
 from typing import Annotated
 
@@ -52,7 +54,7 @@ def check(
         from shufflecheck.reporting import write_report
         from shufflecheck.suite.presenting import single_check
 
-        page = write_report(single_check(result), out)
+        page = write_report(single_check(result, shlex.join(["shufflecheck", *sys.argv[1:]])), out)
     o.finish(result.as_json(), str(result), as_json=as_json, status=exit_status(result.verdict), report=page)
 
 

@@ -13,7 +13,6 @@ from pathlib import Path
 from types import ModuleType
 from typing import Any, TypeVar, cast
 
-import llvmlite
 import numba
 import numba.extending
 from numba.core import serialize
@@ -21,7 +20,7 @@ from numba.core.ccallback import CFunc
 from numba.core.compiler import CompileResult
 
 import shufflecheck_problems
-from shufflecheck.execution.store import cache_folder, digest, keep, kept
+from shufflecheck.execution.store import cache_folder, digest, installed_version, keep, kept
 
 F = TypeVar("F", bound=Callable[..., Any])
 
@@ -36,7 +35,7 @@ def _shared_inputs() -> str:
     names = ("jit", "kernel_parts", "intrinsics", "permutations", "addresses", "loop_parts")
     inlined_files = [Path(__file__).with_name(f"{name}.py") for name in names]
     inlined_files.append(Path(shufflecheck_problems.__path__[0]) / "separable.py")
-    versions = (sys.version, numba.__version__, llvmlite.__version__)
+    versions = (sys.version, numba.__version__, installed_version("llvmlite"))
     return digest(*versions, *(path.read_bytes() for path in inlined_files))
 
 

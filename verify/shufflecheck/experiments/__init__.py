@@ -10,7 +10,7 @@ from shufflecheck.experiments.findings import Finding
 from shufflecheck.experiments.request import Account, Request
 from shufflecheck.experiments.result import Experiment, as_results
 from shufflecheck.files import DEFAULT_OUT, require_folder
-from shufflecheck.reporting import write_report
+from shufflecheck.reporting import report_folder, write_report
 from shufflecheck_problems.errors import InputError, unknown
 
 __all__ = ["EXPERIMENTS", "Experiment", "Finding", "experiment"]
@@ -48,5 +48,6 @@ def experiment(
     sizes = {key: value for key, value in given.items() if value is not None}
     request = Request(None if data is None else Path(data), full, seed, runner, device, sizes)
     folder = require_folder(DEFAULT_OUT / name if out is None else Path(out))
+    report_folder(folder, name)
     account = EXPERIMENTS[name](request)
     return Experiment(name, account, write_report(as_results(account), folder, runner=runner))

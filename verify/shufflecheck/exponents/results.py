@@ -157,7 +157,9 @@ class Rates(Displayed):
         """Writes a report with the plots, and gives the path of its page."""
         from shufflecheck.reporting import write_report
 
-        results = Results(title="Rates", summary=LEGEND, sections=self.sections(), failures=self.failures)
+        sections = self.sections()
+        origin = f"rates of {sections[0].title}" if len(sections) == 1 else "Rates"
+        results = Results(title="Rates", origin=origin, summary=LEGEND, sections=sections, failures=self.failures)
         return write_report(results, Path(out))
 
     def as_json(self) -> dict[str, Any]:

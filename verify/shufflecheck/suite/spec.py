@@ -50,6 +50,7 @@ class Entry(Grid):
     loss: str | None = None
     start: str | None = None
     regulariser: str | None = None
+    regulariser: str | None = None
 
 
 class Group(BaseModel):
