@@ -84,7 +84,8 @@ class Copies(ClosedForm):
     @cached_property
     def _groups(self) -> list[tuple[Problem, Array]]:
         """The base from each distinct start, and which copies have that start."""
-        starts, groups = self._apart(self.start), []
+        starts = self._apart(self.start)
+        groups: list[tuple[Problem, Array]] = []
         waiting = np.ones(len(starts), dtype=bool)
         while waiting.any():
             if len(groups) == MAX_STARTS:

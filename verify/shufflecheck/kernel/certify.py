@@ -13,7 +13,7 @@ from typing import TYPE_CHECKING, cast
 
 from flint import arb
 
-from shufflecheck.language.arithmetic import FLOATS, PRECISION, RIGOROUS, Arithmetic, Irrational, Undefined
+from shufflecheck.language.arithmetic import FLOATS, PRECISION, RIGOROUS, Arithmetic, Irrational, Scalar, Undefined
 from shufflecheck.language.claim import Claim
 from shufflecheck.language.evaluate import Scope
 from shufflecheck.language.formula import Inequality
@@ -104,7 +104,7 @@ def _most_demanding(name: str, value: Real) -> Fraction:
     """A rational whose validity implies that of the constant."""
     if not isinstance(value, Irrational):
         return Fraction(value)
-    ball = arb(value.enclose())
+    ball = arb(cast(Scalar, value.enclose()))
     if not ball.is_finite():
         return Fraction(-1)
     return upper_end(ball) if name in LOWER_BOUNDS else -upper_end(-ball)

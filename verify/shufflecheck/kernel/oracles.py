@@ -21,13 +21,13 @@ from shufflecheck_problems.rational import Array, dot
 
 class Oracles(Generic[V]):
     def __init__(self, problem: Problem, arithmetic: Arithmetic[V], *, batched: bool = False) -> None:
+        self._arithmetic: Arithmetic[V] = arithmetic
         if arithmetic not in (FLOATS, RIGOROUS):
             raise Unsupported("a problem is evaluated only on floats, or on rationals and balls")
         self._exact = arithmetic is RIGOROUS
         if self._exact and (problem.rounded or not problem.rigorous):
             raise Unsupported(f"{problem.name} cannot be evaluated exactly")
         self._problem, self._batched = problem, batched
-        self._arithmetic: Arithmetic[V] = arithmetic
 
     def words(self) -> dict[str, Callable[..., V]]:
         """All but those of the steps, the run and the present batch."""
