@@ -16,6 +16,7 @@ from numpy.typing import NDArray
 from scipy import linalg
 
 from shufflecheck.language.deadline import check_time
+from shufflecheck.whole.elimination import NoProof
 
 Floats: TypeAlias = NDArray[np.float64]
 
@@ -67,6 +68,8 @@ def analytic_centre(groups: list[Blocks], start: Floats, bounds: Floats) -> Cent
     count = len(start)
     signs = np.concatenate([np.eye(count), -np.eye(count)]) / bounds
     limits = Blocks(np.ones((2 * count, 1, 1)), signs[:, :, None, None], np.arange(count), np.ones((2 * count, 1)))
+    if not all(np.all(np.isfinite(blocks.sizes) & (blocks.sizes > 0)) for blocks in groups):
+        raise NoProof("a slack is too small to be measured", progress=1)
     states = [_State(blocks, start) for blocks in [*groups, limits] if len(blocks.known)]
     u, error, short_steps = start.copy(), 1.0, 0
     root, outcome = np.eye(count), Outcome.EMPTY

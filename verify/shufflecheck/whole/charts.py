@@ -5,7 +5,7 @@ conditions are linear gets its exact limits. One that is limited by a root, as i
 little further out. Where two limits cross, the region is split."""
 
 from collections.abc import Iterator, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from fractions import Fraction
 from itertools import permutations
 from math import ceil, floor, log10
@@ -18,7 +18,7 @@ from shufflecheck.kernel.whole.region import Change, Limit, Region
 from shufflecheck_problems.errors import InvalidEvidence
 
 _INNERMOST = ("eta", "r", "mu1", "Theta")
-_OUTERMOST = ("mu_pl", "mu2", "mu", "beta", "t", "T", "b", "n", "L_F", "L")
+_OUTERMOST = ("mu_pl", "mu2", "mu", "beta", "t", "T", "n", "b", "L_F", "L")
 
 
 class Crossing(Exception):
@@ -43,7 +43,7 @@ def rank(symbol: str) -> tuple[int, str]:
 
 def ranges(region: Region, symbols: set[str], may_split: bool) -> list[Range]:
     """A range for each of the symbols, and for those that limit them. Each depends only on the ones before it."""
-    box = region.box
+    box = _with_open_ends(region)
     conditions = [_essential(box, condition.value) for condition in region.conditions]
     conditions = [condition for condition in conditions if not box.nonnegative(condition)]
     waiting = sorted(symbols.union(*(condition.variables for condition in conditions)), key=rank)
@@ -72,6 +72,16 @@ def ranges(region: Region, symbols: set[str], may_split: bool) -> list[Range]:
     return found
 
 
+def _with_open_ends(region: Region) -> Box:
+    """The box, without the lower ends that one condition rules out."""
+    intervals = dict(region.box.intervals)
+    for name, interval in region.box.intervals.items():
+        for value in (condition.value for condition in region.conditions if name in condition.value.variables):
+            if name not in value.denominator.variables and region.box.positive(-value.at(name, interval.low)):
+                intervals[name] = replace(interval, has_low=False)
+    return Box(intervals)
+
+
 def _essential(box: Box, condition: Ratio) -> Ratio:
     """A polynomial with the same sign, without the factors whose sign is evident."""
     if not condition:
@@ -82,7 +92,8 @@ def _essential(box: Box, condition: Ratio) -> Ratio:
         factor = Ratio(polynomial)
         if power % 2 == 1 and not box.nonnegative(factor):
             result *= -ONE if box.nonnegative(-factor) else factor
-    return result
+    # If the condition can only hold where it is 0, then a factor that may vanish is all that it says.
+    return condition.numerator if result == -1 and condition.bottom.is_one() else result
 
 
 class _Limits:

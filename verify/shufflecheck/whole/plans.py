@@ -39,9 +39,18 @@ def _epoch_plans(claim: Claim) -> Iterator[EpochPlan]:
             return
         plans += [replace(at_solution, compare_with=others) for others in (("end",), ("start",), ("start", "end"))]
         plans += [replace(at_solution, moving="slots", compare_with=(other,)) for other in ("start", "end")]
-        plans += [EpochPlan(compare_with=("solution",), features=features)]
-    plans.append(EpochPlan(features=features))
-    yield from plans
+        # A method that keeps a gradient, or a bound on all of them, speaks of the epoch's start.
+        at_start = EpochPlan(compare_with=("solution",), features=features)
+        plans.insert(0 if has_buffers or "bounded-gradient" in claim.assume else 2, at_start)
+    has_convex_components = bool({"convex", "strongly-convex"} & set(claim.assume))
+    plans.insert(len(plans) if has_convex_components else 0, EpochPlan(features=features))
+    if goal.rule == "sum" and any("T" in requirement.names for requirement in claim.require):
+        plans.insert(1, EpochPlan(features=replace(features, time_degree=1)))
+    yield from plans[:2]
+    yield replace(plans[0], jensen=True)
+    yield from plans[2:]
+    if "exp" in claim.bound.words:
+        yield from (replace(plan, linear_rate=False) for plan in plans[:1])
     if claim.order.laws != {Law.SHUFFLE}:
         yield from (replace(plan, noise=True) for plan in plans)
     yield from (replace(plan, degree=3, features=replace(features, gradients=True)) for plan in plans)

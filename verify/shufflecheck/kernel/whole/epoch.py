@@ -21,14 +21,14 @@ docs/whole-proofs.md proves them."""
 
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field
-from itertools import combinations
+from itertools import combinations, product
 from typing import Literal
 
 from shufflecheck.kernel.gram.facts import Fact, Sample, at_most
 from shufflecheck.kernel.gram.linear import UNIT, Basis, Form, Vector, basis_vector, dot, same_vector, scalar, square
 from shufflecheck.kernel.whole import box
 from shufflecheck.kernel.whole.forms import as_ratio
-from shufflecheck.kernel.whole.goal import Terms, added, linear_terms
+from shufflecheck.kernel.whole.goal import Terms, added, linear_terms, without_exponential
 from shufflecheck.kernel.whole.induction import Features, Induction, Moment, State, quadratic
 from shufflecheck.kernel.whole.problem import DEVIATIONS, Function, Problem, curvature_facts, unknown
 from shufflecheck.kernel.whole.ratio import ONE, ZERO, Ratio
@@ -58,6 +58,10 @@ class EpochPlan:
     """What P knows of the slots that move: the sums E, or each slot with or without its multiple of N."""
     noise: bool = False
     """Whether P has the vector N."""
+    jensen: bool = False
+    """Whether P has h·Σ‖e‖² in place of each sum E, for which Jensen's inequality gives ‖E‖² ≤ s·h·Σ‖e‖²."""
+    linear_rate: bool = True
+    """Whether 1 − x stands in for a factor exp(−x)."""
     degree: Literal[0, 1, 2, 3] = 2
     """Of P in s. The multipliers of a step have one less."""
     features: Features = field(default_factory=Features)
@@ -136,6 +140,10 @@ class _Epoch:
             raise Unsupported("an order or a clock without epochs of permutations")
         self.plan = plan
         self.induction = induction = Induction(claim, plan.features, frozenset({POSITION}))
+        if plan.linear_rate:
+            induction.goal = without_exponential(induction.symbols, induction.goal)
+        if induction.goal.rule == "sum" and plan.features.time_degree:
+            induction.symbols.require(induction.symbols.names["T"] - 1 - induction.symbols.now)
         self.obligations, self.goal = induction.obligations, induction.goal
         self.h = induction.share
         self.s = induction.symbols.variable(POSITION, box.UNIT) * (1 - self.h)
@@ -222,10 +230,13 @@ class _Epoch:
         fixed = dict(frame.fixed)
         if "end" in self.plan.compare_with:
             fixed |= {"w⁺ − a" + "′" * b: ((end - frame.anchor.point).block(b), b) for b in frame.problem.blocks}
-        moving = {name: pair for name, pair in sums.items() if self.plan.noise or name not in ("N", "N′")}
+        left_out = {*(() if self.plan.noise else ("N", "N′")), *self._squared_sums()}
+        moving = {name: pair for name, pair in sums.items() if name not in left_out}
         constant = quadratic(fixed) | {str(c): scalar(UNIT) * c for c in self.constants}
         for feature, form in (quadratic(fixed | moving) | constant | dict(totals)).items():
-            degree = 0 if feature in totals else self.plan.degree + (feature in constant and self.plan.degree > 0)
+            degree = self.plan.degree + (feature in constant and self.plan.degree > 0)
+            if feature in totals and feature not in self._squared_sums():
+                degree = 0
             for power in range(degree + 1):
                 name = f"P[{feature}] s^{power}"
                 self.obligations.unknowns[name] = Unknown(independent_of=frozenset({POSITION}))
@@ -247,6 +258,7 @@ class _Epoch:
         end = frame.anchor.point + unknown("w⁺ − a", problem.blocks)
         known = self._running(frame, state, stepped, end)
         uses_mean = len(problem.mean.samples) > samples or bool(problem.regulariser.samples[1:]) or self.goal.every_step
+        gradients = [sample.gradient for sample in component.samples[1:]]
         if plan.frozen_path:
             noise = zeros(sums) | {n: sums[n] for n in ("N", "N′") if n in sums}
             moved = induction.point(self.state(frame, s, noise)) - induction.point(self.state(frame, ZERO, zeros(sums)))
@@ -256,14 +268,17 @@ class _Epoch:
             for name, point in frame.points(plan.compare_with, end).items()
         }
         terms |= {f"‖ξ‖²{'′' * b}": square(frame.deviation.block(b)) for b in problem.blocks if plan.noise}
+        terms |= {name: square(increments[name]) for name in self._squared_sums()}
+        totals = {name: scalar(f"Σ {name}") for name in terms}
         facts = [
+            *self._jensen(sums, totals, s),
             *self._order_facts(frame, sums),
             *self._component_facts(frame),
+            *self._bounded_sums(frame, sums, s, gradients),
             *(problem.facts() if uses_mean else ()),
         ]
         self.constants = induction.allow_constants(facts)
 
-        totals = {name: scalar(f"Σ {name}") for name in terms}
         factor = self.goal.factor if self.goal.every_step else ONE
         self.inner_potential("step", frame, end, s, sums, totals, factor / h)
         self.inner_potential("step", frame, end, s + h, after, {n: totals[n] + terms[n] * h for n in terms}, -1 / h)
@@ -317,6 +332,21 @@ class _Epoch:
                     if uniform and its_block == block:
                         yield Fact(f"unbiased[{letter}; {name}]", dot(noise, vector), equation=True)
 
+    def _bounded_sums(
+        self, frame: _Frame, sums: Mapping[str, tuple[Vector, int]], s: Ratio, gradients: list[Vector]
+    ) -> Iterator[Fact]:
+        """If every gradient has norm at most G, then ‖h·Σg‖ ≤ s·G over the steps so far."""
+        for number, gradient in enumerate(gradients if "bounded-gradient" in frame.problem.assume else ()):
+            changes = (gradient - frame.component.samples[0].gradient).terms
+            if all(_sum_of(basis) in sums for basis in changes):
+                parts = (sums[_sum_of(basis)][0] * weight for basis, weight in changes.items())
+                total = sum(parts, frame.anchor.gradient * s + sums["N"][0])
+                limit = scalar(UNIT) * s * self.induction.symbols.names["G"] ** 2
+                yield at_most(f"sum of gradients {number + 1}", square(total), limit * s)
+                for other, sign in product(frame.component.samples, (1, -1)):
+                    name = f"Cauchy–Schwarz[sum {number + 1}; {other.name}; {sign:+}]"
+                    yield at_most(name, dot(total, other.gradient) * sign, limit)
+
     def _component_facts(self, frame: _Frame) -> Iterator[Fact]:
         """The mean of a batch has the curvature of its components, but may not meet another assumption about each."""
         problem, component = frame.problem, frame.component
@@ -346,7 +376,16 @@ class _Epoch:
 
     def _totals(self) -> list[str]:
         squares = [f"‖ξ‖²{'′' * b}" for b in sorted(set(self.induction.blocks.values())) if self.plan.noise]
-        return [*(f"f at the {name}" for name in self.plan.compare_with), *squares]
+        return [*(f"f at the {name}" for name in self.plan.compare_with), *squares, *self._squared_sums()]
+
+    def _squared_sums(self) -> list[str]:
+        names = {_sum_of(basis) for motion in self.motions.values() for basis in motion.sums or ()}
+        return sorted(names) if self.plan.jensen else []
+
+    def _jensen(self, sums: Mapping[str, tuple[Vector, int]], totals: Mapping[str, Form], s: Ratio) -> Iterator[Fact]:
+        for name in self._squared_sums():
+            yield at_most(f"Jensen[{name}]", square(sums[name][0]), totals[name] * s)
+            yield Fact(f"squares[{name}]", totals[name])
 
     def epoch(self) -> None:
         induction, now = self.induction, self.induction.symbols.now
@@ -372,7 +411,7 @@ class _Epoch:
             known += self.opening("epoch", frame, end)
         squares = [(f"‖ξ‖²{'′' * block}", block) for block in problem.blocks if self.plan.noise]
         facts = [at_most(f"mean of {name}", totals[name], frame.variance(block)) for name, block in squares]
-        induction.conclude("epoch", problem, known, [*facts, *problem.facts()])
+        induction.conclude("epoch", problem, known, [*facts, *self._jensen(sums, totals, ONE), *problem.facts()])
 
 
 def zeros(sums: Mapping[str, tuple[Vector, int]]) -> dict[str, tuple[Vector, int]]:

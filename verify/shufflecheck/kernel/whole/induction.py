@@ -113,7 +113,7 @@ class Induction:
 
     def any_state(self, problem: Problem, first: bool = False) -> State:
         """Any state between two ticks, or the first."""
-        point = unknown("w₀", problem.blocks) + (problem.solution_point if problem.has_solution else Vector())
+        point = unknown("the iterate", problem.blocks) + (problem.solution_point if problem.has_solution else Vector())
         started = self.started_at(problem, point)
         for name, block in self.blocks.items():
             if not first and name not in (*self.iterates, *self.tied):

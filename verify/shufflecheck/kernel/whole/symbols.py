@@ -150,6 +150,8 @@ class Symbols:
         ball = self._ball(base)
         if ball is not None and ball > 0:
             return self._constant("root", arguments, ball.root(degree))
+        if self.box.nonnegative(base - 1):
+            return self.atom(Atom("root", arguments), Interval(fmpq(1)))
         return self.atom(Atom("root", arguments), POSITIVE if self.box.positive(base) else NONNEGATIVE)
 
     def power(self, base: Ratio, exponent: Ratio) -> Ratio:
