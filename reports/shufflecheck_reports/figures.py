@@ -4,14 +4,16 @@ import io
 import textwrap
 import threading
 from functools import partial
+from pathlib import Path
 from typing import TypeAlias
 
-import matplotlib as mpl
+import matplotlib.style
 import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.axis import Axis
 from matplotlib.backends.backend_agg import FigureCanvasAgg
 from matplotlib.figure import Figure
+from matplotlib.font_manager import FontEntry, fontManager
 from matplotlib.ticker import FuncFormatter, LogLocator, MaxNLocator, NullFormatter, NullLocator
 from numpy.typing import NDArray
 
@@ -28,7 +30,12 @@ _WIDTH = 5.2
 """In inches."""
 _COINCIDE = 0.01
 """Two points closer than this share of the axis look like one."""
+_FONT = FontEntry(
+    fname=str(Path(__file__).with_name("fonts") / "figures.ttf"), name="Shufflecheck Sans", size="scalable"
+)
+fontManager.ttflist.append(_FONT)
 _SETTINGS = {
+    "font.family": [_FONT.name, "sans-serif"],
     "font.size": 10,
     "text.parse_math": False,
     "svg.fonttype": "none",
@@ -188,7 +195,8 @@ def _draw_contour(contour: Contour) -> Figure:
 def render(plot: Plot | Contour, formats: tuple[str, ...]) -> list[bytes]:
     """The same bytes for the same plot."""
     files = []
-    with _DRAWING, mpl.rc_context(_SETTINGS), ignoring_warnings():  # type: ignore[arg-type]
+    # A user's matplotlibrc, which may ask for LaTeX, must not change the report.
+    with _DRAWING, matplotlib.style.context(["default", _SETTINGS]), ignoring_warnings():
         figure = _draw(plot) if isinstance(plot, Plot) else _draw_contour(plot)
         for format in formats:
             buffer = io.BytesIO()

@@ -50,7 +50,6 @@ class Entry(Grid):
     loss: str | None = None
     start: str | None = None
     regulariser: str | None = None
-    regulariser: str | None = None
 
 
 class Group(BaseModel):
