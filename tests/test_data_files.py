@@ -145,3 +145,12 @@ def test_no_epoch_visits_features_that_never_occur(tmp_path, monkeypatch):
     check("smg-1", problem)
     # `check` measures the start once.
     assert problem.d == 10**7 and widths.count(10**7) <= 1 and widths.count(3) > 1000
+
+
+def test_the_breast_cancer_data_is_scikit_learns():
+    from sklearn.datasets import load_breast_cancer
+
+    rows, labels = load_breast_cancer(return_X_y=True)
+    problem = load_problem("breast-cancer")
+    assert np.array_equal(problem.y, 2 * labels - 1)
+    assert np.allclose(problem.X.toarray(), 2 * (rows - rows.min(axis=0)) / np.ptp(rows, axis=0) - 1)

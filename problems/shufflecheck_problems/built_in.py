@@ -1,12 +1,17 @@
 """The problems that have names."""
 
+import importlib.util
 import inspect
 import tomllib
 from collections.abc import Callable
+from pathlib import Path
 from typing import Any
+
+import numpy as np
 
 from shufflecheck_problems.base import Problem
 from shufflecheck_problems.errors import InputError, unknown
+from shufflecheck_problems.rational import Array
 
 # name: (generator, its arguments, what it is)
 BUILT_IN: dict[str, tuple[str, dict[str, Any], str]] = {
@@ -31,13 +36,24 @@ BUILT_IN: dict[str, tuple[str, dict[str, Any], str]] = {
 }
 
 
-def _bundled(name: str, loss: str | None) -> Problem:
-    from sklearn import datasets
+def _breast_cancer() -> tuple[Array, Array]:
+    """From scikit-learn's file, since importing scikit-learn takes as long as the rest of a command."""
+    package = importlib.util.find_spec("sklearn")
+    assert package is not None and package.origin is not None
+    table = np.loadtxt(Path(package.origin).parent / "datasets/data/breast_cancer.csv", delimiter=",", skiprows=1)
+    return table[:, :-1], table[:, -1]
 
+
+def _bundled(name: str, loss: str | None) -> Problem:
     from shufflecheck_problems.data_files import from_data
 
     regression = name == "diabetes"
-    X, y = (datasets.load_diabetes if regression else datasets.load_breast_cancer)(return_X_y=True)
+    if regression:
+        from sklearn.datasets import load_diabetes
+
+        X, y = load_diabetes(return_X_y=True)
+    else:
+        X, y = _breast_cancer()
     # Every feature is scaled to [-1, 1], as in the LIBSVM collection.
     X = 2 * (X - X.min(axis=0)) / (X.max(axis=0) - X.min(axis=0)) - 1
     y = (y - y.mean()) / y.std() if regression else y

@@ -111,22 +111,22 @@ def _mutant_work(findings: Findings, suite: Suite, seed: int) -> Iterator[_Work]
         yield _Work(search_cell(mutant.claim, suite.rounds, seed, described=False), partial(record, mutant))
 
 
-def _proof_work(suite: Suite, findings: dict[str, Findings]) -> Iterator[_Work]:
-    if "proofs" in suite.sections:
-        for found in findings.values():
-            yield _Work(whole_cell(found.claim, suite.seconds), partial(setattr, found, "whole"))
+def _fixed_work(suite: Suite, findings: dict[str, Findings]) -> Iterator[_Work]:
+    """Proofs at fixed parameters, for the theorems that are not proved as a whole."""
+    for name, found in findings.items():
+        if "proofs" in suite.sections and not found.proved and name not in suite.minor | suite.library:
+            from shufflecheck.proofs.tightness import tightness_cell
+
+            yield _Work(tightness_cell(found.claim), partial(setattr, found, "fixed"))
 
 
-def _other_work(suite: Suite, findings: dict[str, Findings], studies: _Studies, seed: int) -> Iterator[_Work]:
+def _first_work(suite: Suite, findings: dict[str, Findings], studies: _Studies, seed: int) -> Iterator[_Work]:
     """Slowest first, so that no core is left with a long cell at the end."""
     main = [found for name, found in findings.items() if name not in suite.minor]
     own = [found for found in main if found.claim.name not in suite.library]
     if "proofs" in suite.sections:
-        from shufflecheck.proofs.tightness import tightness_cell
-
-        for found in own:
-            if not found.proved:
-                yield _Work(tightness_cell(found.claim), partial(setattr, found, "fixed"))
+        for found in findings.values():
+            yield _Work(whole_cell(found.claim, suite.seconds), partial(setattr, found, "whole"))
     if "search" in suite.sections:
         for found in main:
             yield from _search_work(found, suite, seed)
@@ -177,8 +177,8 @@ def verify(
         None if suite is None else Path(suite), [Path(file) for file in data], loss, plugins, seed, library
     )
     findings, studies = {claim.name: Findings(claim) for claim in loaded.claims}, _Studies()
-    failures = _do(list(_proof_work(loaded, findings)), runner, "proving")
-    failures += _do(list(_other_work(loaded, findings, studies, seed)), runner, "checking")
+    failures = _do(list(_first_work(loaded, findings, studies, seed)), runner, "verifying")
+    failures += _do(list(_fixed_work(loaded, findings)), runner, "proving at fixed parameters")
     for name, found in findings.items():
         if found.proved and found.refuted:
             failures.append(f"{name} is both proved and refuted, so shufflecheck itself is wrong")
