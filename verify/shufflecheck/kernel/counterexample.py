@@ -2,7 +2,7 @@
 
 The claim covers them if the setting meets every requirement exactly, and there is positive evidence for every
 assumption. Both sides are then enclosed, as rationals or balls, and one is above the other only if all its points are.
-Which engine and precision to try is the caller's choice. A poor choice can fail to decide, but cannot decide wrongly."""
+Which engine and precision to try is the caller's choice. A poor choice may fail to decide, but never errs."""
 
 from collections.abc import Iterable
 from dataclasses import dataclass
@@ -101,12 +101,19 @@ def compare(problem: Problem, setting: Setting, evidence: Evidence) -> Compariso
     with working_precision(evidence.bits):
         match evidence.engine:
             case "moments":
-                raise Unsupported("moments are not propagated")
+                value, bound = _from_moments(problem, setting)
             case "paths" | "rationals":
                 value, bound = _on_every_path(problem, setting, in_balls=evidence.engine == "paths")
             case _:
                 assert_never(evidence.engine)
     return Comparison(cast(Scalar, value), cast(Scalar, bound), evidence)
+
+
+def _from_moments(problem: Problem, setting: Setting) -> tuple[Exact, Exact]:
+    from shufflecheck.kernel.runs.moments.expectation import sides
+
+    value, bound = sides(problem, setting)
+    return cast(Exact, value), cast(Exact, bound)
 
 
 def _on_every_path(problem: Problem, setting: Setting, *, in_balls: bool) -> tuple[Exact, Exact]:

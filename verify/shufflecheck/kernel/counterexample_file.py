@@ -101,7 +101,7 @@ def read_instance(data: dict[str, object]) -> tuple[Problem, Setting, tuple[Evid
     claim = make_claim(stored.claim.model_dump(), stored.name, method=load_method(stored.method))
     problem = problem_from_data(stored.problem)
     if isinstance(stored, _File):
-        values, attempts = stored.values, tuple([Evidence(stored.engine, stored.bits)])
+        values, attempts = stored.values, (Evidence(stored.engine, stored.bits),)
     else:
         values, attempts = stored.values(claim, problem.n), EVERY_ATTEMPT
     weights = tuple(rational(weight, "a weight") for weight in stored.weights)

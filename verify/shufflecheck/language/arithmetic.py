@@ -28,6 +28,8 @@ Exact: TypeAlias = Scalar | NDArray[np.object_]
 
 PRECISION = 200
 """The bits of a ball, where nothing asks for more."""
+MAX_TERMS = 10**7
+"""In a series, with those around it."""
 MAX_EXACT_BITS = 20_000
 """A longer rational becomes a ball, so that (1 - x)**T stays cheap for any T."""
 
@@ -65,6 +67,8 @@ class Arithmetic(ABC, Generic[V]):
 
     extras: frozenset[str] = frozenset()
     """Which of the functions cos_pi(x) = cos(πx) and power1p(x, y) = (1 + x)**y it has besides the language's."""
+    max_terms: float = MAX_TERMS
+    """A back end that sums long series in closed form keeps a limit of its own."""
 
     @abstractmethod
     def number(self, value: Real) -> V: ...

@@ -8,7 +8,7 @@ from dataclasses import dataclass, field
 from fractions import Fraction
 from typing import Generic, TypeAlias, assert_never
 
-from shufflecheck.language.arithmetic import Arithmetic, Undefined, V
+from shufflecheck.language.arithmetic import MAX_TERMS, Arithmetic, Undefined, V
 from shufflecheck.language.deadline import check_time
 from shufflecheck.language.expr import (
     POSITION,
@@ -30,8 +30,6 @@ from shufflecheck.language.expr import (
 from shufflecheck.language.words import WORDS, is_static
 from shufflecheck_problems.errors import TooLarge, Unsupported
 
-MAX_TERMS = 10**7
-"""In a series, with those around it."""
 MAX_SEQUENCE_TERMS = 10**6
 
 PAST = "the run"
@@ -202,7 +200,7 @@ def _series(series: Series, arithmetic: Arithmetic[V]) -> Evaluator[V]:
             if word in ("Sum", "Product"):
                 return arithmetic.function("*" if word == "Sum" else "**")(term, arithmetic.number(count))
             return term
-        if count * scope.repeats > MAX_TERMS:
+        if count * scope.repeats > arithmetic.max_terms:
             raise TooLarge(f"a {word} has {count * scope.repeats:,} terms; the limit is {MAX_TERMS:,}")
         total = arithmetic.fold(_JOINS[word], lambda at: body(scope.with_indices({index: at}, count)), indices, at_once)
         if word == "Mean":

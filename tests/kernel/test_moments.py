@@ -1,0 +1,179 @@
+"""Moments against every path in rationals: the ball must be narrow, and contain the exact value."""
+
+from fractions import Fraction
+
+import pytest
+from flint import arb
+
+from shufflecheck.kernel.counterexample import Evidence, compare
+from shufflecheck.language.orders import Order
+from shufflecheck.language.schedules import Schedule
+from shufflecheck.language.setting import Setting
+from shufflecheck.library import make_claim
+from shufflecheck_problems import Piecewise, PiecewiseGame, RationalQuadratic, regularise
+from shufflecheck_problems.errors import Unsupported
+
+A, B = [[2, 1], [1, 1]], [[1, 0], [0, 3]]
+PROBLEMS = {
+    "differing": RationalQuadratic([A, B], [[1, -2], [-3, 1]], [1, 2], counts=[3, 1], levels=[1, 5]),
+    "shared": RationalQuadratic([A, A], [[1, -2], [-3, 1]], [1, 2], counts=[3, 1]),
+    "one kind": RationalQuadratic([A], [[1, -2]], [1, 2], counts=[4]),
+}
+LINE = Piecewise([[1], [3]], [1, -2], 1)
+SHARED_LINE = Piecewise([[2], [2]], [1, -2], 1)
+SAGA = {
+    "start": {"p[j]": "w"},
+    "step": ["g = grad(w) - grad(p[i]) + Mean(grad_f(j, p[j]), (j, 1, n))", "p[i] = w", "w = w - lr*g"],
+}
+LAGGED = {"start": {"p": "w", "q": "0"}, "step": ["w, p, q = w - lr*(grad(w) + p/2 + q/3), w, w"]}
+VARYING = {
+    "start": {"p": "w"},
+    "step": ["w = w - lr*grad(w - lr*grad(w))"],
+    "end_epoch": ["z = w", "w = z + (t - 1)/(t + 2)*(z - p)", "p = z"],
+}
+COUNTING = {"start": {"s": "0"}, "step": ["w = w - lr/k*grad(w)", "s = s + dot(w, w_star)"]}
+GIVEN = Order.given([[3, 0, 1, 2], [1, 3, 2, 0]])
+
+
+def setting_of(problem, quantity, order, T, *, eta=Fraction(1, 3), schedule="constant", **keys):
+    named = "any" if isinstance(order, Order) else order
+    claim = make_claim({"method": "smg", "order": named, "quantity": quantity, "bound": "0", "schedule": "any"} | keys)
+    values = {"n": problem.n, "T": T, "eta": eta, "beta": Fraction(2, 3), "r": Fraction(2)}
+    weights = tuple(Fraction(1, t) for t in range(1, T + 1)) if schedule == "given" else ()
+    chosen = {name: value for name, value in values.items() if name in claim.parameters}
+    return Setting(claim, chosen, Schedule(schedule, 1, weights=weights), order if named == "any" else Order(order))
+
+
+def by_moments(problem, *arguments, **keys):
+    return arb(compare(problem, setting_of(problem, *arguments, **keys), Evidence("moments", 192)).value)
+
+
+def agree(problem, *arguments, **keys):
+    ball = by_moments(problem, *arguments, **keys)
+    exact = compare(problem, setting_of(problem, *arguments, **keys), Evidence("rationals", 192)).value
+    assert ball.rad() < 1e-30 and (ball - exact).contains(0)
+    assert exact != 0
+
+
+ORDERS = ["ig", GIVEN, "so", "rr", "iid", "subsets"]
+ACROSS = "F(Mean(w(t), (t, 0, T))) + dot(grad_f(2, w(T)), w(1)) + norm(Expect(w(T)))**4 + f(4, w(1))"
+
+
+@pytest.mark.parametrize("order", ORDERS, ids=str)
+@pytest.mark.parametrize("problem", PROBLEMS)
+@pytest.mark.parametrize("schedule", ["constant", "given"])
+def test_every_order_across_epochs(problem, order, schedule):
+    quantity = "F(Mean(w(t), (t, 0, T))) + dot(grad_F(w(T)), m(1)) + norm(Expect(w(T)))**4"
+    agree(PROBLEMS[problem], quantity, order, 2, schedule=schedule, batch=2)
+
+
+@pytest.mark.parametrize("order", ORDERS, ids=str)
+@pytest.mark.parametrize("problem", ["differing", "shared"])
+def test_every_order_inside_an_epoch(problem, order):
+    agree(
+        PROBLEMS[problem],
+        "Mean(norm(w(0, i) - w(0, 1))**2, (i, 0, n)) + dot(w(1, 1), v(0, 3))",
+        order,
+        5,
+        clock="steps",
+    )
+    agree(PROBLEMS[problem], "mean-grad-sq", order, 5, clock="steps", schedule="given")
+
+
+@pytest.mark.parametrize("order", ["ig", "so", "rr", "iid"])
+@pytest.mark.parametrize("problem", [LINE, SHARED_LINE], ids=["differing", "shared"])
+@pytest.mark.parametrize("method", [SAGA, LAGGED, VARYING, COUNTING], ids=["table", "lagged", "varying", "counting"])
+def test_methods(problem, order, method):
+    agree(problem, ACROSS.replace("f(4", "f(2"), order, 3, method=method)
+
+
+@pytest.mark.parametrize("order", ["ig", Order.given([[0, 1], [1, 0]]), "so", "rr"], ids=str)
+@pytest.mark.parametrize("problem", [LINE, SHARED_LINE], ids=["differing", "shared"])
+@pytest.mark.parametrize(
+    "term",
+    [
+        "norm(w(t + 1) - w(t))**2 + 1",
+        "t*F(w(t))",
+        "norm(w(t) - w(0))**2",
+        "F(w(t)) + F(w(2))",
+        "Expect(F(w(t)))**2*F(w(t))",
+        "F(w(T - t))",
+        "F(w(t)) + t",
+    ],
+)
+def test_a_long_series_is_squared_only_where_its_terms_repeat(problem, order, term):
+    agree(problem, f"Sum({term}, (t, 1, T - 1))", order, 7 if order == "rr" else 14, method="sgd")
+
+
+def test_tables_prox_and_games():
+    agree(LINE, "Mean(f(j, p(T)[j]), (j, 1, n))", "iid", 5, method=SAGA, clock="steps")
+    proximal = {"step": ["w = w - lr*grad(w)"], "end_epoch": ["w = prox(lr*n, w)"]}
+    ridge = regularise(PROBLEMS["differing"], ridge=2)
+    agree(ridge, "last-gap", "rr", 2, method=proximal, assume=["regulariser"])
+    with pytest.raises(Unsupported, match="ridge"):
+        by_moments(
+            regularise(PROBLEMS["differing"], l1=2), "last-gap", "rr", 2, method=proximal, assume=["regulariser"]
+        )
+    game = PiecewiseGame([[1], [2]], [1, -2], [1, 1], curvature=1, response=2, pulls=[1, -1])
+    joint = RationalQuadratic([[[2, 1], [1, -1]], [[1, 2], [2, -2]]], [[1, 0], [-2, 1]], [1, 2], split=1)
+    written = "F(x(T), y_star) - f(2, x(1), y(T)) + dot(grad_y(1, x(T), y(1)), y(T)) + dot(grad_x(x(1), y(0)), x(T))"
+    for quantity in ("last-potential", "mean-grad-sq", "last-gap", written):
+        agree(joint, quantity, "rr", 2, method="alt-sgda")
+        agree(game, quantity.replace("y_star", "y(0)"), "rr", 2, method="sgda")
+
+
+def test_a_run_that_is_not_random_takes_any_quantity():
+    agree(PROBLEMS["differing"], "Min(norm(w(t))**2, (t, 0, T))*F(w(T))/F(w(1))", "ig", 2)
+
+
+@pytest.mark.parametrize(
+    ("quantity", "keys"),
+    [
+        ("Min(norm(w(t))**2, (t, 0, T))", {}),
+        ("norm(w(T))", {}),
+        ("F(w(T))**2", {}),
+        ("F(w(T))*F(w(1))", {}),
+        ("1/F(w(T))", {}),
+        ("f(pick(0, 1), w(T))", {}),
+        ("last-gap", {"method": "adam"}),
+        ("last-gap", {"method": {"step": ["w = w - lr*F(w)*grad(w)"]}}),
+        ("last-gap", {"method": {"step": ["w = w - lr*w*w"]}}),
+    ],
+)
+def test_what_is_not_quadratic_is_refused(quantity, keys):
+    with pytest.raises(Unsupported):
+        by_moments(LINE, quantity, "rr", 2, **keys)
+
+
+def test_flip_flop_is_refused():
+    with pytest.raises(Unsupported, match="flip-flop"):
+        by_moments(LINE, "last-gap", "flip-flop", 2)
+
+
+@pytest.mark.parametrize("slopes", [[[1, 5], [1, 5]], [[1, 5], [2, 5]]], ids=["shared", "differing"])
+@pytest.mark.parametrize("schedule", ["constant", "given"])
+def test_a_piece_is_used_only_if_no_path_leaves_it(slopes, schedule):
+    far, near = (Piecewise(slopes, [1, -1], 0, knots=[knot]) for knot in (2, Fraction(1, 7)))
+    keys = {"method": "sgd", "schedule": schedule}
+    agree(far, "F(Mean(w(t), (t, 0, T))) - F_star", "iid", 3, **keys)
+    # One step reaches 1/6, though no epoch of a permutation ends so far out.
+    for problem, quantity in ((near, "last-dist-sq"), (far, "F(100*w(T))")):
+        with pytest.raises(Unsupported, match="leave the piece"):
+            by_moments(problem, quantity, "rr", 3, **keys)
+
+
+def test_a_point_that_the_method_looks_at_must_be_on_the_piece():
+    far = Piecewise([[1, 5], [1, 5]], [1, -1], 0, knots=[2])
+    with pytest.raises(Unsupported, match="leave the piece"):
+        by_moments(far, "last-dist-sq", "rr", 2, method={"step": ["w = w - lr*grad(w) + grad(100*w)/1e9"]})
+
+
+@pytest.mark.parametrize("order", ["rr", "so", "iid"])
+def test_a_million_components_and_a_trillion_epochs(order):
+    """Mean estimation from 0: the limit is the variance of Σ (1 − a)ʲ·a·δ, for the step a."""
+    n, eta = 10**6, Fraction(1, 1000)
+    problem = Piecewise([[1], [1]], [1, -1], 0, counts=[n // 2, n // 2])
+    limit = {"iid": eta / (2 * n), "rr": eta**3 / (24 * n), "so": eta**2 / (12 * n)}[order]
+    for quantity in ("last-dist-sq", "mean-grad-sq"):
+        found = by_moments(problem, quantity, order, 10**12, eta=eta, method="sgd")
+        assert float(found) == pytest.approx(float(limit), rel=1e-4)
