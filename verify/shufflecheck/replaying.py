@@ -25,12 +25,6 @@ def replay(file: Path | str) -> "ReplayedCounterexample | ReplayedProof | WholeR
         from shufflecheck.proofs.certificate import replay_proof
 
         return replay_proof(data)
-    if data["version"] == 1:
-        from shufflecheck.search.counterexample import replay_counterexample as replay_first
-        from shufflecheck.search.result import SearchResult
-
-        found = replay_first(data)
-        return SearchResult(found.claim, "refuted", found.comparison.ratio, found, "Re-checked from scratch.")
     from shufflecheck.kernel.counterexample_file import replay_counterexample
     from shufflecheck.replayed import ReplayedCounterexample
 

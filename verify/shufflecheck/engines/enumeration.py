@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 from sympy.utilities.iterables import multiset_permutations
 
-from shufflecheck.engines.exact import arrangements
+from shufflecheck.engines.costs import arrangements
 from shufflecheck.engines.quantity import Quantity
 from shufflecheck.engines.reference import Reference
 from shufflecheck.language.arithmetic import FLOATS, RIGOROUS

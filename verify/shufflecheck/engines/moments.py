@@ -1,121 +1,120 @@
-"""Linear maps of the second moment P = E[uuᵀ], on float64 arrays or on object arrays of `arb`."""
+"""The kernel's moments in three kinds of number, with the shortcuts that make float64 fast."""
 
-from collections.abc import Callable, Sequence
-from dataclasses import dataclass
-from functools import cache, reduce
-from typing import Any, Self, TypeAlias, TypeVar
+from dataclasses import replace
+from functools import cached_property
+from typing import Literal, TypeAlias, cast
 
 import numpy as np
-from flint import arb_mat
 
-from shufflecheck_problems.rational import Array
+from shufflecheck.engines import bounded, subsets
+from shufflecheck.kernel.runs.clock import Clock
+from shufflecheck.kernel.runs.moments.chains import Chain, EachBatch, InOrder, SharedHessian, chain_for
+from shufflecheck.kernel.runs.moments.expectation import Moments
+from shufflecheck.kernel.runs.moments.forms import Constant, Value
+from shufflecheck.kernel.runs.moments.maps import Affine, Map, composed
+from shufflecheck.kernel.runs.moments.steps import AffineSteps
+from shufflecheck.language.arithmetic import FLOATS, RIGOROUS, Arithmetic
+from shufflecheck.language.expr import Series, Term, nodes
+from shufflecheck.language.orders import Law
+from shufflecheck.language.program import Tick
+from shufflecheck_problems.base import Problem
 
-Item = TypeVar("Item")
-
-
-def times(a: Array, b: Array) -> Array:
-    if a.dtype != object or a.ndim + b.ndim != 4 or a.size * b.shape[1] < 200:
-        return np.asarray(a @ b)
-    product = arb_mat(a.tolist()) * arb_mat(b.tolist())
-    return np.array(product.entries(), dtype=object).reshape(len(a), -1)
-
-
-def sandwich(matrix: Array, inner: Array) -> Array:
-    return times(times(matrix, inner), matrix.swapaxes(-1, -2))
-
-
-def repeated(item: Item, count: int, then: Callable[[Item, Item], Item]) -> Item:
-    """`item` composed with itself `count` times, by squaring."""
-    result = item
-    for bit in bin(count)[3:]:
-        result = then(result, result)
-        if bit == "1":
-            result = then(result, item)
-    return result
+Numbers: TypeAlias = Literal["floats", "bounded", "balls", "rationals"]
+"""Float64; float64 with a bound on its error; balls at flint's present precision; rationals while they are short."""
 
 
-def power(matrix: Array, count: int) -> Array:
-    return repeated(matrix, count, times)
+def arithmetic_of(numbers: Numbers) -> Arithmetic[Constant]:
+    return cast(Arithmetic[Constant], FLOATS if numbers == "floats" else RIGOROUS)
 
 
-def chained(matrices: Sequence[Array] | Array) -> Array:
-    """The map that applies them in order."""
-    if len(matrices) < 16 or matrices[0].dtype == object:
-        return reduce(lambda first, second: times(second, first), matrices)
-    stack, paired = np.asarray(matrices), len(matrices) // 2 * 2
-    return chained(np.concatenate([stack[1:paired:2] @ stack[:paired:2], stack[paired:]]))
+class _ManyEpochs(AffineSteps):
+    """Each matrix is a stack, with one for each of `epochs`."""
+
+    epochs = np.ones(1)
+
+    def tick(self, k: int) -> Tick[Value]:
+        share = np.float64(self.clock.plan.batch / self.clock.n)
+        steps = np.broadcast_to(self.scope.oracle("eta")(self.epochs), self.epochs.shape)  # type: ignore[arg-type]
+        return replace(super().tick(k), lr=steps[:, None] * share, t=self.epochs[:, None])
 
 
-@dataclass(frozen=True)
-class Affine:
-    """u ↦ Mu + ξ, where ξ is independent of u, with mean 0 and covariance `noise`. u ends with a 1."""
+class _InBlocks(Chain):
+    """The maps of many epochs whose steps differ, built at once."""
 
-    matrix: Array
-    noise: Array | None = None
+    kind: type[Chain]
 
-    def push(self, moment: Array) -> Array:
-        moved = sandwich(self.matrix, moment)
-        return moved if self.noise is None else moved + self.noise * moment[-1, -1]
+    @cached_property
+    def _many(self) -> Chain:
+        return self.kind(_ManyEpochs(self.steps.problem, self.clock, self.steps.arithmetic))
 
-    def unstacked(self) -> list["Affine"]:
-        return list(map(Affine, self.matrix, [None] * len(self.matrix) if self.noise is None else self.noise))
+    @cached_property
+    def _blocks(self) -> dict[int, tuple[int, Affine]]:
+        """For each place in the order's cycle, the latest block, with its first epoch."""
+        return {}
 
-    def then(self, other: Self) -> "Affine":
-        noise = None if self.noise is None else sandwich(other.matrix, self.noise) + other.noise
-        return Affine(times(other.matrix, self.matrix), noise)
+    def moves(self, epoch: int, first: int, stop: int) -> list[Map]:
+        if (first, stop) != (0, self.length + 1):
+            return super().moves(epoch, first, stop)
+        at_once = max(1, 2**15 // self.steps.size**2)
+        start, block = self._blocks.get(epoch % self.cycle, (-1, None))
+        if block is None or not 0 <= epoch - start < at_once * self.cycle:
+            start, block = self._blocks[epoch % self.cycle] = epoch, self._block(epoch, at_once)
+        at = (epoch - start) // self.cycle
+        return [Affine(block.matrix[at], None if block.noise is None else block.noise[at])]
 
-
-@cache
-def triangle(size: int) -> tuple[Array, Array]:
-    rows, columns = np.triu_indices(size)
-    return rows, columns
-
-
-def from_products(products: Array) -> Array:
-    """P ↦ E[M·P·Mᵀ] as a matrix on the upper triangle of P, from products[i, k, j, l] = E[M_ik·M_jl]."""
-    rows, columns = triangle(len(products))
-    pairs = products[rows, :, columns, :]
-    return np.asarray(pairs[:, rows, columns] + np.where(rows != columns, pairs[:, columns, rows], 0))
-
-
-def on_triangle(matrix: Array) -> Array:
-    return from_products(np.multiply.outer(matrix, matrix))
+    def _block(self, epoch: int, count: int) -> Affine:
+        steps = cast(_ManyEpochs, self._many.steps)
+        steps.epochs = np.arange(epoch + 1.0, min(epoch + count * self.cycle, self.clock.epochs) + 1, self.cycle)
+        block = composed(self._many.moves(epoch, 0, self.length + 1), steps.size, self.identity)
+        assert isinstance(block, Affine)
+        shape = len(steps.epochs), steps.size, steps.size
+        noise = None if block.noise is None else np.broadcast_to(block.noise, shape)
+        return Affine(np.broadcast_to(block.matrix, shape), noise)
 
 
-@dataclass(frozen=True)
-class Mixture:
-    """The mean of u ↦ Mu over a random M, as a matrix on the upper triangle of P."""
-
-    operator: Array
-
-    def push(self, moment: Array) -> Array:
-        rows, columns = triangle(len(moment))
-        result = np.empty_like(moment)
-        result[rows, columns] = result[columns, rows] = times(self.operator, moment[rows, columns][:, None])[:, 0]
-        return result
-
-    def then(self, other: Self) -> "Mixture":
-        return Mixture(times(other.operator, self.operator))
+class _InOrderInBlocks(_InBlocks, InOrder):
+    kind = InOrder
 
 
-EpochMap: TypeAlias = Affine | Mixture
+class _SharedInBlocks(_InBlocks, SharedHessian):
+    kind = SharedHessian
 
 
-def last_and_total(cycle: Sequence[Any], moment: Array, epochs: int) -> tuple[Array, Array]:
-    """P_T and P_0 + ... + P_{T−1}, when the epochs go through `cycle` again and again."""
-    rounds, rest = divmod(epochs, len(cycle))
-    jump, block = reduce(lambda first, second: first.then(second), cycle), moment
-    last, starts = moment, 0 * moment
-    while rounds:
-        if rounds % 2:
-            last, starts = jump.push(last), block + jump.push(starts)
-        rounds //= 2
-        if rounds:
-            jump, block = jump.then(jump), block + jump.push(block)
-    total = starts
-    for epoch in cycle[:-1]:
-        starts = epoch.push(starts)
-        total = total + starts
-    for epoch in cycle[:rest]:
-        last, total = epoch.push(last), total + last
-    return last, total
+class _OverSubsets(EachBatch):
+    """Whole epochs of a permutation, by a compiled loop."""
+
+    @property
+    def repeats(self) -> bool:
+        return self.steps.stationary
+
+    def moves(self, epoch: int, first: int, stop: int) -> list[Map]:
+        if (first, stop) != (0, self.length + 1):
+            return super().moves(epoch, first, stop)
+        return [subsets.reshuffled(self, epoch)]
+
+
+def in_blocks(steps: AffineSteps, kind: type[Chain], numbers: Numbers) -> bool:
+    if numbers != "floats" or steps.stationary or not steps.steady or kind not in (InOrder, SharedHessian):
+        return False
+    spans = steps.clock.plan.order.cycle
+    few = kind is SharedHessian or max(len(steps.counts), len(spans), *map(len, spans)) <= 32
+    lines = (node for expr in steps.program.expressions() for node in nodes(expr))
+    plain = not steps.names_components and not any(isinstance(node, Series | Term) for node in lines)
+    return few and plain and steps.clock.plan.clock == "epochs"
+
+
+def over_subsets(steps: AffineSteps, kind: type[Chain], numbers: Numbers) -> bool:
+    shuffled = kind is EachBatch and steps.clock.law(1) is Law.SHUFFLE and steps.clock.plan.batch == 1
+    return shuffled and numbers != "balls" and steps.steady and subsets.worth_compiling(steps.counts)
+
+
+def moments_in(numbers: Numbers, problem: Problem, clock: Clock, *, whole_epochs: bool) -> Moments:
+    steps = AffineSteps(problem, clock, arithmetic_of(numbers))
+    kind = chain_for(steps, whole_epochs=whole_epochs)
+    if over_subsets(steps, kind, numbers):
+        kind = _OverSubsets
+    elif in_blocks(steps, kind, numbers):
+        kind = _InOrderInBlocks if kind is InOrder else _SharedInBlocks
+    if numbers == "bounded":
+        return Moments(kind(steps, bounded.pack), bounded.unpack)
+    return Moments(kind(steps))

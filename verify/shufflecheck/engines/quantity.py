@@ -4,6 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from shufflecheck.language.claim import Claim
 from shufflecheck_problems.rational import Array
 
 
@@ -20,6 +21,22 @@ class Quantity:
         # An iterate of weight 0 does not count, even if it is infinite.
         weighted = np.where(steps == 0, 0, curves[..., :-1]) * steps
         return np.asarray(np.cumsum(weighted, axis=-1)[..., horizons - 1] / np.cumsum(steps)[horizons - 1])
+
+
+_NAMED = {
+    "mean-grad-sq": Quantity("grad_sq", mean=True),
+    "last-grad-sq": Quantity("grad_sq"),
+    "last-gap": Quantity("gap"),
+    "last-dist-sq": Quantity("dist_sq"),
+    "last-potential": Quantity("potential"),
+}
+
+
+def named_measure(claim: Claim) -> Quantity | None:
+    """None if the claim's quantity is not a measure that problems have."""
+    if claim.game and claim.named_quantity == "last-dist-sq":
+        return None
+    return _NAMED.get(claim.named_quantity or "")
 
 
 def checkpoints(epochs: int, count: int = 25) -> list[int]:

@@ -1,52 +1,61 @@
-"""A reshuffled epoch with differing Hessians, by dynamic programming over the components used so far."""
+"""A reshuffled epoch with differing Hessians, by a compiled loop over the subsets of components used so far."""
 
 import math
-from collections import defaultdict
+from collections.abc import Sequence
 from concurrent.futures import ThreadPoolExecutor
-from typing import Any
 
 import numpy as np
 
-from shufflecheck.engines.affine import AffineSteps
-from shufflecheck.engines.moments import Mixture, on_triangle, times, triangle
+from shufflecheck.engines.bounded import EPSILON, Bounded, parts
 from shufflecheck.execution.workers import cores
+from shufflecheck.kernel.runs.moments.chains import Chain
+from shufflecheck.kernel.runs.moments.maps import Mixture, sandwich, triangle
 from shufflecheck_problems.rational import Array
 
 MAX_COMPILED_N = 20
 
 
-def transitions(counts: Array) -> float:
-    return math.prod(float(count + 1) for count in counts[:200]) * float(np.sum(counts / (counts + 1)))
+def transitions(counts: Sequence[int]) -> float:
+    """Between the multisets of components that an epoch can have left."""
+    if len(counts) > 200:
+        return math.inf
+    states = math.exp(min(sum(math.log(count + 1) for count in counts), 600))
+    return states * sum(count / (count + 1) for count in counts)
 
 
-def worth_compiling(counts: Array) -> bool:
-    return 9 <= counts.sum() <= MAX_COMPILED_N and transitions(counts) > 2000
+def worth_compiling(counts: Sequence[int]) -> bool:
+    return 9 <= sum(counts) <= MAX_COMPILED_N and transitions(counts) > 2000
 
 
-def reshuffled(steps: AffineSteps, eta: Any) -> Mixture:
-    counts, maps = steps.field.counts, steps.steps_of(eta, slice(None))
-    if not steps.rigorous and worth_compiling(counts):
-        return _over_subsets(np.repeat(maps, counts, axis=0), steps.end(eta), steps.start)
-    operators = [on_triangle(step) for step in maps]
-    level = {tuple(counts.tolist()): steps.numbers(np.eye(len(operators[0])))}
-    for left in range(steps.n, 0, -1):
-        following: dict[tuple[int, ...], Any] = defaultdict(int)
-        for unused, operator in level.items():
-            for kind, count in enumerate(unused):
-                if count:
-                    after = (*unused[:kind], count - 1, *unused[kind + 1 :])
-                    following[after] += times(operators[kind], operator) * steps.fraction(count, left)
-        level = following
-    return Mixture(times(on_triangle(steps.end(eta)), *level.values()))
+def reshuffled(chain: Chain, epoch: int) -> Mixture:
+    steps, k = chain.steps, epoch * chain.length
+    kinds = np.repeat(np.arange(len(steps.counts)), steps.counts)
+    maps, end = chain.pack(steps.of_batches(k + 1, kinds[:, None])), steps.end(k + chain.length)
+    # Slots that every epoch starts with at 0 need no image.
+    live = ~(end == 0).all(axis=1) | ~(steps.start[:, 0] == 0)
+    if isinstance(maps, Bounded):
+        middles, radii = parts(maps)
+        images: Array = Bounded.of(_images(middles, live), _error(middles, radii))
+    else:
+        images = _images(maps, live)
+    images = sandwich(chain.pack(end), images)
+    rows, columns, places = triangle(steps.size)
+    return Mixture(images[:, rows, columns], images[places[:, -1], :, -1].swapaxes(0, 1))
 
 
-def _over_subsets(maps: Array, end: Array, start: Array) -> Mixture:
+def _shift(constants: Array) -> Array:
+    """The matrix that adds the sum of these rows."""
+    shift = np.eye(constants.shape[1] + 1)
+    shift[:-1, -1] = [math.fsum(column) for column in constants.T]
+    return shift
+
+
+def _images(maps: Array, live: Array) -> Array:
     from shufflecheck.engines.subsets_kernel import LANES, propagate
 
-    n, size = len(maps), len(end)
-    rows, columns = triangle(size)
-    # Slots that every epoch starts with at 0 need no column.
-    live = end.any(axis=1) | (start != 0)
+    maps = np.ascontiguousarray(maps)
+    n, size = maps.shape[:2]
+    rows, columns, _ = triangle(size)
     needed = np.flatnonzero(live[rows] & live[columns])
     subsets = np.argsort(np.bitwise_count(np.arange(2**n)), kind="stable")
     levels = np.cumsum([0, *(math.comb(n, k) for k in range(n + 1))])
@@ -57,11 +66,22 @@ def _over_subsets(maps: Array, end: Array, start: Array) -> Mixture:
     def some(entries: Array) -> Array:
         basis, lanes = np.zeros((size, size, LANES)), np.arange(len(entries))
         basis[rows[entries], columns[entries], lanes] = basis[columns[entries], rows[entries], lanes] = 1
-        return np.asarray(propagate(maps, pattern, basis, subsets, levels, place)[rows, columns, : len(entries)])
+        return np.moveaxis(propagate(maps, pattern, basis, subsets, levels, place)[..., : len(entries)], -1, 0)
 
-    operator = np.zeros((len(rows), len(rows)))
+    images = np.zeros((len(rows), size, size))
     with ThreadPoolExecutor(min(cores(), 4)) as pool:
-        operator[:, needed] = np.hstack(list(pool.map(some, np.split(needed, range(LANES, len(needed), LANES)))))
-    shift = np.eye(size)
-    shift[:-1, -1] = [math.fsum(column) for column in maps[:, :-1, -1].T]
-    return Mixture(on_triangle(end @ shift) @ operator)
+        images[needed] = np.concatenate(list(pool.map(some, np.split(needed, range(LANES, len(needed), LANES)))))
+    return sandwich(_shift(maps[:, :-1, -1]), images)
+
+
+def _error(middles: Array, radii: Array) -> Array:
+    """Of `_images`. Each entry is a sum of products, so its error is at most the number of roundings in a product,
+    times u, times the same sum on absolute values. The entrywise largest step bounds that sum for every permutation."""
+    n, size = middles.shape[:2]
+    sizes = np.maximum(np.abs(middles), radii / (2 * EPSILON))
+    shift, largest = _shift(sizes[:, :-1, -1]), sizes.max(axis=0)
+    # The loop measures the state from the sum of the constants so far, and that changes each step's constant.
+    largest[:-1, -1] += 2 * np.abs(middles - np.eye(size)).max(axis=0)[:-1, :-1] @ shift[:-1, -1]
+    rows, _, places = triangle(size)
+    absolute = sandwich(shift @ np.linalg.matrix_power(largest, n), np.eye(len(rows))[:, places])
+    return (n + 1) * (2 * size + 2 * n + 16) * EPSILON * absolute

@@ -116,12 +116,18 @@ def _from_moments(problem: Problem, setting: Setting) -> tuple[Exact, Exact]:
     return cast(Exact, value), cast(Exact, bound)
 
 
-def _on_every_path(problem: Problem, setting: Setting, *, in_balls: bool) -> tuple[Exact, Exact]:
+def checked_history(problem: Problem, setting: Setting, *, in_balls: bool) -> History[Exact]:
+    """The run on every path. Raises `Inapplicable` unless the assumptions that speak of it hold on each."""
     claim, clock = setting.claim, clock_of(setting)
     history = History(setting, Stepper(problem, clock, RIGOROUS, in_balls=in_balls), paths_of(problem, claim, clock))
     for inequality in claim.inequalities:
         if inequality.on_the_run and fails_on_the_run(inequality, setting, history.scope):
             raise Inapplicable(f"the assumption {inequality.text} is not seen to hold on every path")
+    return history
+
+
+def _on_every_path(problem: Problem, setting: Setting, *, in_balls: bool) -> tuple[Exact, Exact]:
+    claim, history = setting.claim, checked_history(problem, setting, in_balls=in_balls)
     return history.mean(claim.quantity.rigorous(history.scope)), history.mean(claim.bound.rigorous(history.scope))
 
 

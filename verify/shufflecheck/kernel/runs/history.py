@@ -20,7 +20,6 @@ from shufflecheck.language.program import State
 from shufflecheck.language.setting import Setting
 from shufflecheck_problems.base import Problem
 from shufflecheck_problems.errors import Unsupported
-from shufflecheck_problems.rational import lift
 
 
 def clock_of(setting: Setting) -> Clock:
@@ -56,11 +55,7 @@ class History(Generic[N]):
         spacing = 1 if looks_inside_epochs(setting.claim) else self._clock.per_tick
         run = stepper.states(paths) if states is None else states
         self.states: dict[Time, State[N]] = {time: state for time, state in run if time.steps % spacing == 0}
-        weights = np.array(paths.weights, dtype=object)[:, None]
-        if stepper.exact:
-            self._probabilities = lift(weights, exact=True) / sum(paths.weights)
-        else:
-            self._probabilities = lift(weights / sum(paths.weights), exact=False)
+        self._probabilities = paths.probabilities(stepper.exact)[:, None]
         of_the_run = {PAST: self._past, "pick": self._pick, "Expect": self._expect}
         self.scope: Scope[N] = setting.scope(stepper.arithmetic).with_oracles({**stepper.scope.oracles, **of_the_run})
         """In it, an expression has its value on every path."""

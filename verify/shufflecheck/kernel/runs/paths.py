@@ -11,6 +11,7 @@ after a batch (subsets) or after every draw. So the paths grow one draw at a tim
 from collections import Counter
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
+from fractions import Fraction
 from itertools import accumulate, pairwise
 from typing import TypeAlias, assert_never
 
@@ -21,6 +22,7 @@ from shufflecheck.kernel.runs.clock import Clock
 from shufflecheck.language.deadline import check_time
 from shufflecheck.language.orders import Law
 from shufflecheck_problems.errors import TooLarge, Unsupported
+from shufflecheck_problems.rational import Array, lift
 
 MAX_DRAWS = 2 * 10**7
 """On all paths together."""
@@ -34,6 +36,17 @@ class Paths:
     """The epochs go through these again and again. Each has one row of components, counted from 0, for each path."""
     weights: tuple[int, ...] = (1,)
     """The probabilities are proportional to them."""
+
+    def probabilities(self, exact: bool) -> Array:
+        total = sum(self.weights)
+        return lift([Fraction(weight, total) for weight in self.weights], exact)
+
+    def listed(self, clock: Clock) -> NDArray[np.int64]:
+        """(paths, epochs, places). The places after the end of the run hold 0."""
+        listed = np.zeros((len(self.weights), len(self.cycle), clock.places(clock.per_epoch).stop), dtype=np.int64)
+        for epoch, rows in enumerate(self.cycle):
+            listed[:, epoch, : rows.shape[1]] = rows[:, : listed.shape[2]]
+        return listed
 
     def batch(self, clock: Clock, k: int) -> NDArray[np.int64]:
         """The components of step k, one row for each path."""

@@ -179,9 +179,8 @@ class EachPermutation(InOrder):
         _require_small(len(self._paths.weights) * steps.size**2)
 
     def first(self) -> Array:
-        total = sum(self._paths.weights)
-        weights = [Fraction(weight, total) for weight in self._paths.weights]
-        return self.pack(lift(weights, self.steps.exact)[:, None, None] * (self.steps.start * self.steps.start.T))
+        probabilities = self._paths.probabilities(self.steps.exact)
+        return self.pack(probabilities[:, None, None] * (self.steps.start * self.steps.start.T))
 
     def batches(self, epoch: int, first: int, stop: int) -> tuple[Array, Array]:
         components = self._paths.cycle[0].reshape(len(self._paths.weights), self.length, -1)[:, first:stop]

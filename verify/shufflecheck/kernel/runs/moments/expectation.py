@@ -127,7 +127,7 @@ class Expectations(Forms):
         self._model = Model(self._steps.problem, self._steps.field, self)
         oracles = {**self._model.words(), PAST: self._past, "Expect": self.expect}
         self.scope = cast(Scope[Value], parameters).with_oracles(oracles)
-        self._state = self._steps.state(lambda origin, rows: Linear(origin, {0: rows}, None))
+        self._state = self._steps.state_before()
         self._terms = 0
 
     def of(self, expr: Expr, scope: Scope[Value] | None = None) -> Constant:

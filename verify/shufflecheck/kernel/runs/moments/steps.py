@@ -85,16 +85,13 @@ class AffineSteps:
                 first += length
         return layout
 
-    def state(self, linear: Callable[[Array, Array], Linear], extra: int = 0) -> State[Value]:
-        """Each slot as `linear(its origin, its rows of the identity)`, with `extra` columns in front."""
+    def state_before(self, extra: int = 0) -> State[Value]:
+        """Each slot as a linear form in u, which has `extra` coordinates in front."""
         identity = self.identity(extra + self.size)[extra:]
         entries: dict[str, list[Value]] = {slot.name: [] for slot in self.program.slots}
         for name, rows, origin in self._layout:
-            entries[name].append(linear(origin, identity[rows]))
+            entries[name].append(Linear(origin, {0: identity[rows]}, None))
         return {s.name: tuple(entries[s.name]) if s.table else entries[s.name][0] for s in self.program.slots}
-
-    def _before(self, extra: int = 0) -> State[Value]:
-        return self.state(lambda origin, rows: Linear(origin, {0: rows}, None), extra)
 
     def _entries(self, state: State[Value]) -> Iterator[Value]:
         for slot in self.program.slots:
@@ -122,12 +119,12 @@ class AffineSteps:
 
     def end(self, k: int) -> Array:
         """Of the lines that end an epoch after step k."""
-        return self._matrix(self._interpreter.end_epoch(self._before(), self.scope, self.tick(k)), self.size)
+        return self._matrix(self._interpreter.end_epoch(self.state_before(), self.scope, self.tick(k)), self.size)
 
     def _step(self, tick: Tick[Value], gradient: Callable[..., Value], extra: int = 0) -> Array:
         oracles = {"grad": partial(gradient, 0), "batch_x": partial(gradient, 0), "batch_y": partial(gradient, 1)}
         scope = replace(self.scope, oracles={**self.scope.oracles, **oracles})
-        return self._matrix(self._interpreter.step(self._before(extra), scope, tick), extra + self.size)
+        return self._matrix(self._interpreter.step(self.state_before(extra), scope, tick), extra + self.size)
 
     def of_batches(self, k: int, kinds: Array) -> Array:
         """Of step k. The last axis of `kinds` lists a batch, and there is a matrix for each."""
