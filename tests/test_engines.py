@@ -2,6 +2,7 @@
 
 import math
 from collections import Counter
+from dataclasses import replace
 from fractions import Fraction
 
 import numpy as np
@@ -11,8 +12,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from shufflecheck.catalog import load_problem
-from shufflecheck.engines.affine import AffineSteps
-from shufflecheck.engines.enumeration import Enumeration
+from shufflecheck.engines.curves import path_curves
 from shufflecheck.engines.exact import Exact, expectation
 from shufflecheck.engines.permutations import epoch_orders
 from shufflecheck.engines.quantity import Quantity
@@ -151,23 +151,23 @@ def test_divergence_is_a_result():
 def test_moments_agree_with_enumeration(method, order, spread, schedule):
     n, epochs = (2, 2) if order == "iid" else (3, 2 if order == "rr" else 5)
     problem, steps = off_centre(method, spread, n), plan(method, order, epochs, schedule)
-    oracle = Enumeration(problem, steps)
-    assert_same(Exact(problem, steps).curves(), oracle.curves())
+    oracle = path_curves(problem, steps)
+    assert_same(Exact(problem, steps).curves(), oracle)
     for quantity in (Quantity("grad_sq", mean=True), Quantity("gap")):
-        expected = oracle.values(quantity, [1, epochs])
+        expected = quantity.of(oracle[quantity.measure], steps.schedule.steps(epochs), np.array([1, epochs]))
         np.testing.assert_allclose(Exact(problem, steps).values(quantity, [1, epochs]), expected, rtol=1e-10)
 
 
 @pytest.mark.parametrize("order", ["ig", "so", "rr", "iid"])
 @pytest.mark.parametrize("slopes", [[[1], [1]], [[2], [-0.5]]])
-def test_intervals_enclose_the_rational_value(order, slopes):
-    problem, quantity = Piecewise(slopes, [1, -2], 0.7, counts=[2, 1]), Quantity("grad_sq", mean=True)
-    steps = plan("smg", order, 2)
-    rational = Enumeration(problem, steps, "rationals").values(quantity, [2])[0]
+@pytest.mark.parametrize(("numbers", "width"), [("balls", 1e-25), ("bounded", 1e-12)])
+def test_intervals_enclose_the_rational_value(order, slopes, numbers, width):
+    problem, steps = Piecewise(slopes, [1, -2], 0.7, counts=[2, 1]), plan("smg", order, 2)
     with ctx.workprec(100):
-        for engine in (Exact(problem, steps, rigorous=True), Enumeration(problem, steps, "balls")):
-            ball = engine.values(quantity, [2])[0]
-            assert (ball - rational).contains(0) and ball.rad() < 1e-25
+        rational = path_curves(problem, steps, "rationals")["grad_sq"]
+        for curves in (Exact(problem, steps, numbers).curves(), path_curves(problem, steps, "balls")):
+            for ball, exact in zip(curves["grad_sq"], rational, strict=True):
+                assert (ball - exact).contains(0) and ball.rad() < width
 
 
 @pytest.mark.parametrize(("method", "eta"), [("smg", "0.3"), ("sgd", "1e-5"), ("alt-sgda", "0.3")])
@@ -179,7 +179,8 @@ def test_the_compiled_subset_recursion_agrees_with_intervals(method, eta):
     problem = problem(slopes, offsets, (1, 0) if game else 0, **coupling)
     steps = plan(method, "rr", 3, eta=eta)
     with ctx.workprec(200):
-        expected = float(Exact(problem, steps, rigorous=True).values(Quantity("grad_sq"), [3])[0])
+        expected = float(Exact(problem, steps, "balls").values(Quantity("grad_sq"), [3])[0])
+        assert Exact(problem, steps, "bounded").values(Quantity("grad_sq"), [3])[0].contains(expected)
     assert expectation(problem, steps, "grad_sq") == pytest.approx(expected, rel=1e-9, abs=0)
 
 
@@ -202,15 +203,15 @@ def test_the_closed_form_at_large_n_agrees_with_sampling(order):
 
 
 @pytest.mark.parametrize("schedule", ["constant", "diminishing"])
-@pytest.mark.parametrize("rigorous", [False, True])
-def test_moments_serve_a_piece_only_if_no_order_can_leave_it(schedule, rigorous):
+@pytest.mark.parametrize("numbers", ["floats", "bounded", "balls"])
+def test_moments_serve_a_piece_only_if_no_order_can_leave_it(schedule, numbers):
     def huber(width):
         return Piecewise([[0, 1, 0]] * 2, [1, -1], 0, knots=[-width, width])
 
     steps = plan("smg", "rr", 4, schedule)
-    assert_same(Exact(huber(3), steps, rigorous=rigorous).curves(), Enumeration(huber(3), steps).curves())
+    assert_same(Exact(huber(3), steps, numbers).curves(), path_curves(huber(3), steps))
     with pytest.raises(Unsupported, match="leave"):
-        Exact(huber(0.05), steps, rigorous=rigorous).curves()
+        Exact(huber(0.05), steps, numbers).curves()
 
 
 @given(
@@ -225,14 +226,13 @@ def test_moments_serve_a_piece_only_if_no_order_can_leave_it(schedule, rigorous)
 def test_no_order_goes_past_the_bound_on_the_reach(method, schedule, eta, curvature, start, epochs):
     problem = Piecewise([[curvature]] * 2, [2, -1], start, counts=[1, 2], rounded=True)
     steps = plan(method, "rr", epochs, schedule, eta)
-    affine = AffineSteps(problem, problem.affine(False), steps)
-    etas = steps.schedule.steps(epochs)
-    bounds = [affine.reach([etas[:, None, None]], 1), affine.reach(etas, 1)]
-    bounds += [affine.reach([eta], epochs)] * (schedule == "constant")
-    visited, gradient = [], problem.gradient
-    problem.gradient = lambda i, z: visited.append(z[0] - problem.affine(False).centre[0]) or gradient(i, z)
-    Enumeration(problem, steps).curves()
-    assert max(map(abs, visited)) <= min(bounds) * (1 + 1e-12)
+    visited, gradient, field = [], problem.gradient, problem.affine(False)
+    problem.gradient = lambda i, z: visited.extend(np.ravel(z) - field.centre[0]) or gradient(i, z)
+    path_curves(problem, steps)
+    farthest = max(map(abs, visited)) * (1 - 1e-9)
+    problem.affine_piece = lambda exact: replace(field, valid=(-farthest, farthest))
+    with pytest.raises(Unsupported, match="leave"):
+        Exact(problem, steps).curves()
 
 
 def test_exact_refuses_what_is_too_large():

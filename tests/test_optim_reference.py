@@ -3,7 +3,7 @@
 import numpy as np
 import pytest
 
-from shufflecheck.engines.reference import Reference
+from shufflecheck.engines.reference import trajectory
 from shufflecheck.methods import Order, Plan, Schedule, get_method
 from shufflecheck_problems import generators
 
@@ -40,7 +40,7 @@ def largest_error(method, batch, schedule):
     scheduler = optim.scheduler(optimizer, schedule, EPOCHS)
     orders = np.random.default_rng(0).permuted(np.tile(np.arange(N), (EPOCHS, 1)), axis=1)
     plan = Plan(get_method(method), Order("rr"), Schedule(schedule, ETA), EPOCHS, BETA, RATIO, batch)
-    _, *expected = Reference(problem, plan).trajectory(orders)
+    _, *expected = trajectory(problem, plan, orders)
     found = []
     for order in orders:
         for indices in torch.tensor(order).split(batch):

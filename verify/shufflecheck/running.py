@@ -9,18 +9,15 @@ import numpy as np
 from shufflecheck.catalog import ProblemLike, load_problem
 from shufflecheck.checks.verdict import finite
 from shufflecheck.display import Displayed
-from shufflecheck.engines.enumeration import Enumeration, enumeration_seconds, is_random
-from shufflecheck.engines.exact import MAX_SECONDS, Exact
-from shufflecheck.engines.quantity import Quantity, checkpoints
+from shufflecheck.engines.curves import exact_curves, is_random
+from shufflecheck.engines.quantity import checkpoints
 from shufflecheck.methods import Method, Order, Plan, Schedule, get_method
 from shufflecheck.progress import progress_bar
 from shufflecheck_problems.base import Problem
-from shufflecheck_problems.errors import InputError, TooLarge, Unsupported, unknown
-from shufflecheck_problems.precision import working_precision
+from shufflecheck_problems.errors import InputError, unknown
 from shufflecheck_problems.rational import Array, Real, rational
 from shufflecheck_reports.schema import Block, Plot, Series, Table, Text
 
-MAX_LISTED_EPOCHS = 10**5
 MAX_SEEDS = 10**7
 _LABELS = {"loss": "F", "potential": "V", "grad_sq": "squared gradient", "field_sq": "‖∇f‖²"}
 
@@ -90,45 +87,10 @@ class RunResult(Displayed):
         ]
 
 
-def _moments(problem: Problem, plan: Plan) -> tuple[Array, dict[str, Array]]:
-    listed = plan.epochs <= MAX_LISTED_EPOCHS or not plan.schedule.constant
-    engine, horizons = Exact(problem, plan), checkpoints(plan.epochs, 50)
-    size = {"stepped": plan.epochs} if listed else {"horizons": 4 * len(horizons)}
-    if engine.seconds(rigorous=False, **size) > MAX_SECONDS:
-        raise TooLarge("its moments would take too long")
-
-    def curves(engine: Exact) -> dict[str, Array]:
-        if listed:
-            return engine.curves()
-        start = problem.measures(problem.start.astype(float)[None])
-        return {name: np.append(at, engine.values(Quantity(name), horizons)) for name, at in start.items()}
-
-    # Where it is cheap, 256 bits take away any doubt about cancellation.
-    if engine.seconds(rigorous=True, **size) < (0.5 if listed else 5):
-        with working_precision(256 + (2 * plan.epochs if listed else 0)):
-            result = curves(Exact(problem, plan, rigorous=True))
-    else:
-        result = curves(engine)
-    return np.arange(plan.epochs + 1) if listed else np.array([0, *horizons]), result
-
-
-def _exactly(problem: Problem, plan: Plan) -> RunResult | None:
-    """None if one ordinary run is the expectation."""
-    with np.errstate(all="ignore"):
-        try:
-            (epochs, curves), engine = _moments(problem, plan), "moments"
-        except (Unsupported, TooLarge) as reason:
-            if not is_random(problem, plan):
-                return None
-            if enumeration_seconds(problem, plan, rigorous=False) > MAX_SECONDS:
-                raise TooLarge(
-                    f"no exact expectation at this size: {reason}, and there are too many orders to enumerate. "
-                    "Use fewer components or epochs, or sample with --seeds"
-                ) from None
-            epochs, curves, engine = (np.arange(plan.epochs + 1), Enumeration(problem, plan).curves(), "enumeration")
-        means = {name: np.nan_to_num(curve.astype(float), nan=np.inf, posinf=np.inf) for name, curve in curves.items()}
-    means = {name: curve if name == "loss" else np.maximum(curve, 0) for name, curve in means.items()}
-    return RunResult(problem.name, "exact", engine, epochs, means, problem.game)
+def _exactly(problem: Problem, plan: Plan) -> RunResult:
+    curves = exact_curves(problem, plan)
+    means = {name: curve for name, curve in curves.means.items() if name != "gap" or problem.optimum_known}
+    return RunResult(problem.name, "exact", curves.engine, curves.epochs, means, problem.game)
 
 
 def run(
@@ -168,8 +130,8 @@ def run(
         raise InputError("--exact takes neither --seeds nor --engine")
     if (seeds is not None and not 1 <= seeds <= MAX_SEEDS) or seed < 0:
         raise InputError(f"seeds must be between 1 and {MAX_SEEDS:,}, and the seed not negative")
-    if exact and (result := _exactly(problem, plan)) is not None:
-        return result
+    if exact:
+        return _exactly(problem, plan)
 
     from shufflecheck.engines.sampling import sample
 

@@ -50,12 +50,12 @@ def without_sampling(
         with suppress(Unsupported):
             moments = Exact(problem, plan)
             limit = EXACT_SECONDS if random else max(0.05, stepping_seconds(problem, plan))
-            if not track and moments.seconds(rigorous=False, horizons=len(horizons)) <= limit:
+            if not track and moments.seconds(len(horizons)) <= limit:
                 return Estimate(moments.values(quantity, horizons), "moments")
-        if enumeration_seconds(problem, plan, rigorous=False) <= (1.0 if random else 0.01):
+        if not track and enumeration_seconds(problem, plan, rigorous=False) <= (1.0 if random else 0.01):
             enumeration = Enumeration(problem, plan)
             values = enumeration.values(quantity, horizons)
-            return Estimate(values, "enumeration" if random else "reference", reach=enumeration.engine.reach)
+            return Estimate(values, "enumeration" if random else "reference")
     if random:
         return None
     from shufflecheck.engines.sampling import sample

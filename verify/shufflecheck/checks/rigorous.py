@@ -49,7 +49,7 @@ def _engines(problem: Problem, setting: Setting) -> list[tuple[float, Callable[[
     if problem.rigorous:
         engines.append((enumeration_seconds(problem, plan, rigorous=True), lambda: Enumeration(problem, plan, "balls")))
     with suppress(Unsupported):
-        engines.append((Exact(problem, plan).seconds(rigorous=True), lambda: Exact(problem, plan, rigorous=True)))
+        engines.append((Exact(problem, plan, "balls").seconds(), lambda: Exact(problem, plan, "balls")))
     return sorted(engines, key=lambda engine: engine[0])
 
 

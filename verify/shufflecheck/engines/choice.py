@@ -15,7 +15,7 @@ import numpy as np
 
 from shufflecheck.engines.costs import MomentCosts, path_count, paths_seconds, terms_of
 from shufflecheck.engines.exact import Exact
-from shufflecheck.engines.moments import Numbers, arithmetic_of, moments_in
+from shufflecheck.engines.moments import Numbers, arithmetic_of, float_steps, moments_in
 from shufflecheck.engines.quantity import named_measure
 from shufflecheck.kernel import counterexample
 from shufflecheck.kernel.counterexample import PRECISIONS, Comparison, Evidence, Instance, checked_history
@@ -84,7 +84,7 @@ class ByMoments(Engine):
 
     @cached_property
     def _steps(self) -> AffineSteps:
-        return AffineSteps(self.problem, self.clock, arithmetic_of("floats"))
+        return float_steps(self.problem, self.clock)
 
     @cached_property
     def _measured(self) -> Exact | None:

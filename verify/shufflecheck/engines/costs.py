@@ -1,4 +1,4 @@
-"""Roughly what the exact engines cost, in seconds. It depends on sizes alone, so every machine makes the same choice."""
+"""Roughly what the exact engines cost, in seconds. It depends on sizes alone, so all machines choose alike."""
 
 import math
 from collections.abc import Sequence

@@ -9,8 +9,8 @@ import numpy as np
 from sympy.utilities.iterables import multiset_permutations
 
 from shufflecheck.engines.costs import arrangements
+from shufflecheck.engines.curves import path_curves
 from shufflecheck.engines.quantity import Quantity
-from shufflecheck.engines.reference import Reference
 from shufflecheck.language.arithmetic import FLOATS, RIGOROUS
 from shufflecheck.methods import Plan
 from shufflecheck_problems.base import Problem
@@ -56,27 +56,15 @@ def paths(problem: Problem, plan: Plan) -> Iterator[Sequence[Any]]:
 
 
 class Enumeration:
-    """`mode` is "floats", "balls" (intervals) or "rationals" (intervals only where it must)."""
-
-    def __init__(self, problem: Problem, plan: Plan, mode: str = "floats") -> None:
-        self._problem, self._plan = problem, plan
-        self._arithmetic = FLOATS if mode == "floats" else RIGOROUS
-        self.engine = Reference(problem, plan, self._arithmetic, balls=mode == "balls")
-
-    def curves(self) -> dict[str, Array]:
-        """Each measure's expectation at the start and after every epoch."""
-        totals: dict[str, Any] = {}
-        count = 0
-        for cycle in paths(self._problem, self._plan):
-            orders = itertools.islice(itertools.cycle(cycle), self._plan.epochs)
-            for name, curve in self._problem.measures(np.array(list(self.engine.trajectory(orders)))).items():
-                totals[name] = totals.get(name, 0) + curve
-            count += 1
-        return {name: total / count for name, total in totals.items()}
+    def __init__(self, problem: Problem, plan: Plan, mode: Any = "floats") -> None:
+        self._problem, self._plan, self._mode = problem, plan, mode
 
     def values(self, quantity: Quantity, horizons: Sequence[int]) -> Array:
-        steps = [self.engine.step_of(self._arithmetic.number(t)) for t in range(1, self._plan.epochs + 1)]
-        return quantity.of(self.curves()[quantity.measure], np.array(steps), np.array(horizons))
+        arithmetic = FLOATS if self._mode == "floats" else RIGOROUS
+        step = self._plan.schedule.function(self._plan.epochs, arithmetic)
+        steps = [step(arithmetic.number(t)) for t in range(1, self._plan.epochs + 1)]
+        curve = path_curves(self._problem, self._plan, self._mode)[quantity.measure]
+        return quantity.of(curve, np.array(steps), np.array(horizons))
 
 
 def enumeration_seconds(problem: Problem, plan: Plan, *, rigorous: bool) -> float:

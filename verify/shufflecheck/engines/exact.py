@@ -7,7 +7,7 @@ from functools import cached_property
 import numpy as np
 
 from shufflecheck.engines.costs import MomentCosts
-from shufflecheck.engines.moments import Numbers, arithmetic_of, moments_in
+from shufflecheck.engines.moments import Numbers, float_steps, moments_in
 from shufflecheck.engines.quantity import Quantity
 from shufflecheck.kernel.runs.clock import Clock
 from shufflecheck.kernel.runs.moments.chains import chain_for
@@ -25,7 +25,7 @@ MAX_SECONDS = 30.0
 
 
 class Exact:
-    """Raises `Unsupported` if the method or the problem is not affine. Unless `numbers` are floats, values are balls."""
+    """Raises `Unsupported` if the method or the problem is not affine. Values are floats, or else balls."""
 
     def __init__(self, problem: Problem, plan: Plan, numbers: Numbers = "floats") -> None:
         if problem.regularised or plan.clock != "epochs":
@@ -33,10 +33,14 @@ class Exact:
         self._problem, self._plan, self._numbers = problem, plan, numbers
         self._clock = Clock(plan, problem.n, plan.epochs)
         try:
-            self._steps = AffineSteps(problem, self._clock, arithmetic_of("floats"))
+            self._steps = float_steps(problem, self._clock)
         except TooLarge as reason:
             raise Unsupported(str(reason)) from None
         self._kind = chain_for(self._steps, whole_epochs=True)
+
+    @property
+    def measures(self) -> list[str]:
+        return list(self._steps.field.forms)
 
     def seconds(self, horizons: int = 1) -> float:
         """Roughly what `values` costs at so many horizons."""
@@ -86,7 +90,9 @@ class Exact:
         if not chain.repeats or chain.cycle > 1:
             yield block
             for epoch in range(epochs):
-                block = pushed(chain.between(epoch * (chain.length + 1), (epoch + 1) * (chain.length + 1)), block[0])[None]
+                block = pushed(chain.between(epoch * (chain.length + 1), (epoch + 1) * (chain.length + 1)), block[0])[
+                    None
+                ]
                 yield block
             return
         # Squaring keeps the balls narrow, which stepping would not.
@@ -100,7 +106,7 @@ class Exact:
 
     def curves(self, measures: Sequence[str] | None = None) -> dict[str, Array]:
         """Each measure's expectation at the start and after every epoch."""
-        names = list(measures or self._steps.field.forms)
+        names = list(measures or self.measures)
         forms = self._forms(names)
         table = np.concatenate([self._read(forms, block) for block in self._history()])
         return dict(zip(names, table[: self._plan.epochs + 1].T, strict=True))

@@ -3,6 +3,7 @@
 from dataclasses import replace
 from functools import cached_property
 from typing import Literal, TypeAlias, cast
+from weakref import WeakSet
 
 import numpy as np
 
@@ -15,6 +16,7 @@ from shufflecheck.kernel.runs.moments.maps import Affine, Map, composed
 from shufflecheck.kernel.runs.moments.steps import AffineSteps
 from shufflecheck.language.arithmetic import FLOATS, RIGOROUS, Arithmetic
 from shufflecheck.language.expr import Series, Term, nodes
+from shufflecheck.language.method import Method
 from shufflecheck.language.orders import Law
 from shufflecheck.language.program import Tick
 from shufflecheck_problems.base import Problem
@@ -25,6 +27,23 @@ Numbers: TypeAlias = Literal["floats", "bounded", "balls", "rationals"]
 
 def arithmetic_of(numbers: Numbers) -> Arithmetic[Constant]:
     return cast(Arithmetic[Constant], FLOATS if numbers == "floats" else RIGOROUS)
+
+
+_AFFINE_METHODS: WeakSet[Method] = WeakSet()
+
+
+def float_steps(problem: Problem, clock: Clock) -> AffineSteps:
+    """Raises `Unsupported` at once if the method is not affine. Each method is tried on one step, once."""
+    steps, method = AffineSteps(problem, clock, arithmetic_of("floats")), clock.plan.method
+    if method not in _AFFINE_METHODS:
+        try:
+            with np.errstate(all="ignore"):
+                steps.of_batches(1, np.zeros(1, dtype=int))
+                steps.end(1)
+        except Unsupported as reason:
+            raise Unsupported(f"{method.name} is not affine ({reason})") from None
+        _AFFINE_METHODS.add(method)
+    return steps
 
 
 class _ManyEpochs(AffineSteps):

@@ -7,7 +7,7 @@ import numpy as np
 import sympy
 
 from shufflecheck.derivations.tuning import Tuned
-from shufflecheck.engines.enumeration import is_random
+from shufflecheck.engines.curves import is_random
 from shufflecheck.engines.exact import Exact, expectation
 from shufflecheck.engines.quantity import Quantity
 from shufflecheck.exponents.course import Course
@@ -102,9 +102,9 @@ class Sweep:
 
 def exact_value(problem: Problem, plan: Plan, quantity: Quantity) -> float:
     """In intervals where that is cheap: at T = 10¹², a step can shrink by less than float64 resolves."""
-    if plan.schedule.constant and Exact(problem, plan).seconds(rigorous=True) < 0.5:
+    if plan.schedule.constant and Exact(problem, plan, "balls").seconds() < 0.5:
         with working_precision(256):
-            ball = to_arb(Exact(problem, plan, rigorous=True).values(quantity, [plan.epochs])[0])
+            ball = to_arb(Exact(problem, plan, "balls").values(quantity, [plan.epochs])[0])
             if ball.rel_accuracy_bits() > 30 or abs(ball) < 1e-50:
                 return float(ball) if ball.rel_accuracy_bits() > 30 else 0.0
     return expectation(problem, plan, quantity.measure, mean=quantity.mean)

@@ -53,12 +53,7 @@ class FamilySearch:
             plan = default_plan(self._claim, problem.n, Choices(_EPOCHS[-1]))
             certified = not any(map(problem.certificate.failure, self._claim.assume))
             field = problem.affine(False)
-            return (
-                certified
-                and field is not None
-                and not field.valid
-                and Exact(problem, plan).seconds(rigorous=False) < 0.05
-            )
+            return certified and field is not None and not field.valid and Exact(problem, plan).seconds() < 0.05
         return False
 
     def _check(self, problem: Problem, epochs: int, beta: Real, boldness: float) -> CheckResult:

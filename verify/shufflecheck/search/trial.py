@@ -74,7 +74,7 @@ class Judge:
                 # 1 − h rounds to 1 for a step this small, and float64 would show violations that are not there.
                 if plan.schedule.eta * min(slopes, default=math.inf) < 1e-11 * problem.n * max(plan.ratio, 1):
                     raise Infeasible
-                if (seconds := moments.seconds(rigorous=False)) <= effort * _MOMENT_SECONDS:
+                if (seconds := moments.seconds()) <= effort * _MOMENT_SECONDS:
                     self.allowance -= seconds
                     return float(moments.values(target_of(self.claim), [plan.epochs])[0])
         count = path_count(problem, plan)

@@ -11,7 +11,7 @@ from scipy.optimize import brentq
 
 from shufflecheck.derivations.growth import growth
 from shufflecheck.derivations.terms import Layout
-from shufflecheck.engines.reference import Reference
+from shufflecheck.engines.reference import trajectory
 from shufflecheck.exponents.results import Curve, Study
 from shufflecheck.library import load_claim
 from shufflecheck.methods import Hyper, Method, Order, Plan, Schedule, get_method
@@ -71,12 +71,8 @@ def step_ratio() -> Study:
 def _orbit(method: Method, eta: Fraction, epochs: int) -> Array:
     """‖z‖² after each epoch on xy, from (1, 0)."""
     game = QuadraticGame([[0]], [[1]], [[0]], [[0]], [[0]], [1], [0])
-    engine = Reference(game, Plan(method, Order("ig"), Schedule("constant", eta), epochs))
-    state, squares = engine.start(), []
-    for epoch in range(1, epochs + 1):
-        state = engine.epoch(state, np.array([0]), epoch)
-        squares.append(float(np.sum(engine.point(state) ** 2)))
-    return np.array(squares)
+    points = trajectory(game, Plan(method, Order("ig"), Schedule("constant", eta), epochs), [[0]])
+    return np.asarray(np.sum(points[1:] ** 2, axis=1))
 
 
 def bilinear() -> Study:

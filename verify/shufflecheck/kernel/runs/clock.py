@@ -1,7 +1,7 @@
 """Time in a run.
 
-Steps are numbered k = 1, 2, ... through all epochs. An epoch has ⌈n/b⌉ of them, and the method's lines for the end of an
-epoch follow its last. A tick is an epoch or a step, as the plan's clock says, and each tick has its own η."""
+Steps are numbered k = 1, 2, ... through all epochs. An epoch has ⌈n/b⌉ of them, and the method's lines for the end of
+an epoch follow its last. A tick is an epoch or a step, as the plan's clock says, and each tick has its own η."""
 
 from dataclasses import dataclass
 from fractions import Fraction

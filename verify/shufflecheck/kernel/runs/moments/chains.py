@@ -281,7 +281,7 @@ Counts: TypeAlias = tuple[int, ...]
 
 
 class EachBatch(Chain):
-    """Independent epochs, on any affine components. Within a permutation, the case is how many of each kind are left."""
+    """Independent epochs, on any affine components. In a permutation, the case is how many of each kind are left."""
 
     def __init__(self, steps: AffineSteps, pack: Pack = balls) -> None:
         super().__init__(steps, pack)

@@ -1,7 +1,7 @@
 """A claim's two sides, from the moments of its run.
 
-E⟨Σ A_s u_s, Σ B_t u_t⟩ takes one pass through the times: carry the cross moments of u with what each sum has gathered so
-far, and at each time add the products with the new terms.
+E⟨Σ A_s u_s, Σ B_t u_t⟩ takes one pass through the times: carry the cross moments of u with what each sum has gathered
+so far, and at each time add the products with the new terms.
 
 A long sum over t of something quadratic is linear in the moments. If the steps are stationary and t appears only as a
 shift of the times, its terms at t, t + period, ... differ only by the moment that they start from. So their mean is the

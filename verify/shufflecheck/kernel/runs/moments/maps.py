@@ -1,9 +1,9 @@
 """What a stretch of the run does to moments.
 
 A *moment* is a stack of matrices E[uuᵀ; case], one for each case of what the order remembers, such as the components
-that an epoch has left. Their sum is the second moment. A *cross moment* is such a stack of E[uvᵀ; case], for some v that
-the run has already fixed. Given the case, a stretch is independent of all that came before. So if it takes u to Mu, it
-*pushes* a moment P to E[MPMᵀ], and *carries* a cross moment X to E[M]·X."""
+that an epoch has left. Their sum is the second moment. A *cross moment* is such a stack of E[uvᵀ; case], for some v
+that the run has already fixed. Given the case, a stretch is independent of all that came before. So if it takes u to
+Mu, it *pushes* a moment P to E[MPMᵀ], and *carries* a cross moment X to E[M]·X."""
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass

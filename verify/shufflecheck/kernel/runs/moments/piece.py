@@ -1,10 +1,10 @@
 """That no path leaves the piece on which a piecewise quadratic is affine.
 
-Write |·| for the entrywise size. If the Hessian is shared, every step is u ↦ Mu + s with |s| ≤ shake, so that j steps give
-|u| ≤ |Mʲ||u₀| + Σ_{i<j} |Mⁱ|·shake. Otherwise |u| grows by at most the entrywise largest |M| of any component, with
-no shake. The same holds from epoch to epoch. That bounds every state, and with it every point at which the method or the
-claim asks about the problem. Until a path first leaves the piece it is the affine run, so if those bounds are inside the
-piece, none ever does."""
+Write |·| for the entrywise size. If the Hessian is shared, every step is u ↦ Mu + s with |s| ≤ shake, so that j steps
+give |u| ≤ |Mʲ||u₀| + Σ_{i<j} |Mⁱ|·shake. Otherwise |u| grows by at most the entrywise largest |M| of any component,
+with no shake. The same holds from epoch to epoch. That bounds every state, and with it every point at which the method
+or the claim asks about the problem. Until a path first leaves the piece it is the affine run, so if those bounds are
+inside the piece, none ever does."""
 
 import math
 from collections.abc import Sequence

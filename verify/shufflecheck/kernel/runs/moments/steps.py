@@ -1,8 +1,8 @@
 """The matrices of a method's steps, from running its lines on linear forms.
 
 The state u lists the coordinates of every slot and table entry, and then a 1. Each is measured from an origin: the
-problem's centre for the iterates and for the buffers that start as a copy of one, and otherwise 0. That is only a change
-of variables, valid for every method. It keeps a small error from being lost beside a large solution."""
+problem's centre for the iterates and for the buffers that start as a copy of one, and otherwise 0. That is only a
+change of variables, valid for every method. It keeps a small error from being lost beside a large solution."""
 
 from collections.abc import Callable, Iterator
 from dataclasses import replace
