@@ -191,12 +191,16 @@ class MomentCosts:
         cycle = len(clock.plan.order.cycle) or 1
         if self.squares:
             depth = clock.epochs.bit_length()
-            jumps = min(terms, clock.epochs) * math.log2(2 + clock.epochs / max(terms, 1))
+            jumps = 2 * depth + min(terms, clock.epochs) * math.log2(4 + clock.epochs / max(terms, 1)) / 3
             return total + cycle * epoch.build + epoch.compose + depth * epoch.square + jumps * epoch.jump
         if steps.stationary:
             return total + epoch.build + clock.epochs * epoch.push
         if in_blocks(steps, self._kind, self._numbers):
-            return total + epoch.build + clock.epochs * (epoch.build / 30 + epoch.push)
+            return (
+                total
+                + epoch.build
+                + clock.epochs * (epoch.build / (30 if self._numbers == "floats" else 4) + epoch.push)
+            )
         if not steps.steady:
             return total + clock.steps * (self._trace(len(steps.counts)) + 8 * self._product(self._size))
         return total + clock.epochs * (epoch.build + epoch.push)

@@ -46,7 +46,7 @@ class Exact:
         """Roughly what `values` costs at so many horizons."""
         costs = MomentCosts(self._steps, self._kind, self._numbers)
         if costs.squares:
-            return costs.seconds(3 * horizons)
+            return costs.seconds(horizons)
         return costs.seconds(self._plan.epochs, each=self._reading_seconds)
 
     def curve_seconds(self) -> float:

@@ -20,6 +20,8 @@ from shufflecheck.language.method import Method
 from shufflecheck.language.orders import Law
 from shufflecheck.language.program import Tick
 from shufflecheck_problems.base import Problem
+from shufflecheck_problems.errors import Unsupported
+from shufflecheck_problems.rational import Array, lift
 
 Numbers: TypeAlias = Literal["floats", "bounded", "balls", "rationals"]
 """Float64; float64 with a bound on its error; balls at flint's present precision; rationals while they are short."""
@@ -49,12 +51,13 @@ def float_steps(problem: Problem, clock: Clock) -> AffineSteps:
 class _ManyEpochs(AffineSteps):
     """Each matrix is a stack, with one for each of `epochs`."""
 
-    epochs = np.ones(1)
+    epochs = range(1, 2)
 
     def tick(self, k: int) -> Tick[Value]:
-        share = np.float64(self.clock.plan.batch / self.clock.n)
-        steps = np.broadcast_to(self.scope.oracle("eta")(self.epochs), self.epochs.shape)  # type: ignore[arg-type]
-        return replace(super().tick(k), lr=steps[:, None] * share, t=self.epochs[:, None])
+        tick, step, epochs = super().tick(k), self.scope.oracle("eta"), lift(np.array(self.epochs), self.exact)
+        steps = np.array([step(epoch) for epoch in epochs]) if self.exact else cast(Array, step(epochs))
+        column = np.broadcast_to(steps, epochs.shape)[:, None]
+        return replace(tick, lr=column * tick.share, t=epochs[:, None])
 
 
 class _InBlocks(Chain):
@@ -64,7 +67,7 @@ class _InBlocks(Chain):
 
     @cached_property
     def _many(self) -> Chain:
-        return self.kind(_ManyEpochs(self.steps.problem, self.clock, self.steps.arithmetic))
+        return self.kind(_ManyEpochs(self.steps.problem, self.clock, self.steps.arithmetic), self.pack)
 
     @cached_property
     def _blocks(self) -> dict[int, tuple[int, Affine]]:
@@ -83,12 +86,12 @@ class _InBlocks(Chain):
 
     def _block(self, epoch: int, count: int) -> Affine:
         steps = cast(_ManyEpochs, self._many.steps)
-        steps.epochs = np.arange(epoch + 1.0, min(epoch + count * self.cycle, self.clock.epochs) + 1, self.cycle)
+        steps.epochs = range(epoch + 1, min(epoch + count * self.cycle, self.clock.epochs) + 1, self.cycle)
         block = composed(self._many.moves(epoch, 0, self.length + 1), steps.size, self.identity)
         assert isinstance(block, Affine)
         shape = len(steps.epochs), steps.size, steps.size
-        noise = None if block.noise is None else np.broadcast_to(block.noise, shape)
-        return Affine(np.broadcast_to(block.matrix, shape), noise)
+        noise = None if block.noise is None else np.broadcast_to(block.noise, shape, subok=True)
+        return Affine(np.broadcast_to(block.matrix, shape, subok=True), noise)
 
 
 class _InOrderInBlocks(_InBlocks, InOrder):
@@ -113,7 +116,7 @@ class _OverSubsets(EachBatch):
 
 
 def in_blocks(steps: AffineSteps, kind: type[Chain], numbers: Numbers) -> bool:
-    if numbers != "floats" or steps.stationary or not steps.steady or kind not in (InOrder, SharedHessian):
+    if numbers == "balls" or steps.stationary or not steps.steady or kind not in (InOrder, SharedHessian):
         return False
     spans = steps.clock.plan.order.cycle
     few = kind is SharedHessian or max(len(steps.counts), len(spans), *map(len, spans)) <= 32
