@@ -1,5 +1,6 @@
 """`verify`: run a suite and write its report."""
 
+import math
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field
 from functools import partial
@@ -17,7 +18,7 @@ from shufflecheck.suite.cells import Searched, check_cell, search_cell, whole_ce
 from shufflecheck.suite.presenting import Attachments, theorem
 from shufflecheck.suite.spec import Suite, load_suite
 from shufflecheck.suite.summary import Findings, opening, with_progress_required
-from shufflecheck_reports.schema import Block, Results, Section, Table, Text
+from shufflecheck_reports.schema import Block, Results, Section, Table, Text, Theorem
 
 _RATES = (
     "Each study runs a method for several horizons T or sizes n, and fits the exponent of its error. F is the mean of "
@@ -50,6 +51,12 @@ class _Studies:
         return sections
 
 
+def _tightness(theorem: Theorem) -> float | None:
+    if theorem.tightness is None:
+        return None
+    return math.inf if theorem.tightness.ratio is None else theorem.tightness.ratio
+
+
 @dataclass(frozen=True, repr=False)
 class VerifyResult(Displayed):
     results: Results
@@ -78,9 +85,7 @@ class VerifyResult(Displayed):
         return {"theorems": theorems, "unchecked": self.unchecked, "failures": self.results.failures, **files}
 
     def blocks(self) -> list[Block]:
-        rows: list[list[Any]] = [
-            [t.name, t.verdict, t.tightness and t.tightness.ratio, t.scope] for t in self.results.theorems
-        ]
+        rows: list[list[Any]] = [[t.name, t.verdict, _tightness(t), t.scope] for t in self.results.theorems]
         return [
             Table(columns=["claim", "verdict", "tightness", "scope"], rows=rows),
             *(Text(text=f"crashed: {failure}") for failure in self.results.failures),
