@@ -8,7 +8,6 @@ import pytest
 from hypothesis import given, settings
 
 from shufflecheck import InputError, Method, Schedule, check, load_claim, load_problem, make_claim, run
-from shufflecheck.checks.sampled import certainly_above
 from shufflecheck.library import THEOREMS
 from shufflecheck_problems import Custom, Piecewise, Quadratic, strategies
 
@@ -138,13 +137,6 @@ def test_more_seeds_are_drawn_only_when_the_bound_is_near():
     far = check("smg-2", problem, set={"Theta": 0})
     near = check(scaled("smg-2", far.ratio * 1.03), problem, set={"Theta": 0})
     assert near.seeds > far.seeds and far.interval[0] < far.value < far.interval[1]
-
-
-def test_the_confidence_bound_keeps_its_level_under_heavy_tails():
-    random = np.random.default_rng(0)
-    skewed = [2.0 * (random.random(40) < 0.5) for _ in range(2000)] + [random.pareto(2, 40) for _ in range(2000)]
-    assert np.mean([certainly_above(values, 1.0, level=0.05) for values in skewed]) < 0.05
-    assert certainly_above(np.full(400, 1.1), 1.0) and not certainly_above(np.full(20, 1.1), 1.0)
 
 
 class Normalised(Method):

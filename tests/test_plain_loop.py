@@ -107,6 +107,8 @@ def test_methods_drawn_from_the_library_agree_with_the_reference(place):
         quadratic(),
         load_problem("quadratic-indefinite:n=4,d=3"),
         bent(),
+        load_problem("cosine:n=4"),
+        load_problem("huber:n=4"),
         Kinked([[1, 0], [0, 2]], [1, -2], 0.5, knots=[0.5], jumps=[[1], [3]], counts=[3, 1]),
         Copies(bent(), [[1], [-2], [0.25]], [1, 2, 0.5]),
         Logistic(ROWS, [1, -1, 1, 1], [1, 0.5, -1]),
@@ -131,6 +133,7 @@ def test_every_family_gives_the_loop_its_oracles(problem):
         ),
         CoupledGame(bent(), bent((-1, 3)), [1, 2], response=0.5),
         load_problem("game-differing:n=4,dx=2,dy=3"),
+        load_problem("game-nonconvex:n=4"),
     ],
     ids=repr,
 )

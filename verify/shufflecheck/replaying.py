@@ -6,12 +6,13 @@ from typing import TYPE_CHECKING
 from shufflecheck.files import naming, read_stored
 
 if TYPE_CHECKING:
+    from shufflecheck.checks.sampled_counterexample import ReplayedSample
     from shufflecheck.proofs.certificate import ReplayedProof
     from shufflecheck.replayed import ReplayedCounterexample
     from shufflecheck.whole.result import WholeResult
 
 
-def replay(file: Path | str) -> "ReplayedCounterexample | ReplayedProof | WholeResult":
+def replay(file: Path | str) -> "ReplayedCounterexample | ReplayedSample | ReplayedProof | WholeResult":
     """Raises `InvalidEvidence` if it does not re-check."""
     with naming(Path(file)):
         formats = ("shufflecheck-counterexample", "shufflecheck-proof", "shufflecheck-whole-proof")
@@ -25,6 +26,10 @@ def replay(file: Path | str) -> "ReplayedCounterexample | ReplayedProof | WholeR
         from shufflecheck.proofs.certificate import replay_proof
 
         return replay_proof(data)
+    if data.get("engine") == "sampled":
+        from shufflecheck.checks.sampled_counterexample import replay_sampled
+
+        return replay_sampled(data)
     from shufflecheck.kernel.counterexample_file import replay_counterexample
     from shufflecheck.replayed import ReplayedCounterexample
 

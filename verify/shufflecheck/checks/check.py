@@ -18,6 +18,7 @@ from shufflecheck.engines.enumeration import is_random
 from shufflecheck.engines.quantity import checkpoints
 from shufflecheck.first_language import target_of
 from shufflecheck.language.arithmetic import FLOATS
+from shufflecheck.language.setting import Setting as TypedSetting
 from shufflecheck.library import Claim, ClaimLike, load_claim
 from shufflecheck.methods import Schedule
 from shufflecheck.progress import progress_bar
@@ -86,19 +87,15 @@ def _assess(
         from shufflecheck.checks.sampled import sampled
 
         if estimate is None or (not caveat and setting.plan.epochs * problem.n <= 10**8):
-            upper = float(np.nextafter(float(ball.upper()), math.inf))
-            estimate, above = sampled(
-                problem,
-                setting.plan,
-                target_of(claim),
-                horizons,
-                upper,
-                seed=seed,
-                refutable=not caveat,
-                track=track,
-                progress=progress,
-            )
-            clear = estimate.high is not None and bool(estimate.high[-1] < bound)
+            steps = setting.plan.schedule
+            values = setting.parameters | {"eta": steps.eta, "lam": steps.lam, "rho": steps.rho}
+            typed = TypedSetting(claim, {name: values[name] for name in claim.parameters}, steps, setting.plan.order)
+            drawn = sampled(problem, typed, seed=seed, refutable=not caveat, horizons=horizons, track=track)
+            estimate = Estimate(drawn.curve, drawn.engine, drawn.low, drawn.high, drawn.seeds, drawn.reach)
+            above, clear = drawn.outcome == "refuted", drawn.outcome in ("holds", "survived")
+            if drawn.outcome == "survived":
+                passing = "survived"
+                notes.append(drawn.note)
     assert estimate is not None
 
     value, ratio = estimate.value, estimate.value / bound if bound > 0 else math.nan

@@ -4,6 +4,7 @@
 and kinds count from 0. `out` has room for three vectors, of which the last two are scratch."""
 
 import math
+from collections.abc import Callable
 from typing import Any
 
 from numba import uint64
@@ -12,6 +13,7 @@ from shufflecheck.engines.addresses import call, columns_at, floats_at, wholes_a
 from shufflecheck.engines.intrinsics import add_multiple, dot, moved
 from shufflecheck.engines.jit import inlined
 from shufflecheck.engines.kernel_parts import logistic_slope
+from shufflecheck_problems.separable import SHAPES
 
 At = Any
 """A pointer."""
@@ -93,6 +95,30 @@ def copies_gradient(data: At, i: int, h: float, z: At, out: At) -> float:
         for j in range(width):
             own[j] *= scales[copy]
     return 0.0
+
+
+def separable_gradient(data: At, i: int, h: float, z: At, out: At) -> float:
+    """The shape's slope, where x ends, scales, tilts, and the numbers curvature and response."""
+    d, split, scale = data[0], data[3], floats_at(data[4])[i]
+    tilts, curvature, response = moved(floats_at(data[5]), i * d), floats_at(data[6])[0], floats_at(data[6])[1]
+    for j in range(split):
+        out[j] = scale * call(data[1], data[2], i, z[j], z, out) + tilts[j]
+    for j in range(d - split):
+        spring = curvature * (z[split + j] - response * z[j])
+        out[j] += response * spring
+        out[split + j] = tilts[split + j] - spring
+    return 0.0
+
+
+def shape_slope(name: str) -> Callable[..., float]:
+    """The slope of a shape of `separable.SHAPES`, at h."""
+    slope = inlined(SHAPES[name].slope)
+
+    def at_h(data: At, i: int, h: At, z: At, out: At) -> float:
+        return float(slope(h))
+
+    at_h.__qualname__ = f"slope of {name}"
+    return at_h
 
 
 @inlined

@@ -28,6 +28,7 @@ from shufflecheck_problems.rational import Array, lift
 from shufflecheck_problems.rational_quadratic import QuadraticKinds
 from shufflecheck_problems.regularised import Regularised
 from shufflecheck_problems.regularisers import Penalty
+from shufflecheck_problems.separable import Separable
 
 _CALLBACK = ctypes.CFUNCTYPE(ctypes.c_double, ctypes.c_void_p, ctypes.c_int64, ctypes.c_double, *[ctypes.c_void_p] * 2)
 
@@ -52,6 +53,9 @@ class Oracle:
 @cache
 def _address(function: Callable[..., float]) -> int:
     return function_address(function, ORACLE)
+
+
+_shape_slope = cache(functions.shape_slope)
 
 
 def _compiled(function: Callable[..., float], *parts: Oracle | Array | int) -> Oracle:
@@ -127,6 +131,11 @@ def _gradient(problem: Problem) -> Oracle | None:
             return _compiled(functions.kinked_gradient, 1, *_kinds(problem), *parts)
         case CoupledGame():
             return _coupled(_ramps(problem.primal), _ramps(problem.dual), problem.response)
+        case Separable():
+            slope = _compiled(_shape_slope(problem.shape_name), 1)
+            coupling = _floats([getattr(problem, name, 0.0) for name in ("curvature", "response")])
+            tables = _floats(problem.scales), _floats(problem.tilts), coupling
+            return _compiled(functions.separable_gradient, problem.d, slope, problem.blocks[0].stop, *tables)
         case Copies() if not problem.game and (one := _gradient(problem.base)):
             scales = _floats(lift(problem.scales, False))
             return _compiled(functions.copies_gradient, problem.d, one, problem.base.d, scales)

@@ -24,6 +24,7 @@ from shufflecheck.language.expr import (
     Series,
     Shape,
     Term,
+    apply,
     children,
     free_names,
     nodes,
@@ -101,6 +102,7 @@ def advance(
             record(state, spans, written)
     return 0
 """
+_BATCH_SIZE = "batch if by_steps and draws_whole_batches(filled, listed, n) else min(batch, n - first)"
 _FUNCTIONS = {
     "+": "({} + {})",
     "-": "({} - {})",
@@ -308,6 +310,11 @@ class _Writer:
                 return self._dot(vector, vector)
             case Call(word="**", arguments=(base, Number() as exponent)) if exponent.value in _POWERS:
                 return _POWERS[exponent.value].format(self._value(base))
+            case Call(word="-", arguments=(Number(value=1), Call(word="**", arguments=(base, power)))):
+                if self._is_constant(base) and power.shape is Shape.SCALAR:
+                    # A power is slow, and a bias correction soon rounds to 1.
+                    c, k, rate = map(self._value, (base, power, apply("log", base)))
+                    return f"(1.0 if {k} * {rate} < -40 else 1.0 - {c} ** {k})"
             case Call(word="norm", arguments=(vector,)):
                 return f"np.sqrt({self._dot(vector, vector)})"
             case Call(word="dot", arguments=(left, right)):
@@ -434,9 +441,7 @@ def loop_source(lines: Lines, *, batched: bool, track: bool) -> Source:
     text = _TEMPLATE.format(
         fixed=indent("\n".join(writer.fixed), "    "),
         slots=indent("\n".join(slots), " " * 8),
-        size="batch if by_steps and draws_whole_batches(filled, listed, n) else min(batch, n - first)"
-        if batched
-        else "1",
+        size=_BATCH_SIZE if batched else "1",
         refresh_epochs=REFRESH_EPOCHS,
         **parts,
     )

@@ -7,13 +7,14 @@ from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import lru_cache
 from itertools import count
-from typing import TypeAlias, TypeVar
+from typing import TypeVar
 
 import numpy as np
 
 from shufflecheck.engines.along_axes import ALONG_AXES, terms_along, values_of_size, wholes
 from shufflecheck.engines.machine import NEW, PICKED, Columns, block_of, columns_for, shapes_of
 from shufflecheck.engines.machines import in_threads, machine_for
+from shufflecheck.engines.measures import OF_THE_OBJECTIVE, Oracle, by_declared_measure, gap_oracles, only_gaps
 from shufflecheck.engines.permutations import draws_of, listed_draws
 from shufflecheck.engines.recording import PAGE, Recording
 from shufflecheck.execution.workers import cores
@@ -26,43 +27,15 @@ from shufflecheck.language.formula import Formula
 from shufflecheck.language.setting import Setting
 from shufflecheck.language.words import ORACLES, Place
 from shufflecheck_problems.base import Problem
+from shufflecheck_problems.custom import Custom
 from shufflecheck_problems.errors import InputError, Unsupported
 from shufflecheck_problems.rational import Array
 
 LONG_JOB = 10**8
 """Coordinates times steps. A longer job gets all cores, and the specialised loop where that can do it."""
-_OF_THE_OBJECTIVE = frozenset({"F", "psi", "F_star", "Phi", "Phi_star"})
 _NO_PROBLEM = {word.name: lambda *_: np.float64(1) for word in ORACLES if word.place is Place.PROBLEM}
 
 R = TypeVar("R")
-Oracle: TypeAlias = Callable[..., Float]
-
-
-def _only_gaps(expr: Expr, regularised: bool) -> bool:
-    """Whether the objective's value appears only as F(v) − F_star, with ψ(v) if there is one, or as Φ(x) − Φ*."""
-    match expr:
-        case Call(word="-", arguments=(Call(word="F", arguments=(v,)), Call(word="F_star"))) if not regularised:
-            return _only_gaps(v, regularised)
-        case Call(word="-", arguments=(Call(word="Phi", arguments=(v,)), Call(word="Phi_star"))):
-            return _only_gaps(v, regularised)
-        case Call(word="-", arguments=(Call(word="+", arguments=(value, psi)), Call(word="F_star"))):
-            if isinstance(value, Call) and value.word == "F" and psi == Call("psi", value.arguments):
-                return _only_gaps(value.arguments[0], regularised)
-    if isinstance(expr, Call) and expr.word in _OF_THE_OBJECTIVE:
-        return False
-    return all(_only_gaps(child, regularised) for child in children(expr))
-
-
-def _gap_oracles(problem: Problem) -> dict[str, Oracle]:
-    """The objective less its least value, which a family computes without cancellation, in place of the objective."""
-
-    def gap(point: Float) -> Float:
-        z = np.broadcast_to(point, (*np.shape(point)[:-1], problem.blocks[0].stop))
-        if problem.game:
-            z = np.concatenate([z, np.zeros((*z.shape[:-1], problem.d - z.shape[-1]))], axis=-1)
-        return np.asarray(problem.gap(z), dtype=float)[..., None]
-
-    return {"F": gap, "Phi": gap, **dict.fromkeys(("psi", "F_star", "Phi_star"), lambda *_: np.float64(0))}
 
 
 def _depth_of_expectations(expr: Expr) -> int:
@@ -74,7 +47,7 @@ class _Prepared:
     def __init__(self, formula: Formula, regularised: bool) -> None:
         expr = formula.expr
         self.value = evaluator(expr, ALONG_AXES)
-        self.only_gaps = bool(words_in(expr) & _OF_THE_OBJECTIVE) and _only_gaps(expr, regularised)
+        self.only_gaps = bool(words_in(expr) & OF_THE_OBJECTIVE) and only_gaps(expr, regularised)
         self.passes = _depth_of_expectations(expr)
         self.slots = {node.slot for node in nodes(expr) if isinstance(node, Past)}
         self.slots |= {PICKED} if "pick" in formula.words else set()
@@ -138,7 +111,10 @@ class Group:
 class Job:
     """Run k is the same in every job with its seed. With `paths`, it goes through the epochs `paths[k]` instead.
 
-    `over` is a name, such as a lemma's t, and the values that it takes in turn. The run stays as it is."""
+    `over` is a name, such as a lemma's t, and the values that it takes in turn. The run stays as it is.
+
+    `disturbed` is for measuring rounding: a problem from whose start the runs begin, and a relative and an absolute
+    error that every recorded number gets."""
 
     def __init__(
         self,
@@ -153,6 +129,7 @@ class Job:
         engine: str | None = None,
         track: bool = False,
         long: bool | None = None,
+        disturbed: tuple[Problem, float, float] | None = None,
     ) -> None:
         plan = setting.plan
         if problem.n != setting.n or not len(runs):
@@ -160,6 +137,14 @@ class Job:
         self._problem, self._runs, self._over = problem, runs, over
         self._clock = clock = Clock(plan, problem.n, setting.ticks)
         self._prepared = [_prepared(_ByIdentity(formula), problem.regularised) for formula in formulas]
+        self._own_oracles = [gap_oracles(problem) if each.only_gaps else {} for each in self._prepared]
+        if (
+            isinstance(problem, Custom)
+            and (name := setting.claim.named_quantity)
+            and formulas[0] is setting.claim.quantity
+        ):
+            formula, self._own_oracles[0] = by_declared_measure(name, problem)
+            self._prepared[0] = _Prepared(formula, False)
         scope = setting.scope(ALONG_AXES)
         self._scope = replace(scope, names={"d": np.float64(problem.d), **scope.names})
         self._needed = self._needed_times()
@@ -170,7 +155,9 @@ class Job:
         self._long = len(runs) * work >= LONG_JOB if long is None else long
         specialised = self._long and paths is None and bool(np.all(self._needed % (2 * clock.per_epoch) == 1))
         options = {"track": track, "specialised": specialised}
-        self.machine = machine_for(problem, clock, watched, runs=len(runs), engine=engine, **options)
+        self._errors = disturbed and disturbed[1:]
+        begun = disturbed[0] if disturbed else problem
+        self.machine = machine_for(begun, clock, watched, runs=len(runs), engine=engine, **options)
         if paths is None:
             self._draws = draws_of(plan.order, problem.n, plan.batch, clock.epochs, seed)
         else:
@@ -217,6 +204,10 @@ class Job:
             times = _times(self._clock, tick, inner)
             values = recording.at(times.ravel(), self._columns.of[slot])
             values = values.reshape(*times.shape[:-2], *values.shape[1:])
+            if self._errors and slot != PICKED:
+                # The pattern neither cancels in a mean over time, nor in a difference of two times.
+                pattern = (1 + np.sin(times) / 2) * np.cos(np.arange(values.shape[-1]))
+                values = values + pattern * (self._errors[0] * np.abs(values) + self._errors[1])
             if entry is not None:
                 width = 1 if shapes[slot] is Shape.SCALAR else problem.d
                 values = _entries(values.reshape(*values.shape[:-1], problem.n, width), wholes(entry))
@@ -230,9 +221,8 @@ class Job:
         oracles |= _of_the_run(self._clock, self._past(recording), expect)
         values = []
         with np.errstate(all="ignore"), values_of_size(self._together * self._problem.d):
-            for each in self._prepared:
-                own = oracles | _gap_oracles(self._problem) if each.only_gaps else oracles
-                values.append(self._evaluated(each, self._scope.with_oracles(own), len(runs)))
+            for each, own in zip(self._prepared, self._own_oracles, strict=True):
+                values.append(self._evaluated(each, self._scope.with_oracles(oracles | own), len(runs)))
         return Group(runs, values, recording.reach)
 
     def _each(self, work: Callable[[range], R]) -> Iterator[R]:
@@ -315,12 +305,23 @@ def sides(
     engine: str | None = None,
     track: bool = False,
     long: bool | None = None,
+    disturbed: tuple[Problem, float, float] | None = None,
 ) -> Sides:
     """See `Job`. With `paths`, the runs are all of them. A run that leaves float64's range gives inf or nan."""
     runs = runs if paths is None else range(len(paths))
     formulas = setting.claim.quantity, setting.claim.bound
     job = Job(
-        problem, setting, formulas, runs, seed=seed, paths=paths, over=over, engine=engine, track=track, long=long
+        problem,
+        setting,
+        formulas,
+        runs,
+        seed=seed,
+        paths=paths,
+        over=over,
+        engine=engine,
+        track=track,
+        long=long,
+        disturbed=disturbed,
     )
     groups = list(job.groups(weights))
     quantity, bound = (np.concatenate([group.values[side][..., 0] for group in groups]) for side in range(2))

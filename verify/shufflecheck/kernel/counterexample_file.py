@@ -46,8 +46,11 @@ class _Common(BaseModel):
     found: dict[str, float | None] = Field({}, description="For the reader; replay ignores it.")
 
 
-class _File(_Common):
+class StoredInstance(_Common):
     values: dict[str, str]
+
+
+class _File(StoredInstance):
     engine: EngineName
     bits: StrictInt = Field(ge=53, le=PRECISIONS[-1])
 
@@ -71,14 +74,14 @@ def figures(instance: Instance) -> dict[str, float | None]:
     return {name: figure if math.isfinite(figure) else None for name, figure in found.items()}
 
 
-def counterexample_text(instance: Instance) -> str:
-    claim, setting, evidence = instance.claim, instance.setting, instance.comparison.evidence
-    stored = _File(
+def instance_fields(problem: Problem, setting: Setting) -> dict[str, object]:
+    claim = setting.claim
+    stored = StoredInstance(
         version=VERSION,
         name=claim.name,
         claim=claim.text,
         method=store_method(claim.method, named=isinstance(claim.text.method, str)),
-        problem=problem_data(instance.problem),
+        problem=problem_data(problem),
         values={name: show(Fraction(value)) for name, value in setting.chosen.items()},
         schedule=setting.shape.kind,
         lam=show(setting.shape.lam),
@@ -86,10 +89,17 @@ def counterexample_text(instance: Instance) -> str:
         weights=[show(Fraction(weight)) for weight in setting.shape.weights],
         order=setting.order.kind,
         cycle=[spans.tolist() for spans in setting.order.cycle],
-        engine=evidence.engine,
-        bits=evidence.bits,
-        found=figures(instance),
     )
+    return dict(stored)
+
+
+def counterexample_text(instance: Instance) -> str:
+    evidence = instance.comparison.evidence
+    outcome = {"engine": evidence.engine, "bits": evidence.bits, "found": figures(instance)}
+    return file_text(_File.model_validate(instance_fields(instance.problem, instance.setting) | outcome))
+
+
+def file_text(stored: StoredInstance) -> str:
     fields = stored.model_dump(mode="json").items()
     lines = [f" {json.dumps(key)}: {json.dumps(value, ensure_ascii=False)}" for key, value in fields]
     return "{\n" + ",\n".join(lines) + "\n}\n"
@@ -97,13 +107,16 @@ def counterexample_text(instance: Instance) -> str:
 
 def read_instance(data: dict[str, object]) -> tuple[Problem, Setting, tuple[Evidence, ...]]:
     """With the attempts that are to decide it."""
-    stored = validated(_FirstFile, data) if data.get("version") == 1 else validated(_File, data)
+    if data.get("version") == 1:
+        return *problem_and_setting(validated(_FirstFile, data)), EVERY_ATTEMPT
+    stored = validated(_File, data)
+    return *problem_and_setting(stored), (Evidence(stored.engine, stored.bits),)
+
+
+def problem_and_setting(stored: StoredInstance | _FirstFile) -> tuple[Problem, Setting]:
     claim = make_claim(stored.claim.model_dump(), stored.name, method=load_method(stored.method))
     problem = problem_from_data(stored.problem)
-    if isinstance(stored, _File):
-        values, attempts = stored.values, (Evidence(stored.engine, stored.bits),)
-    else:
-        values, attempts = stored.values(claim, problem.n), EVERY_ATTEMPT
+    values = stored.values(claim, problem.n) if isinstance(stored, _FirstFile) else stored.values
     weights = tuple(rational(weight, "a weight") for weight in stored.weights)
     shape = Schedule(stored.schedule, Fraction(1), rational(stored.lam, "lam"), rational(stored.rho, "rho"), weights)
     for spans in stored.cycle:
@@ -111,7 +124,7 @@ def read_instance(data: dict[str, object]) -> tuple[Problem, Setting, tuple[Evid
             raise InputError("the stored order names components that do not exist")
     order = Order(stored.order, tuple(np.array(spans) for spans in stored.cycle))
     chosen = {name: rational(value, name) for name, value in values.items()}
-    return problem, Setting(claim, chosen, shape, order), attempts
+    return problem, Setting(claim, chosen, shape, order)
 
 
 def replay_counterexample(data: dict[str, object]) -> Instance:
