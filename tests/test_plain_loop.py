@@ -1,24 +1,26 @@
 """The plain compiled loop, and the sides of a claim on its runs, against the reference run."""
 
 import tracemalloc
+from collections import Counter
 from fractions import Fraction
 
 import numpy as np
 import pytest
 
+from shufflecheck import InputError, run
 from shufflecheck.catalog import load_problem
 from shufflecheck.engines import recording
 from shufflecheck.engines import sides as sides_module
 from shufflecheck.engines.loop import Loop, _form
 from shufflecheck.engines.machine import places_in_an_epoch
-from shufflecheck.engines.permutations import drawn_epoch, draws_of
+from shufflecheck.engines.permutations import drawn_epoch, draws_of, epoch_orders
 from shufflecheck.engines.sides import Job, points_at, sides
 from shufflecheck.kernel.runs.clock import Clock
 from shufflecheck.kernel.runs.history import History
 from shufflecheck.kernel.runs.paths import Paths
 from shufflecheck.kernel.runs.stepping import Stepper
 from shufflecheck.language.arithmetic import FLOATS, Undefined
-from shufflecheck.language.orders import Order
+from shufflecheck.language.orders import ORDER_KINDS, Law, Order, OrderKind
 from shufflecheck.language.setting import Setting
 from shufflecheck.library import load_claim
 from shufflecheck.library.claims import library_files, make_claim
@@ -34,6 +36,12 @@ from shufflecheck_problems.regularised import Regularised
 HESSIANS = [[[2, 1], [1, 1]], [[1, 0], [0, 0.5]], [[1, -0.5], [-0.5, 2]]]
 OFFSETS = [[1, 0], [-0.5, 1], [0.25, -2]]
 ROWS = [[1, 0, 2], [0, -1, 0], [0.5, 1, 0], [0, 0, 1]]
+FIRST_DRAWS = {
+    "so": [[2, 3, 0, 1, 4], [2, 3, 0, 1, 4]],
+    "rr": [[1, 3, 0, 4, 2], [0, 1, 2, 3, 4]],
+    "iid": [[0, 1, 1, 3, 4], [2, 4, 4, 4, 1]],
+    "flip-flop": [[4, 1, 0, 3, 2], [1, 3, 0, 4, 2]],
+}
 SAGA = {
     "start": {"p[j]": "w"},
     "step": ["g = grad(w) - grad(p[i]) + Mean(grad_f(j, p[j]), (j, 1, n))", "p[i] = w", "w = w - lr*g"],
@@ -261,3 +269,41 @@ def test_memory_does_not_grow_with_runs_times_steps():
     peak = tracemalloc.get_traced_memory()[1]
     tracemalloc.stop()
     assert peak < 10 * 10**5 * 20 * 8 / 5
+
+
+def test_run_takes_the_method_of_a_claim_file_with_its_parameters(tmp_path):
+    keys = 'order = "rr"\nparameters = ["c"]\nquantity = "last-gap"\nbound = "1"\n'
+    (tmp_path / "ball.toml").write_text(
+        keys + '[method]\nstart = {m = "0"}\nstep = ["m = c*m + grad(w)", "w = w - lr*m"]'
+    )
+    options = {"order": "subsets", "batch": 2, "eta": 0.2, "epochs": 5}
+    own = run("quadratic", method=str(tmp_path / "ball.toml"), set={"c": "0.3"}, **options)
+    np.testing.assert_allclose(own.loss, run("quadratic", method="sgd-momentum", beta=0.3, **options).loss, rtol=1e-12)
+    for values, message in [
+        ({}, "--set c=VALUE"),
+        ({"c": 1, "e": 2}, "unknown parameter"),
+        ({"c": 1, "T": 2}, "T is not"),
+    ]:
+        with pytest.raises(InputError, match=message):
+            run("quadratic", method=tmp_path / "ball.toml", set=values, **options)
+
+
+def test_every_subset_is_equally_likely_and_steps_are_independent():
+    epochs = np.array(list(epoch_orders(Order("subsets"), 4, range(18_000), batch=2)))
+    counts = Counter(tuple(frozenset(batch) for batch in epoch.reshape(2, 2).tolist()) for epoch in epochs)
+    assert len(counts) == 6 * 6 and max(abs(count - 500) for count in counts.values()) < 90
+
+
+def test_a_new_order_needs_only_its_laws(monkeypatch):
+    kind = OrderKind("mixed", "", (Law.FILE, Law.REVERSE), (Law.SHUFFLE, Law.REPEAT, Law.REVERSE))
+    monkeypatch.setitem(ORDER_KINDS, "mixed", kind)
+    drawn = [epoch.tolist() for epoch in epoch_orders(Order("mixed"), 9, range(8))]
+    first, second = (epoch.tolist() for epoch in epoch_orders(Order("rr"), 9, range(2)))
+    assert drawn == [list(range(9)), list(range(9))[::-1], first, first, first[::-1], second, second, second[::-1]]
+
+
+def test_a_seed_gives_the_orders_of_the_first_release():
+    drawn = {
+        kind: [e.tolist() for e in epoch_orders(Order(kind), 5, range(1, 3), seed=3, run=2)] for kind in FIRST_DRAWS
+    }
+    assert drawn == FIRST_DRAWS

@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field
+from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -11,6 +12,8 @@ from shufflecheck.checks.verdict import finite
 from shufflecheck.display import Displayed
 from shufflecheck.engines.curves import exact_curves, is_random
 from shufflecheck.engines.quantity import checkpoints
+from shufflecheck.language.method import WrittenMethod
+from shufflecheck.library import Claim, load_claim
 from shufflecheck.methods import Method, Order, Plan, Schedule, get_method
 from shufflecheck.progress import progress_bar
 from shufflecheck_problems.base import Problem
@@ -19,6 +22,8 @@ from shufflecheck_problems.rational import Array, Real, rational
 from shufflecheck_reports.schema import Block, Plot, Series, Table, Text
 
 MAX_SEEDS = 10**7
+_OF_SCHEDULES = ("lam", "rho")
+_OF_THE_RUN = frozenset({"n", "T", "eta", "beta", "r"})
 _LABELS = {"loss": "F", "potential": "V", "grad_sq": "squared gradient", "field_sq": "‖∇f‖²"}
 
 
@@ -93,10 +98,37 @@ def _exactly(problem: Problem, plan: Plan) -> RunResult:
     return RunResult(problem.name, "exact", curves.engine, curves.epochs, means, problem.game)
 
 
+def _method_of(method: str | Method | Path | Claim) -> Method:
+    """Of a claim only the method is taken, and not its order, its batch or its steps."""
+    if isinstance(method, Method) or (isinstance(method, str) and not method.endswith(".toml")):
+        return get_method(method)
+    claim = load_claim(method)
+    if claim.clock == "steps" and isinstance(claim.method, WrittenMethod):
+        program = claim.method.program
+        if "T" in program.parameters or "eta" in program.words:
+            raise InputError(f"in the method of {claim.name}, T and eta(...) count steps, and `run` counts epochs")
+    return claim.method
+
+
+def _parameters_of(method: Method, values: Mapping[str, Real], sizes: Mapping[str, int]) -> dict[str, Real]:
+    """The values of the method's own parameters. Those of a method that could not be traced are not known."""
+    if taken := sorted(values.keys() & _OF_THE_RUN):
+        raise InputError(f"{taken[0]} is not given with --set here: the problem or an option of its own gives it")
+    if not isinstance(method, WrittenMethod):
+        return dict(values)
+    needed = sorted(method.program.parameters - _OF_THE_RUN)
+    for name in values.keys() - {*needed, *_OF_SCHEDULES}:
+        raise unknown("parameter of the method or the schedule", name, (*needed, *_OF_SCHEDULES))
+    known = {**sizes, **values}
+    if missing := [name for name in needed if name not in known]:
+        raise InputError(f"the method needs a value for {', '.join(missing)}: add --set {missing[0]}=VALUE")
+    return {name: known[name] for name in needed}
+
+
 def run(
     problem: ProblemLike,
     *,
-    method: str | Method,
+    method: str | Method | Path | Claim,
     order: str | Order = "rr",
     epochs: int = 100,
     eta: Real | str | None = None,
@@ -111,20 +143,22 @@ def run(
     engine: str | None = None,
     progress: bool = False,
 ) -> RunResult:
-    """`eta` is η₁, the first epoch's step; a `Schedule` object brings its own. `set` takes lam and rho.
-    `seeds` defaults to 16."""
-    problem = load_problem(problem)
+    """`eta` is η₁, the first epoch's step; a `Schedule` object brings its own. `seeds` defaults to 16.
+
+    `method` may also be a claim, or its file. `set` takes lam and rho, and the method's own parameters."""
+    problem, method = load_problem(problem), _method_of(method)
+    values = {"lam" if name == "lambda" else name: rational(value, name) for name, value in (set or {}).items()}
+    parameters = _parameters_of(method, values, {"d": problem.d, "b": batch})
     if not isinstance(schedule, Schedule):
         if eta is None:
             raise InputError("eta is needed")
-        shape: dict[str, Any] = {"lam" if k == "lambda" else k: rational(v, k) for k, v in (set or {}).items()}
-        for name in shape.keys() - {"lam", "rho"}:
-            raise unknown("parameter of a schedule", name, ("lam", "rho"))
+        shape: dict[str, Any] = {name: values[name] for name in _OF_SCHEDULES if name in values}
         schedule = Schedule(schedule, rational(eta, "eta"), **shape)
     elif eta is not None:
         raise InputError("a Schedule has its own eta: leave eta out")
     order = order if isinstance(order, Order) else Order(order)
-    plan = Plan(get_method(method), order, schedule, epochs, rational(beta, "beta"), rational(ratio, "ratio"), batch)
+    momentum, ratio = rational(beta, "beta"), rational(ratio, "ratio")
+    plan = Plan(method, order, schedule, epochs, momentum, ratio, batch, parameters=parameters)
     plan.validate(problem.n, problem.game)
     if exact and (seeds is not None or engine is not None):
         raise InputError("--exact takes neither --seeds nor --engine")
