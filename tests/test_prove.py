@@ -15,7 +15,7 @@ from shufflecheck.proofs.improve import scale_free
 from shufflecheck.proofs.prove import judge, prove, prove_epoch_inequality
 from shufflecheck.proofs.statement import make_statement
 from shufflecheck.proofs.tightness import tightness, tightness_cell
-from shufflecheck.search.counterexample import replay_counterexample
+from shufflecheck.kernel.counterexample_file import replay_counterexample
 from shufflecheck_problems.errors import InputError, TooLarge
 
 SMG = load_claim("smg-1")

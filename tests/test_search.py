@@ -8,7 +8,6 @@ from hypothesis import given, settings
 
 from shufflecheck import InvalidEvidence, Method, Runner, falsify, load_claim, make_claim, prove, replay
 from shufflecheck.library import THEOREMS, built_in_claims
-from shufflecheck.search.counterexample import confirm, read_instance
 from shufflecheck.search.falsify import Pins, search
 from shufflecheck.search.mutants import mutants
 from shufflecheck.testing import assert_bound, assert_holds, assert_survives, cases
@@ -76,17 +75,17 @@ def test_a_counterexample_is_small_and_round():
     "edit",
     [
         lambda d: d["claim"].update(bound="1e6*L*sigma**2*eta**2"),
-        lambda d: d["constants"].update(sigma="0.5"),
-        lambda d: d["constants"].update(L="0.5"),
-        lambda d: d["constants"].update(Theta="-1"),
-        lambda d: d["constants"].pop("Delta"),
+        lambda d: d["values"].update(sigma="0.5"),
+        lambda d: d["values"].update(L="0.5"),
+        lambda d: d["values"].update(Theta="-1"),
+        lambda d: d["values"].pop("Delta"),
         lambda d: d["problem"].update(start="5"),
         lambda d: d["problem"].update(offsets=["0", "0"]),
         lambda d: d["problem"].update(rounded=True),
         lambda d: d["problem"].update(counts=[-1, 3]),
-        lambda d: d.update(eta="5"),
-        lambda d: d.update(beta="1"),
-        lambda d: d.update(epochs=1),
+        lambda d: d["values"].update(eta="5"),
+        lambda d: d["values"].update(beta="1"),
+        lambda d: d["values"].update(T="1"),
         lambda d: d.update(order="iid"),
         lambda d: d.update(order="given", cycle=[[[0, 1], [0, 1]]]),
         lambda d: d.update(schedule="cosine"),
@@ -120,7 +119,7 @@ def test_narrow_requirements_are_met_by_construction(require):
 
 def test_pinned_values_are_kept():
     setting = falsify(NO_NOISE, rounds=8, set={"n": 6, "T": 9, "L": "1/3", "beta": 0.25}).instance.setting
-    assert [setting.parameters[name] * 12 for name in ("n", "T", "L", "beta")] == [72, 108, 4, 3]
+    assert [setting.values[name] * 12 for name in ("n", "T", "L", "beta")] == [72, 108, 4, 3]
 
 
 def test_a_users_method_is_refuted_and_replays_without_its_code(tmp_path):
@@ -154,10 +153,10 @@ def test_a_theorem_without_any_one_of_its_terms_is_refuted(name):
 def test_what_the_search_refutes_is_never_proved(name):
     refuted = 0
     for mutant in mutants(load_claim(name)):
-        found = search(mutant.claim, pins=Pins(n=2, epochs=3, schedule=None), rounds=2, trials=60)
+        found = search(mutant.claim, pins=Pins({"n": 2, "T": 3}), rounds=1)
         if found.verdict == "refuted" and found.instance.setting.plan.schedule.constant:
-            setting = confirm(*read_instance(json.loads(found.counterexample))).setting
-            fixed = {k: v for k, v in setting.parameters.items() if k in ("L", "Theta", "mu1", "mu2")}
+            setting = found.instance.setting
+            fixed = {k: v for k, v in setting.values.items() if k in ("L", "Theta", "mu1", "mu2")}
             fixed |= {"r": setting.plan.ratio} if mutant.claim.game else {"beta": setting.plan.beta}
             assert prove(mutant.claim, n=2, epochs=3, eta=setting.plan.schedule.eta, set=fixed).verdict != "proved"
             refuted += 1

@@ -1,28 +1,28 @@
 """Helpers for your own pytest and hypothesis tests."""
 
+import itertools
 from contextlib import suppress
 from dataclasses import dataclass
 from typing import Any
 
 import hypothesis
 from hypothesis import strategies as st
+from hypothesis.errors import InvalidArgument
 
 from shufflecheck.catalog import ProblemLike
 from shufflecheck.checks.check import check
 from shufflecheck.checks.result import CheckResult
 from shufflecheck.conformance import assert_implements
 from shufflecheck.library import ClaimLike, load_claim
-from shufflecheck.methods import Order, Plan, Schedule
-from shufflecheck.search import witness
-from shufflecheck.search.drawing import genomes
-from shufflecheck.search.falsify import SearchResult, search, summary
-from shufflecheck.search.fitting import Pins
-from shufflecheck.search.rounds import concluded
+from shufflecheck.search import space
+from shufflecheck.search.confirming import examine
+from shufflecheck.search.demands import Demands, Pins
+from shufflecheck.search.falsify import SearchResult, search
+from shufflecheck.search.strategies import trials
+from shufflecheck.search.summary import replayed
 from shufflecheck.search.trial import SUSPECT, Judge, Trial
 from shufflecheck_problems import strategies
-from shufflecheck_problems.errors import Unsupported
-from shufflecheck_problems.piecewise import Piecewise
-from shufflecheck_problems.piecewise_game import PiecewiseGame
+from shufflecheck_problems.base import Problem
 
 __all__ = ["Case", "assert_bound", "assert_holds", "assert_implements", "assert_survives", "cases", "strategies"]
 
@@ -35,12 +35,12 @@ class Case:
     trial: Trial
 
     @property
-    def problem(self) -> Piecewise:
-        return witness.instance(self.judge.claim, self.trial.genome, True)
+    def problem(self) -> Problem:
+        return space.instance(self.judge.demands, self.trial.family, self.trial.candidate, exact=True)
 
     def __repr__(self) -> str:
-        shape, n, plan = self.trial.genome["shape"], self.trial.setting.n, self.trial.setting.plan
-        return f"<{shape}: n = {n}, T = {plan.epochs}, eta = {plan.schedule.eta:.3g}>"
+        setting = self.trial.fit.setting
+        return f"<{self.trial.family.description}: n = {setting.n}, T = {setting.T}, eta = {setting.values['eta']:.3g}>"
 
     def _repr_pretty_(self, printer: Any, cycle: bool) -> None:
         printer.text(repr(self))
@@ -48,31 +48,27 @@ class Case:
 
 def cases(claim: ClaimLike) -> st.SearchStrategy[Case]:
     """A hypothesis strategy over all that the claim quantifies over."""
-    from shufflecheck.engines.sampling import stepper
+    # Compiling a loop would break hypothesis's deadlines.
+    judge = Judge(Demands(load_claim(claim), Pins()), compiles=False)
+    return trials(judge).map(lambda trial: Case(judge, trial))
 
-    judge = Judge(load_claim(claim), Pins())
-    shapes = witness.shapes_for(judge.claim)
-    # Compiling now keeps it out of hypothesis's deadlines.
-    with suppress(Unsupported):
-        line = (
-            PiecewiseGame([[1]], [0], (0, 0), curvature=1, response=0) if judge.claim.game else Piecewise([[1]], [0], 0)
-        )
-        machine = stepper(line, Plan(judge.claim.method, Order("ig"), Schedule("constant", 1.0), 1))
-        machine.advance(machine.start(range(1)), range(1), range(1))
-    trials: st.SearchStrategy[Any] = genomes(judge.claim, shapes).map(judge).filter(bool)
-    return trials.map(lambda trial: Case(judge, trial))
+
+def _steer(score: float, label: str) -> None:
+    """Hypothesis takes each label once in a test, so further cases of one claim are numbered."""
+    for number in itertools.count(1):
+        with suppress(InvalidArgument):
+            hypothesis.target(score, label=f"{label}, case {number}")
+            return
 
 
 def assert_bound(case: Case) -> None:
     """Steers hypothesis towards the bound, and fails only on a violation that is confirmed exactly."""
     __tracebackhide__ = True
+    claim = case.judge.demands.claim
     if hypothesis.currently_in_test_context():
-        hypothesis.target(case.trial.score, label=f"log(value/bound) of {case.judge.claim.name}")
-    if (
-        case.trial.score > SUSPECT
-        and (found := concluded(Judge(case.judge.claim, Pins()), "", case.trial)).counterexample
-    ):
-        raise AssertionError(str(summary(case.judge.claim, Pins(), [found])))
+        _steer(case.trial.score, f"log(value/bound) of {claim.name}")
+    if case.trial.score > SUSPECT and (text := examine(case.judge, case.trial, attempt=1).counterexample):
+        raise AssertionError(str(replayed(claim, text, 1)))
 
 
 def assert_survives(claim: ClaimLike, *, rounds: int = 25, seed: int = 0) -> SearchResult:

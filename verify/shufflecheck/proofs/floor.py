@@ -11,7 +11,8 @@ from shufflecheck.proofs.interpolate import interpolated, steepest_game
 from shufflecheck.proofs.size import work
 from shufflecheck.proofs.statement import Statement
 from shufflecheck.search.falsify import Pins, search
-from shufflecheck.search.guide import niches
+from shufflecheck.search.rounding import best_instance
+from shufflecheck.search.summary import refuted
 from shufflecheck_problems.piecewise import Piecewise
 
 CLOSED = 0.995
@@ -40,18 +41,23 @@ def _searched(statement: Statement, starts: list[Piecewise], rounds: int, seed: 
     values, claim = statement.values, statement.claim
     constants = {name: values[name] for name in claim.constants if name in values}
     epochs = None if statement.epochs == "all" else statement.epochs
-    pins = Pins(statement.n, epochs, statement.schedule, values["beta"], values["r"], constants)
-    found = search(claim, pins=pins, starts=starts, rounds=rounds, seed=seed)
-    if found.instance is None or math.isnan(ratio := found.instance.comparison.ratio):
+    pinned = {"n": statement.n, "T": epochs, "eta": statement.schedule.eta, "beta": values["beta"], "r": values["r"]}
+    pins = Pins(
+        {k: v for k, v in (pinned | constants).items() if v is not None and k in claim.parameters}, statement.schedule
+    )
+    instances = [best_instance(claim, pins, start) for start in starts]
+    instances += [search(claim, pins=pins, rounds=rounds, seed=seed).instance] if rounds else []
+    instance = max(filter(None, instances), key=lambda one: (one.refutes, one.comparison.ratio), default=None)
+    if instance is None or math.isnan(ratio := instance.comparison.ratio):
         return Floor()
-    figures = found.instance.comparison
+    figures = instance.comparison
     if figures.bound > 0:
         ratio = max(float((arb(figures.value) / figures.bound).lower()), 0.0)
     note = (
-        f"After {found.instance.setting.plan.epochs:,} epochs a certified function has the value "
+        f"After {instance.setting.plan.epochs:,} epochs a certified function has the value "
         f"{float(figures.value):.6g}, against a bound of {float(figures.bound):.6g}."
     )
-    return Floor(ratio, found.counterexample, note)
+    return Floor(ratio, refuted(claim, instance, 0).counterexample if instance.refutes else None, note)
 
 
 def _starts(ceiling: Ceiling) -> Iterator[Piecewise]:
@@ -88,5 +94,5 @@ def find_floor(ceiling: Ceiling, *, seed: int = 0, rounds: int | None = None) ->
     reach = math.inf if ceiling.value is None else float(ceiling.value)
     if rounds == 0 or best.refutes or ((best.ratio or 0) >= CLOSED * reach and reach < 1.0001):
         return best
-    rounds = rounds or len(niches(statement.claim)) * (1 if ceiling.proves else 2)
+    rounds = rounds or 16 * (1 if ceiling.proves else 2)
     return best.higher(_searched(statement, [], rounds, seed))

@@ -1,116 +1,190 @@
-"""One round of the search: fresh genomes in a niche, then numerical optimisation from the best."""
+"""One round of the search: fresh candidates in a region, and then numerical optimisation from the best.
+
+Most coordinates of a counterexample have plain values, such as 0 or 1, and sizes are whole numbers. So the main
+optimiser mutates a few coordinates at a time. SciPy then tunes those that are not plain."""
 
 import math
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
+from contextlib import suppress
 from random import Random
 
 import numpy as np
 
-from shufflecheck.search.genes import Gene, Genome
-from shufflecheck.search.guide import Niche
-from shufflecheck.search.trial import WORST_SCORE, Judge, Trial
-from shufflecheck.search.witness import genes_for
+from shufflecheck.search import space
+from shufflecheck.search.coordinates import Candidate, Coordinate
+from shufflecheck.search.regions import Regime, Region, Run
+from shufflecheck.search.sides import WORST_SCORE
+from shufflecheck.search.trial import Judge, Trial
 
 ENOUGH = math.log(1.5)
 """A score that needs no more improving."""
 _POLISH_FROM = math.log(0.5)
+_SIZES = ("n", "T", "step")
+_TOGETHER = (
+    {"step": -1, "T": 1},
+    {"step": -1, "T": 1, "n": 1},
+    {"step": -1, "n": 1},
+    {"n": 1, "T": -1, "step": 1},
+    {"n": 1, "share": -1},
+    {"T": 1, "start": 1},
+)
+"""Directions along which a run keeps its character, such as more and smaller steps."""
+Coordinates = Mapping[str, Coordinate]
 
 
-def fresh(genes: dict[str, Gene], niche: Niche, random: Random) -> Genome:
-    """Most counterexamples are plain in all but a few genes, so how plain a genome is varies too."""
-    restraint = random.choice((0.0, 0.5, 0.9))
-    genome = {
-        name: gene.plain[0] if gene.minor and random.random() < restraint else gene.fresh(random)
-        for name, gene in genes.items()
-    }
-    if niche.held["shape"] != "quadratic":
-        genome["epochs"] = genes["epochs"].at(random.uniform(0, 7))
-    for name in niche.far:
-        if random.random() < 0.7:
-            genome[name] = genes[name].at(random.uniform(0.4, 1) * genes[name].position(genes[name].high))
-    if niche.few_steps:
-        genome |= {"n": random.choice((1, 1, 2, 2, 3)), "epochs": random.randint(1, 6)}
-    return genome | {name: value for name, value in niche.held.items() if name in genes or name == "shape"}
+def _fresh_sizes(coordinates: Coordinates, region: Region, random: Random) -> Candidate:
+    n, T = coordinates["n"], coordinates["T"]
+    match region.regime.run:
+        case Run.BRIEF:
+            few = n.low + random.choice((0, 0, 1, 1, 2, 4))
+            return {"n": n.at(math.log(few)), "T": T.at(math.log(T.low + random.choice((0, 0, 1, 1, 2, 3, 5))))}
+        case Run.LARGE if region.family.quadratic:
+            sizes = {"n": n, "T": T}
+            far = {name: size.at(random.uniform(0.4, 1) * math.log(size.high)) for name, size in sizes.items()}
+            return {name: value for name, value in far.items() if random.random() < 0.7}
+        case Run.SAMPLED:
+            # Long enough to settle, if the largest step is about 1/L.
+            step = math.exp(random.uniform(-5, 0))
+            settled = T.at(random.uniform(0, 4) - math.log(step))
+            return {"n": n.at(random.uniform(0.7, 8)), "T": settled, "step": step}
+    return {} if region.family.quadratic else {"T": T.at(math.log(T.low) + random.uniform(0, 7))}
 
 
-def _mutated(genome: Genome, genes: dict[str, Gene], random: Random, finest: float) -> Genome:
-    """Genes often have to move together, as a step and a horizon do, so several share one distance."""
-    child, names = dict(genome), list(genes)
+def _raised(coordinate: Coordinate, random: Random) -> float:
+    """Any value but the simplest."""
+    if coordinate.scale == "count":
+        return coordinate.at(random.uniform(0, 1.2) * math.log(coordinate.high))
+    drawn = (coordinate.fresh(random) for _ in range(20))
+    return next((value for value in drawn if value != coordinate.plain[0]), coordinate.plain[0])
+
+
+def fresh(coordinates: Coordinates, region: Region, random: Random) -> Candidate:
+    """Most counterexamples are plain in all but a few coordinates, so how plain a candidate is varies too."""
+    restraint, regime = random.choice((0.0, 0.5, 0.9)), region.regime
+    if regime.run is Run.SAMPLED:
+        restraint = 0.9
+    candidate = {}
+    for name, coordinate in coordinates.items():
+        if name in regime.raised:
+            candidate[name] = _raised(coordinate, random)
+        elif coordinate.minor and random.random() < restraint:
+            candidate[name] = coordinate.plain[0]
+        else:
+            candidate[name] = coordinate.fresh(random)
+    candidate |= _fresh_sizes(coordinates, region, random)
+    if "kinds" in candidate and (regime.raised or region.family.least_n > 1):
+        candidate["n"] = coordinates["n"].at(math.log(max(candidate["n"], candidate["kinds"])))
+    return candidate | {name: value for name, value in regime.held.items() if name in coordinates}
+
+
+def _mutated(candidate: Candidate, coordinates: Coordinates, random: Random, finest: float) -> Candidate:
+    """Coordinates often have to move together, as a step and a horizon do, so several share one distance."""
+    child, names = dict(candidate), list(coordinates)
     distance = math.exp(random.uniform(math.log(finest), math.log(6)))
-    # A gene at a plain value is usually right; one that is not is usually being tuned.
-    weights = [1 if genome[name] in genes[name].plain and name not in ("n", "epochs", "step") else 3 for name in names]
+    if random.random() < 0.15:
+        distance *= random.choice((-1, 1, 1))
+        for name, sign in random.choice(_TOGETHER).items():
+            if child.get(name) and name in coordinates:
+                child[name] = coordinates[name].moved(child[name], sign * distance, random)
+        return child
+    weights = [_weight(name, candidate[name], coordinates[name]) for name in names]
     for name in random.choices(names, weights, k=random.choice((1, 1, 2, 2, 3, 4))):
         if random.random() < 0.2:
-            child[name] = genes[name].fresh(random)
+            child[name] = coordinates[name].fresh(random)
         else:
-            child[name] = genes[name].moved(child[name], distance * random.choice((-2, -1, -1, 1, 1, 2)), random)
+            child[name] = coordinates[name].moved(child[name], distance * random.choice((-2, -1, -1, 1, 1, 2)), random)
     return child
 
 
-def _at_its_peak(judge: Judge, genome: Genome) -> Trial | None:
-    trial = judge(genome)
-    earlier = trial and trial.peak and judge(trial.genome | {"epochs": trial.peak})
-    return earlier if trial and earlier and earlier.score > trial.score else trial
+def _weight(name: str, value: float, coordinate: Coordinate) -> float:
+    """A coordinate at a plain value is usually right. One that is not is usually being tuned."""
+    if name in _SIZES:
+        return 4
+    if coordinate.scale == "choice":
+        return 0.5
+    if value not in coordinate.plain:
+        return 3
+    return 0.7 if coordinate.minor else 1.5
 
 
-def _ascend(judge: Judge, trial: Trial, genes: dict[str, Gene], random: Random, steps: int, finest: float) -> Trial:
+def ascend(judge: Judge, trial: Trial, coordinates: Coordinates, random: Random, until: float, finest: float) -> Trial:
+    """Until that share of the judge's allowance is spent."""
+
     def merit(trial: Trial) -> float:
-        # Without a small price on every odd value, genes that do not matter drift.
-        return trial.promise - 1e-4 * sum(trial.genome[name] not in gene.plain for name, gene in genes.items())
+        # Without a small price on every odd value, coordinates that do not matter drift.
+        odd = sum(trial.candidate[name] not in coordinate.plain for name, coordinate in coordinates.items())
+        return trial.promise - 1e-4 * odd
 
-    for _ in range(steps):
-        if trial.score >= ENOUGH:
-            break
-        genome = _mutated(trial.genome, genes, random, finest)
-        child = None if genome == trial.genome else _at_its_peak(judge, genome)
+    while judge.spent < until and trial.score < ENOUGH:
+        child = judge.at_its_peak(trial.family, _mutated(trial.candidate, coordinates, random, finest), trial.promise)
         if child is not None and merit(child) >= merit(trial):
             trial = child
     return trial
 
 
-def _polish(judge: Judge, trial: Trial, genes: dict[str, Gene], steps: int) -> Trial:
-    """Nelder-Mead on the genes that are being tuned: it follows the ridges that kinks make."""
+class _Finished(Exception):
+    pass
+
+
+def polish(judge: Judge, trial: Trial, coordinates: Coordinates, until: float) -> Trial:
+    """On quadratics the score has derivatives, which L-BFGS takes by differences. Elsewhere Nelder–Mead follows the
+    ridges that kinks make."""
     from scipy.optimize import minimize
 
-    start, best = trial.genome, trial
-    names = [
-        name for name, gene in genes.items() if gene.scale not in ("choice", "count") and start[name] not in gene.plain
-    ]
+    start, best = trial.candidate, trial
+    tuned = {name: c for name, c in coordinates.items() if c.continuous and start[name] not in c.plain}
 
     def loss(positions: Iterable[float]) -> float:
         nonlocal best
-        moved = {name: genes[name].at(x, start[name]) for name, x in zip(names, positions, strict=True)}
-        result = judge(start | moved)
+        if judge.spent >= until or best.score >= ENOUGH:
+            raise _Finished
+        moved = {name: c.at(x, start[name]) for (name, c), x in zip(tuned.items(), positions, strict=True)}
+        result = judge(trial.family, start | moved)
         if result is not None and result.promise > best.promise:
             best = result
-        return -(WORST_SCORE if result is None else result.promise)
+        return -max(WORST_SCORE if result is None else result.promise, trial.promise - 10)
 
-    if names:
-        origin = np.array([genes[name].position(start[name]) for name in names])
-        simplex = np.vstack([origin, origin - 0.1 * np.eye(len(names))])
-        minimize(
-            loss, origin, method="Nelder-Mead", options={"maxfev": steps, "initial_simplex": simplex, "fatol": 1e-6}
-        )
+    def origin() -> list[float]:
+        return [coordinate.position(best.candidate[name]) for name, coordinate in tuned.items()]
+
+    with suppress(_Finished):
+        if tuned and trial.family.quadratic:
+            ends = [(c.position(c.low), c.position(c.high)) for c in tuned.values()]
+            minimize(loss, origin(), method="L-BFGS-B", bounds=ends, options={"eps": 1e-6, "ftol": 1e-7, "maxls": 6})
+        if tuned:
+            simplex = np.vstack([origin(), origin() - 0.1 * np.eye(len(tuned))])
+            minimize(loss, origin(), method="Nelder-Mead", options={"initial_simplex": simplex, "fatol": 1e-6})
     return best
 
 
-def climb(judge: Judge, niche: Niche, random: Random, trials: int, starts: Iterable[Genome] = ()) -> Trial | None:
-    """The best of about `trials` trials."""
-    genes = genes_for(judge.claim, niche.held["shape"])
-    free = {name: gene for name, gene in genes.items() if name not in niche.held}
-    found = [trial for genome in starts if (trial := judge(genome))]
-    for _ in range(trials // 5):
-        if found and found[-1].score >= ENOUGH:
-            break
-        if trial := _at_its_peak(judge, fresh(genes, niche, random)):
+def _free(coordinates: Coordinates, regime: Regime) -> Coordinates:
+    return {name: coordinate for name, coordinate in coordinates.items() if name not in regime.held}
+
+
+def _refine(judge: Judge, trial: Trial, region: Region, random: Random) -> Trial:
+    coordinates = space.coordinates(judge.demands, region.family)
+    trial = ascend(judge, trial, _free(coordinates, region.regime), random, 0.7, 0.05)
+    if _POLISH_FROM < trial.score < ENOUGH and not trial.sampled:
+        trial = polish(judge, trial, coordinates, 0.88)
+    return ascend(judge, trial, coordinates, random, 1.0, 0.01)
+
+
+def climb(judge: Judge, region: Region, random: Random, start: Candidate | None = None) -> Trial | None:
+    """The best trial within the judge's allowance, from fresh candidates or else from `start`."""
+    if start is not None and (trial := judge(region.family, start)):
+        return _refine(judge, trial, region, random)
+    coordinates, found = space.coordinates(judge.demands, region.family), list[Trial]()
+    while judge.spent < (0.22 if found else 0.5):
+        if trial := judge.at_its_peak(region.family, fresh(coordinates, region, random), WORST_SCORE):
             found.append(trial)
+            if trial.score >= ENOUGH:
+                return trial
     if not found:
         return None
     found.sort(key=lambda trial: -trial.promise)
-    if found[0].score < ENOUGH:
-        found = [_ascend(judge, trial, free, random, trials // 10, 0.2) for trial in found[:3]]
-    best = _ascend(judge, max(found, key=lambda trial: trial.promise), free, random, trials * 3 // 10, 0.05)
-    best = _ascend(judge, best, genes, random, trials // 5, 0.01)
-    if _POLISH_FROM < best.score < ENOUGH:
-        best = _polish(judge, best, genes, trials // 3)
-    return best
+    free, rivals = _free(coordinates, region.regime), []
+    for trial in found[:3]:
+        rivals.append(ascend(judge, trial, free, random, judge.spent + 0.08, 0.2))
+        if rivals[-1].score >= ENOUGH:
+            break
+    return _refine(judge, max(rivals, key=lambda trial: trial.promise), region, random)

@@ -1,110 +1,83 @@
-"""An instance as formulas that a person can check by hand."""
+"""An instance as formulas that a person can check by hand, in plain text and in LaTeX."""
 
-from collections.abc import Iterator, Sequence
-from fractions import Fraction
-from typing import Any
+import re
 
-from flint import arb
+from shufflecheck.kernel.counterexample import Instance
+from shufflecheck.replayed import setting_lines, shown
+from shufflecheck_problems.formulas import formulas
 
-from shufflecheck.checks.check import error_plot
-from shufflecheck.checks.evidence import without_sampling
-from shufflecheck.checks.result import shown_parameters
-from shufflecheck.checks.setting import Setting
-from shufflecheck.engines.quantity import checkpoints
-from shufflecheck.first_language import target_of
-from shufflecheck.language.orders import ORDERS
-from shufflecheck.library import Claim
-from shufflecheck.methods import Plan
-from shufflecheck.search.counterexample import Instance
-from shufflecheck_problems.base import Problem
-from shufflecheck_problems.piecewise import Piecewise
-from shufflecheck_problems.piecewise_game import PiecewiseGame
-from shufflecheck_problems.rational import Real, show, size
-from shufflecheck_problems.stored import problem_data
-from shufflecheck_reports.schema import Block, Code
-from shufflecheck_reports.text import number
-
-_MOST_LINES = 24
+_MOST_LINES = 30
+_MOST_CHARACTERS = 600
+_SUBSCRIPTED = r"[A-Za-z]+(?:_\w+|\d+)"
+_TOKEN = re.compile(rf"\d+/\d+|\d+\.?\d*(?:e[-+]?\d+)?|{_SUBSCRIPTED}|[A-Za-z]+|<=|\.\.+|\|_1|\s+|.")
+_SIGNS = {
+    "*": r"\,",
+    "<=": r"\le ",
+    "|_1": r"\|_1",
+    "|": r"\|",
+    ",": r",\allowbreak\ ",
+    ":": r"\colon\ ",
+    "…": r"\ldots",
+}
+_FUNCTIONS = ("psi", "phi")
 
 
-def _sum(*terms: tuple[Real, str]) -> str:
-    parts = [
-        f"{'-' if c < 0 else '+'} {'' if abs(c) == 1 and name else show(size(c)) + '*' * bool(name)}{name}"
-        for c, name in terms
-        if c
+def instance_lines(instance: Instance) -> list[str]:
+    """The components, the start, the order, and the value of every symbol. The file has what is cut short."""
+    *components, start = formulas(instance.problem)
+    if len(components) > _MOST_LINES:
+        components = [*components[: _MOST_LINES - 3], "...", *components[-3:]]
+    lines = [
+        line if len(line) <= _MOST_CHARACTERS else f"{line[:_MOST_CHARACTERS]} ..." for line in (*components, start)
     ]
-    text = " ".join(parts) or "0"
-    return text.removeprefix("+ ") if text[0] != "-" else "-" + text[2:]
+    return [*lines, *setting_lines(instance.setting)]
 
 
-def _components(problem: Piecewise) -> Iterator[str]:
-    w, first = "x" if problem.game else "w", 1
-    for kind, count in enumerate(problem.counts):
-        label = f"i = {first}" if count == 1 else f"i = {first}..{first + count - 1}"
-        first += count
-        if not problem.knots:
-            formula = _sum((problem.slopes[kind][0] / 2, f"{w}^2"), (problem.offsets[kind], w))
-            yield f"{label}: {'h' if problem.game else 'f'}_i({w}) = {formula}"
-        else:
-            yield f"{label}: {'h' if problem.game else 'f'}_i(0) = 0, with the derivative"
-            for piece in problem.pieces.pieces:
-                ends = [show(end) if isinstance(end, Fraction) else "" for end in (piece.low, piece.high)]
-                where = " <= ".join(filter(None, [ends[0], w, ends[1]]))
-                yield f"    {_sum((piece.slopes[kind], w), (piece.intercepts[kind], ''))}   for {where}"
-        if isinstance(problem, PiecewiseGame):
-            miss = f"({_sum((1, 'y'), (-problem.response, 'x'))})^2"
-            terms = ((1, "h_i(x)"), (-problem.scales[kind] * problem.curvature / 2, miss), (-problem.pulls[kind], "y"))
-            yield f"    f_i(x, y) = {_sum(*terms)}"
-    yield "start: " + ", ".join(
-        f"{v} = {show(x)}" for v, x in zip("xy" if problem.game else "w", problem.point, strict=False)
+def outcome(instance: Instance) -> str:
+    comparison, relation = instance.comparison, ">" if instance.refutes else "<="
+    return f"{instance.claim.text.quantity} = {shown(comparison.value)} {relation} {shown(comparison.bound)} = bound"
+
+
+def _token_latex(token: str, symbols: frozenset[str]) -> str:
+    from shufflecheck.typesetting import escaped, name_latex
+
+    if token.isspace():
+        return r"\qquad " if len(token) > 1 else " "
+    if token.startswith(".."):
+        return r",\ldots," if token == ".." else r"\ldots "
+    if token[0].isdigit():
+        fraction = re.sub(r"(\d+)/(\d+)", r"\\tfrac{\1}{\2}", token)
+        return re.sub(r"e\+?(-?)0*(\d+)", r" \\cdot 10^{\1\2}", fraction)
+    if token[0].isascii() and token[0].isalpha():
+        if len(token) == 1 or token in symbols or token in _FUNCTIONS or re.fullmatch(_SUBSCRIPTED, token):
+            return f"{name_latex(token)} "
+        return rf"\text{{ {token} }}"
+    return _SIGNS.get(token) or (token if token in "+-=<>()^/." else rf"\text{{{escaped(token)}}}")
+
+
+def _line_latex(line: str, symbols: frozenset[str]) -> str:
+    if line.startswith(("order:", "steps: as", "steps: the")):
+        from shufflecheck.typesetting import escaped
+
+        return escaped(line.replace(" | ", "; then "))
+    latex = "".join(_token_latex(token, symbols) for token in _TOKEN.findall(line))
+    return "$" + latex.replace(r" } \text{", "") + "$"
+
+
+def instance_latex(instance: Instance) -> str:
+    """The claim as a theorem, and then the counterexample."""
+    from shufflecheck.typesetting import theorem_latex
+
+    symbols, comparison = frozenset(instance.claim.parameters), instance.comparison
+    lines = [_line_latex(line, symbols) for line in instance_lines(instance)]
+    value, bound = (_line_latex(shown(figure), symbols) for figure in (comparison.value, comparison.bound))
+    return "\n".join(
+        [
+            theorem_latex(instance.claim),
+            r"\paragraph{A counterexample.} This instance meets every assumption and requirement.",
+            r"\begin{flushleft}",
+            " \\\\\n".join(lines),
+            r"\end{flushleft}",
+            f"The left side is {value}, and the right side is {bound}.\n",
+        ]
     )
-
-
-def _capped(items: Sequence[str], most: int) -> list[str]:
-    return [*items[:most], *(["..."] if len(items) > most else [])]
-
-
-def _order(plan: Plan) -> str:
-    if not plan.order.cycle:
-        return ORDERS[plan.order.kind]
-    epochs = [
-        ", ".join(_capped([f"{a + 1}" if b - a == 1 else f"{a + 1}..{b}" for a, b in spans.tolist()], 12))
-        for spans in plan.order.cycle[:13]
-    ]
-    return f"{epochs[0]} in every epoch" if len(epochs) == 1 else " | ".join(_capped(epochs, 12)) + ", and again"
-
-
-def instance_lines(claim: Claim, problem: Problem, setting: Setting) -> list[str]:
-    if isinstance(problem, Piecewise):
-        lines = _capped(list(_components(problem)), _MOST_LINES)
-    else:
-        data: dict[str, Any] = problem_data(problem) if problem.rigorous and problem.n * problem.d <= 100 else {}
-        lines = [repr(problem), *(f"{key} = {value}" for key, value in data.items())]
-    shown, steps = shown_parameters(claim, setting), setting.plan.schedule
-    if problem.n > 1:
-        lines.append(f"order: {_order(setting.plan)}")
-    for label, names in (("run", [k for k in shown if k not in claim.constants]), ("constants", claim.constants)):
-        lines += [f"{label}: " + ", ".join(f"{name} = {show(shown[name])}" for name in names)] if names else []
-    if steps.kind == "given":
-        lines.append("steps: " + ", ".join(_capped([show(steps.eta * weight) for weight in steps.weights[:13]], 12)))
-    elif not steps.constant:
-        lines.append(f"steps: the {steps.kind} schedule, from eta")
-    return lines
-
-
-def describe(instance: Instance, *, plot: bool) -> list[Block]:
-    claim, problem, setting, c = instance.claim, instance.problem, instance.setting, instance.comparison
-    value, bound = (
-        number(float(x)) if 1e-300 < abs(arb(x)) < 1e300 or x == 0 else arb(x).str(4, radius=False)
-        for x in (c.value, c.bound)
-    )
-    outcome = f"{claim.text.quantity} = {value} {'>' if instance.refutes else '<='} {bound} = bound"
-    blocks: list[Block] = [Code(text="\n".join([*instance_lines(claim, problem, setting), outcome]))]
-    horizons = checkpoints(setting.plan.epochs)
-    if plot and (estimate := without_sampling(problem, setting.plan, target_of(claim), horizons)):
-        blocks.append(
-            error_plot(
-                claim, "its counterexample" if instance.refutes else "its worst instance", setting, horizons, estimate
-            )
-        )
-    return blocks

@@ -1,165 +1,183 @@
-"""From a genome to an instance and parameters that meet a claim's assumptions and requirements."""
+"""From a candidate to an instance in floats, and parameters that meet the claim's assumptions and requirements.
+
+The instance says how good each constant can be, the candidate says what is preferred, and the resolver does the
+rest."""
 
 import math
 from collections.abc import Mapping
-from contextlib import suppress
-from dataclasses import dataclass, field
-from typing import Any
+from dataclasses import dataclass, replace
 
-import numpy as np
-
-from shufflecheck.admissible import dictated_steps, interval, lead
-from shufflecheck.checks.setting import Setting
-from shufflecheck.language.arithmetic import FLOATS
-from shufflecheck.language.evaluate import Scope
-from shufflecheck.language.formula import Requirement
-from shufflecheck.language.setting import bind
-from shufflecheck.library import Claim
-from shufflecheck.methods import Plan, Schedule
-from shufflecheck.search import witness
-from shufflecheck.search.genes import Genome
-from shufflecheck_problems.assumptions import LOWER_BOUNDS, noise_name
-from shufflecheck_problems.piecewise import Piecewise
+from shufflecheck.checks.own_parameters import holds_in_floats, parameter_limits
+from shufflecheck.language.expr import EVERY_COMPONENT, EVERY_POINT
+from shufflecheck.language.parameters import Direction, Role
+from shufflecheck.language.setting import Inapplicable, Setting
+from shufflecheck.resolver import Policy, Preference, resolve
+from shufflecheck.search import space
+from shufflecheck.search.coordinates import Candidate, safely
+from shufflecheck.search.demands import Demands
+from shufflecheck.search.families.base import Family
+from shufflecheck_problems.assumptions import noise_name
+from shufflecheck_problems.base import Problem
 from shufflecheck_problems.rational import Real
 
-_MAX_VARYING_EPOCHS = 1000
-_UNIT_STEP = Schedule("constant", 1.0)
+_MOST_VARYING_STEPS = 1000
+_RESIZINGS = 4
 
 
 @dataclass(frozen=True)
-class Pins:
-    """What the search may not vary. A `schedule` brings its step; `eta` pins the step alone."""
-
-    n: int | None = None
-    epochs: int | None = None
-    schedule: Schedule | None = None
-    beta: Real | None = None
-    ratio: Real | None = None
-    constants: Mapping[str, Real] = field(default_factory=dict)
-    eta: Real | None = None
-
-    @property
-    def step(self) -> Real | None:
-        return self.eta if self.schedule is None else self.schedule.eta
+class Fit:
+    candidate: Candidate
+    """With the sizes and the units that the requirements left to it."""
+    problem: Problem
+    setting: Setting
 
 
-class Infeasible(Exception):
-    """This genome gives no instance that meets the claim's assumptions and requirements."""
+def valid_side(demands: Demands, name: str, best: Real) -> tuple[Real, Real]:
+    """The interval in which a constant is valid."""
+    if demands.claim.parameters[name].direction is Direction.LOWER:
+        return 0, best
+    return best, math.inf
 
 
-class Fitter:
-    def __init__(self, claim: Claim, pins: Pins) -> None:
-        self.claim, self.pins = claim, pins
-        self._led: dict[str | None, list[Requirement]] = {name: [] for name in ("n", "beta", "T", "r", "eta", None)}
-        for requirement in claim.require:
-            early = "n" if requirement.names == {"n"} else "beta" if requirement.names <= {"n", "beta"} else None
-            self._led[lead(requirement) or early].append(requirement)
+def given_values(demands: Demands, problem: Problem) -> dict[str, Real]:
+    given = dict(demands.pins.values)
+    dimension = demands.claim.parameters.get("d")
+    if dimension is not None and dimension.role is Role.SIZE and given.setdefault("d", problem.d) != problem.d:
+        raise Inapplicable("the instance has another dimension")
+    return given
 
-    def _range(
-        self, name: str, requirements: list[Requirement], values: Scope[Any], low: float, high: float
-    ) -> tuple[float, float]:
-        ends = interval(requirements, lambda r, x: r.excess(values | {name: np.float64(x)}), low, high)
-        if ends is None:
-            raise Infeasible
-        return ends
 
-    def _whole(self, name: str, wanted: int, values: Scope[Any], least: int = 1) -> int:
-        low, high = self._range(name, self._led[name], values, least, 1e12 if name == "T" else 1e7)
-        return min(max(wanted, math.ceil(low - 1e-10 * low)), math.floor(high + 1e-10 * high))
+def _with_variance(demands: Demands, candidate: Candidate, problem: Problem) -> dict[str, float]:
+    """Θ, and the least σ that goes with it."""
+    least = float(problem.least_theta())
+    if least == math.inf:
+        raise Inapplicable("the variance is not bounded")
+    most = demands.caps.get("Theta", math.inf)
+    theta = min(least + candidate.get("Theta", math.inf) * (least or 1), most)
+    noise_sq = problem.noise_sq(theta)
+    if noise_sq == math.inf:
+        theta = min(2 * least, most)
+        noise_sq = problem.noise_sq(theta)
+    if noise_sq == math.inf:
+        raise Inapplicable("the variance is not bounded")
+    return {"Theta": theta, noise_name(demands.game): math.sqrt(noise_sq)}
 
-    def _constants(self, genome: Genome, problem: Piecewise) -> tuple[dict[str, Real], dict[str, Real]]:
-        """Valid ones, loosened as the genome says; and the best."""
-        claim, pinned, best = self.claim, self.pins.constants, problem.best_constants()
-        if "Theta" in claim.constants:
-            least = float(problem.least_theta())
-            theta = float(pinned.get("Theta", least + genome["Theta"] * (least or 1)))
-            if least < math.inf and "Theta" not in pinned and least and problem.noise_sq(theta) == math.inf:
-                theta = 2 * least
-            best["Theta"] = theta
-            best[noise_name(claim.game)] = math.sqrt(problem.noise_sq(theta)) if least < math.inf else least
-            if best[noise_name(claim.game)] == math.inf:
-                raise Infeasible
-        if not best.keys() >= set(claim.constants):
-            raise Infeasible
-        constants: dict[str, Real] = {}
-        for name in claim.constants:
-            loose, edge = genome.get(f"loose {name}", 1.0), float(best[name])
-            if edge == math.inf:
-                value = float(best["L"] or 1) * loose
+
+def _best_constants(demands: Demands, candidate: Candidate, problem: Problem) -> dict[str, float]:
+    claim = demands.claim
+    best = {name: float(value) for name, value in problem.best_constants(claim.assume).items()}
+    if "Theta" in claim.constants:
+        best |= _with_variance(demands, candidate, problem)
+    for name in claim.constants:
+        if name not in best or math.isnan(best[name]):
+            raise Inapplicable(f"the instance has no {name}")
+    return best
+
+
+def _rescaled(demands: Demands, candidate: Candidate, best: Mapping[str, float]) -> Candidate | None:
+    """Smaller units, if a constant is above the most that the claim allows."""
+    over = {name: cap for name, cap in demands.caps.items() if cap > 1e-100 and best[name] > cap * (1 + 1e-12)}
+    for name, cap in over.items():
+        if name in ("L", "L_F"):
+            return candidate | {"scale": safely(candidate["scale"] * cap / best[name], below=True)}
+    for name, cap in over.items():
+        if wanted := demands.length_for(name, cap):
+            length = candidate["length"] * wanted / demands.length_for(name, best[name])
+            return candidate | {"length": safely(length, below=True)}
+    return None
+
+
+def _preferences(demands: Demands, candidate: Candidate, best: Mapping[str, float]) -> dict[str, Preference]:
+    claim, curvature = demands.claim, best.get("L") or candidate["scale"]
+    preferred: dict[str, Preference] = {}
+    for name, parameter in claim.parameters.items():
+        if parameter.role is Role.CONSTANT:
+            loose = candidate.get(f"loose {name}", 1.0)
+            if best[name] == math.inf or (best[name] == 0 and 0 not in parameter.domain):
+                preferred[name] = curvature * loose  # any value is valid
+            elif parameter.direction is Direction.LOWER:
+                preferred[name] = best[name] / loose
             else:
-                value = edge / loose if name in LOWER_BOUNDS else (edge or float(name == "L")) * loose
-            constants[name] = value = float(pinned.get(name, value))
-            if value > edge * (1 + 1e-12) if name in LOWER_BOUNDS else value < edge * (1 - 1e-12):
-                raise Infeasible
-        return constants, best
+                preferred[name] = best[name] * loose
+        elif parameter.role is Role.OWN:
+            preferred[name] = candidate.get(f"own {name}", 1.0)
+        elif name in candidate:
+            preferred[name] = candidate[name]
 
-    def _reconciled(
-        self, beta: float, constants: dict[str, Real], best: dict[str, Real], known: Scope[Any]
-    ) -> tuple[float, dict[str, Real]]:
-        """Moves β, or loosens a constant, as far as each requirement among them needs."""
-        chosen: dict[str, Real] = {"beta": beta, **constants}
-        free = ["beta"] * (self.claim.has_momentum and self.pins.beta is None)
-        free += [name for name in sorted(constants) if name not in self.pins.constants]
-        for requirement in self._led[None]:
-            values = known | {name: np.float64(value) for name, value in chosen.items()}
-            for name in () if requirement.nearly_holds(values) else (n for n in free if n in requirement.names):
-                edge = float(best.get(name, 1 - 1e-9))
-                valid = (1e-30, min(edge, 1e30)) if name in (*LOWER_BOUNDS, "beta") else (edge or 1e-30, 1e30)
-                with suppress(Infeasible):
-                    low, high = self._range(name, [requirement], values, *valid)
-                    chosen[name] = min(max(chosen[name], low), high)
-                    break
-        return float(chosen.pop("beta")), chosen
+    def step(low: float, high: float, _: Real) -> float:
+        # With no limit, the largest step is one that diverges.
+        largest = high if high < math.inf else max(low, max(100, 4 * candidate["n"]) / curvature)
+        return max(largest * candidate["step"], low)
 
-    def fit(self, genome: Genome) -> tuple[Piecewise, Setting]:
-        """Chooses each parameter within what the earlier ones leave to it. Updates `genome`."""
-        claim, pins = self.claim, self.pins
-        values = bind({"T": 1, "r": 1, "beta": 0}, _UNIT_STEP, FLOATS)
-        genome["n"] = pins.n or self._whole("n", genome["n"], values)
-        values |= {"n": np.float64(genome["n"])}
-        if "beta" in genome:
-            low, high = self._range("beta", self._led["beta"], values, 1e-20, 1 - 1e-9)
-            inside = min(max(genome["beta"], low), high)
-            genome["beta"] = inside if inside > 1e-15 else 0.0
-        beta = float(genome.get("beta", 0) if pins.beta is None else pins.beta)
-        values |= {"beta": np.float64(beta)}
-        problem = witness.instance(claim, genome, False)
-        if "L" in pins.constants and (smoothness := problem.best_constants()["L"]):
-            genome["scale"] *= float(pins.constants["L"]) / smoothness / genome.get("loose L", 1) * (1 - 1e-9)
-            problem = witness.instance(claim, genome, False)
-        constants, best = self._constants(genome, problem)
-        beta, constants = self._reconciled(beta, constants, best, values)
-        values |= {name: np.float64(value) for name, value in (constants | {"beta": beta}).items()}
+    def ratio(low: float, high: float, _: Real) -> float:
+        return min((low or min(1e-2, high)) * candidate["r"], high)
 
-        kind = pins.schedule.kind if pins.schedule else genome.get("schedule", claim.schedule)
-        wanted = genome["epochs"] if kind == "constant" else min(genome["epochs"], _MAX_VARYING_EPOCHS)
-        genome["epochs"] = epochs = pins.epochs or self._whole("T", wanted, values, 2 if kind == "cosine" else 1)
-        if kind != "constant" and not (1 if kind == "cosine" else 0) < epochs <= 10**5:
-            raise Infeasible
-        values |= {"T": np.float64(epochs)}
-        ratio = float(pins.ratio or 1)
-        if claim.game and pins.ratio is None:
-            low, high = self._range("r", self._led["r"], values, 1e-30, 1e30)
-            ratio = min(max(low, min(1e-2, high)) * genome["ratio"] if low < 1e-29 else low * genome["ratio"], high)
-        parameters = {"n": genome["n"], "T": epochs, "beta": beta, "r": ratio, **constants}
-        steps = pins.schedule or witness.schedule(claim, genome, False)
-        eta = pins.step
-        if eta is None and (dictated := dictated_steps(claim, parameters, exact=False)):
-            steps, eta = dictated, dictated.eta
-        if eta is None:
-            values = bind(parameters, steps, FLOATS)
-            profile = steps.function(epochs, FLOATS)
+    preferred["eta"] = step
+    if "r" in candidate:
+        preferred["r"] = ratio
+    return preferred
 
-            def excess(requirement: Requirement, x: float) -> float:
-                return requirement.excess(
-                    (values | {"eta": np.float64(x)}).with_oracles({"eta": lambda t: x * profile(t)})
-                )
 
-            if (ends := interval(self._led["eta"], excess, 1e-30, 1e30)) is None:
-                raise Infeasible
-            boldest = ends[1] if ends[1] < 1e29 else max(ends[0], 100 / float(problem.best_constants()["L"] or 1))
-            eta = max(boldest * genome["step"], ends[0])
-        plan = Plan(
-            claim.method, witness.order(claim, genome, problem), steps.with_eta(float(eta)), epochs, beta, ratio
-        )
-        return problem, Setting(genome["n"], plan, constants)
+def rooms(demands: Demands, candidate: Candidate) -> dict[str, float]:
+    return {name: candidate.get(f"room {name}", 0.0) for name in demands.assumed_parameters}
+
+
+def with_own_limits(demands: Demands, candidate: Candidate, problem: Problem, policy: Policy) -> Policy:
+    """The policy, with the values that the written-out assumptions leave to the claim's own parameters."""
+    claim = demands.claim
+    named = set[str]().union(*(inequality.names for inequality in claim.written_out if not inequality.on_the_run))
+    named -= {*demands.assumed_parameters, "n", "d", EVERY_COMPONENT, *EVERY_POINT.values()}
+    values = {name: value for name, value in policy.given.items() if name in demands.assumed_parameters}
+    schedule = None
+    if named:
+        first = resolve(claim, policy).setting
+        values |= {name: value for name, value in first.values.items() if name not in demands.assumed_parameters}
+        schedule = first.schedule
+    limits = parameter_limits(claim, problem, values, schedule, room=rooms(demands, candidate))
+    if limits is None:
+        raise Inapplicable("a written-out assumption fails")
+    best = {name: low if high == math.inf else high for name, (low, high) in limits.items()}
+    return replace(policy, preferred={**policy.preferred, **best}, limits={**policy.limits, **limits})
+
+
+def _setting(demands: Demands, candidate: Candidate, problem: Problem, best: Mapping[str, float]) -> Setting:
+    claim = demands.claim
+    policy = Policy(
+        given=given_values(demands, problem),
+        preferred=_preferences(demands, candidate, best),
+        limits={name: valid_side(demands, name, best[name]) for name in claim.constants},
+        steps=space.steps(demands, candidate, exact=False),
+        order=space.order(demands, candidate, problem),
+        exact=False,
+    )
+    if demands.assumed_parameters:
+        policy = with_own_limits(demands, candidate, problem, policy)
+    setting = resolve(claim, policy).setting
+    if claim.written_out and not holds_in_floats(claim, problem, setting.values, setting.schedule):
+        raise Inapplicable("a written-out assumption fails")
+    return setting
+
+
+def fit(demands: Demands, family: Family, candidate: Candidate) -> Fit:
+    """Raises `Inapplicable` if the claim does not cover the candidate's instance."""
+    kind = space.kind_of_steps(demands, candidate)
+    if kind != "constant":
+        least, most = demands.sizes["T"]
+        T = min(candidate["T"], max(least, _MOST_VARYING_STEPS))
+        candidate = candidate | {"T": min(max(T, 1 + (kind == "cosine")), most)}
+    if candidate.get("b", 1) > candidate["n"]:
+        candidate = candidate | {"b": candidate["n"]}
+    for _ in range(_RESIZINGS):
+        problem = space.instance(demands, family, candidate, exact=False)
+        best = _best_constants(demands, candidate, problem)
+        if smaller := _rescaled(demands, candidate, best):
+            candidate = smaller
+            continue
+        setting = _setting(demands, candidate, problem, best)
+        # The instance was built for the candidate's n, and the steps and the order for its T.
+        sizes = {"n": setting.n, "T": setting.T}
+        if sizes == {name: candidate[name] for name in sizes}:
+            setting.plan.validate(problem.n, problem.game)
+            return Fit(candidate, problem, setting)
+        candidate = candidate | sizes
+    raise Inapplicable("the sizes do not settle")

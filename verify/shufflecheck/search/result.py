@@ -2,15 +2,14 @@
 
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
 
-from shufflecheck.checks.result import shown_parameters
 from shufflecheck.checks.verdict import Verdict, finite
 from shufflecheck.display import Displayed
-from shufflecheck.library import Claim
-from shufflecheck.search.counterexample import Instance
-from shufflecheck.search.describe import describe, instance_lines
-from shufflecheck_reports.schema import Block, Text
+from shufflecheck.kernel.counterexample import Instance
+from shufflecheck.kernel.counterexample_file import counterexample_text, figures
+from shufflecheck.language.claim import Claim
+from shufflecheck.search.describe import instance_lines, outcome
+from shufflecheck_reports.schema import Block, Code, Text
 from shufflecheck_reports.text import blocks_as_text, number
 
 
@@ -30,15 +29,15 @@ class SearchResult(Displayed):
     @property
     def counterexample(self) -> str | None:
         """The text of its file."""
-        return self.instance.text() if self.instance is not None and self.instance.refutes else None
+        if self.instance is None or self.verdict != "refuted":
+            return None
+        return counterexample_text(self.instance)
 
-    def as_json(self) -> dict[str, Any]:
-        found = self.instance
-        details = found and {
-            **found.figures,
-            "parameters": {k: float(v) for k, v in shown_parameters(self.claim, found.setting).items()},
-            "formulas": instance_lines(self.claim, found.problem, found.setting),
-        }
+    def as_json(self) -> dict[str, object]:
+        details = None
+        if self.instance is not None:
+            parameters = {name: float(value) for name, value in self.instance.setting.values.items()}
+            details = {**figures(self.instance), "parameters": parameters, "formulas": instance_lines(self.instance)}
         return {
             "claim": self.claim.name,
             "verdict": self.verdict,
@@ -52,10 +51,14 @@ class SearchResult(Displayed):
     def blocks(self, *, plot: bool = True) -> list[Block]:
         blocks: list[Block] = [Text(text=f"{self.verdict}: {self.claim.title}")]
         if self.ratio is not None and self.verdict != "refuted":
-            blocks.append(
-                Text(text=f"The worst value/bound was {number(self.ratio)}{', on:' if self.instance else '.'}")
-            )
-        blocks += describe(self.instance, plot=plot) if self.instance else []
+            ending = ", on:" if self.instance else "."
+            blocks.append(Text(text=f"The worst value/bound was {number(self.ratio)}{ending}"))
+        if self.instance is not None:
+            blocks.append(Code(text="\n".join([*instance_lines(self.instance), outcome(self.instance)])))
+        if self.instance is not None and plot:
+            from shufflecheck.search.drawing import picture
+
+            blocks += filter(None, [picture(self.instance.problem, self.instance.setting)])
         saved = f"Saved to {self.path}; `shufflecheck replay` re-checks it." if self.path else ""
         return blocks + [Text(text=text) for text in (self.searched, saved) if text]
 

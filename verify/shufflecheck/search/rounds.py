@@ -1,120 +1,117 @@
-"""Rounds: each depends only on the claim, the seed and its number, so they can run anywhere."""
+"""Rounds. Each depends only on the claim, the seed and its task, so it can run anywhere."""
 
 import itertools
 import math
 import time
 from collections import deque
-from collections.abc import Generator, Iterable
-from concurrent.futures import Future
-from contextlib import suppress
-from dataclasses import dataclass
+from collections.abc import Callable, Generator
+from concurrent.futures import Executor, Future
+from contextlib import ExitStack, suppress
+from dataclasses import dataclass, replace
+from functools import partial
 from random import Random
 
-from shufflecheck.checks.setting import Inapplicable
 from shufflecheck.execution import Runner
 from shufflecheck.execution.workers import executor
-from shufflecheck.library import Claim
+from shufflecheck.language.claim import Claim
+from shufflecheck.language.deadline import OutOfTime, check_time, seconds_left, time_limit
+from shufflecheck.search.allocation import Allocation, Task, lag
 from shufflecheck.search.climb import climb
-from shufflecheck.search.counterexample import Instance, confirm
-from shufflecheck.search.fitting import Pins
-from shufflecheck.search.genes import Genome
-from shufflecheck.search.guide import niches
-from shufflecheck.search.shrink import made_exact, shrink
-from shufflecheck.search.trial import SUSPECT, WORST_SCORE, Judge, Trial
-from shufflecheck_problems.errors import InputError
+from shufflecheck.search.confirming import Finding, examine
+from shufflecheck.search.coordinates import Candidate
+from shufflecheck.search.demands import Demands, Pins
+from shufflecheck.search.regions import Run, regions
+from shufflecheck.search.sides import WORST_SCORE
+from shufflecheck.search.trial import SUSPECT, Judge, Tally
 
-_QUICK_TRIALS, _TRIALS = 150, 600
-_SECONDS_A_TRIAL = 0.003
-_SHRINKING_SECONDS = 3.0
 _ALONE_SECONDS = 1.5
 """Most false claims fall before other processes would have started."""
 
 
 @dataclass(frozen=True)
 class Round:
-    niche: str
-    tried: int
-    feasible: int
-    too_large: int
+    task: Task
+    tally: Tally
+    finished: bool
+    """False if the time ran out."""
     score: float = WORST_SCORE
-    genome: Genome | None = None
-    counterexample: str | None = None
-    effort: int = 1
-    unconfirmed: bool = False
-    """Float64 showed a violation that could be neither confirmed nor dismissed."""
+    promise: float = WORST_SCORE
+    candidate: Candidate | None = None
+    cramped: bool = False
+    """Whether its best trial cost nearly as much as one may."""
+    sampled: bool = False
+    finding: Finding | None = None
+    """What became of a violation in floats."""
+
+    @property
+    def counterexample(self) -> str | None:
+        return self.finding and self.finding.counterexample
 
 
-def confirmed(judge: Judge, trial: Trial, seconds: float) -> Instance | None:
-    with suppress(Inapplicable, InputError):
-        if exact := made_exact(judge, trial):
-            return confirm(judge.claim, *exact, seconds=seconds)
-    return None
+def judge_for(demands: Demands, task: Task, seed: int) -> Judge:
+    samples = task.region.regime.run is Run.SAMPLED
+    return Judge(demands, trials=task.trials, effort=task.effort, seed=seed + task.index if samples else None)
 
 
-def concluded(judge: Judge, niche: str, best: Trial | None) -> Round:
-    """A float violation either becomes a counterexample, or its score is replaced by the true one."""
+def one_round(demands: Demands, task: Task, seed: int) -> Round:
+    """If the time runs out, it is the round so far."""
+    judge, finding = judge_for(demands, task, seed), None
+    try:
+        best, finished = climb(judge, task.region, Random(f"{seed} {task.index}"), task.start), True
+    except OutOfTime:
+        best, finished = judge.best, False
     if best is None:
-        return Round(niche, judge.tried, judge.feasible, judge.too_large)
-    score, text, unconfirmed = best.score, None, False
-    if score > SUSPECT:
-        judge.allowance = _SHRINKING_SECONDS
-        instance = confirmed(judge, best, 0.05)
-        if instance is None or instance.refutes:
-            small = confirmed(judge, shrink(judge, best), 40)
-            unconfirmed = small is None and instance is None
-            instance = small if small is not None and small.refutes else instance
-        if instance is not None and instance.refutes and not instance.comparison.ratio < 1 + SUSPECT / 10:
-            text = instance.text()
-        else:
-            score = (
-                min(math.log(instance.comparison.ratio), 0)
-                if instance and instance.comparison.ratio > 0
-                else WORST_SCORE
-            )
-    return Round(
-        niche, judge.tried, judge.feasible, judge.too_large, score, best.genome, text, judge.effort, unconfirmed
-    )
+        return Round(task, judge.tally, finished)
+    cramped = best.estimate.seconds > judge.budget / 3
+    result = Round(task, judge.tally, finished, best.score, best.promise, best.candidate, cramped, best.sampled)
+    if best.score > SUSPECT:
+        with suppress(OutOfTime):
+            finding = examine(judge, best, attempt=task.index + 1)
+    if finding is None:
+        return result
+    return replace(result, score=finding.score, promise=finding.promise, finding=finding)
 
 
-def one_round(
-    claim: Claim, pins: Pins, seed: int, index: int, starts: Iterable[Genome] = (), trials: int | None = None
-) -> Round:
-    everywhere = niches(claim)
-    lap, place = divmod(index, len(everywhere))
-    # A quick first lap finds what is easy, wherever it is.
-    niche, trials = everywhere[place], trials or (_QUICK_TRIALS if lap == 0 else _TRIALS)
-    # After it, every other round spends its allowance on fewer and larger instances.
-    judge = Judge(claim, pins, effort=8 if (lap + place) % 2 and lap else 1, allowance=trials * _SECONDS_A_TRIAL)
-    return concluded(judge, niche.name, climb(judge, niche, Random(f"{seed} {index}"), trials, starts))
+def _elsewhere(claim: Claim, pins: Pins, task: Task, seed: int, ends: float) -> Round:
+    """`ends` is by the wall clock, which a process shares with the others."""
+    with time_limit(ends - time.time()):
+        return one_round(Demands(claim, pins), task, seed)
 
 
-def rounds_until(
-    claim: Claim, pins: Pins, seed: int, starts: list[Genome], runner: Runner, *, count: int | None, deadline: float
-) -> Generator[Round, None, None]:
-    """In order of their numbers, however many processes make them."""
-    began, numbers = time.monotonic(), iter(itertools.count() if count is None else range(count))
-    for index in numbers:
-        yield one_round(claim, pins, seed, index, starts if index == 0 else ())
-        if time.monotonic() > deadline:
-            return
-        alone = runner.scheduler is None and time.monotonic() - began < _ALONE_SECONDS
-        if not (runner.in_process or alone or deadline - time.monotonic() < 2 * _ALONE_SECONDS):
-            break
-    else:
-        return
-    with executor(runner.jobs, runner.scheduler) as (pool, size):
-        running: deque[Future[Round]] = deque()
-        while True:
-            for index in itertools.islice(numbers, 2 * size - len(running)):
-                running.append(pool.submit(one_round, claim, pins, seed, index))
-            if not running:
-                return
-            try:
-                yield running.popleft().result(None if deadline == math.inf else max(deadline - time.monotonic(), 0))
-            except TimeoutError:
-                # Leaving the block by an exception stops the workers at once.
-                raise OutOfTime from None
+def rounds_of(demands: Demands, seed: int, runner: Runner, count: int | None) -> Generator[Round, None, None]:
+    """In order, until there are `count` or `OutOfTime` is raised."""
+    allocation, began = Allocation(regions(demands)), time.monotonic()
+    waiting: deque[Callable[[], Round]] = deque()
+    with ExitStack() as stack:
+        pool: Executor | None = None
+
+        def finish() -> Round:
+            check_time()
+            done = waiting.popleft()()
+            allocation.record(done.task, done.promise, done.candidate, cramped=done.cramped)
+            return done
+
+        for index in itertools.count() if count is None else range(count):
+            while len(waiting) > lag(index):
+                yield finish()
+            alone = runner.scheduler is None and time.monotonic() - began < _ALONE_SECONDS
+            if pool is None and not (runner.in_process or alone or seconds_left() < 2 * _ALONE_SECONDS):
+                pool, _ = stack.enter_context(executor(runner.jobs, runner.scheduler))
+            task = allocation.task(index)
+            if pool is None:
+                waiting.append(partial(one_round, demands, task, seed))
+            else:
+                ends = time.time() + seconds_left()
+                waiting.append(
+                    partial(_awaited, pool.submit(_elsewhere, demands.claim, demands.pins, task, seed, ends))
+                )
+        while waiting:
+            yield finish()
 
 
-class OutOfTime(Exception):
-    pass
+def _awaited(future: Future[Round]) -> Round:
+    try:
+        return future.result(None if seconds_left() == math.inf else max(seconds_left(), 0))
+    except TimeoutError:
+        # Leaving the pool by an exception stops the workers at once.
+        raise OutOfTime from None

@@ -1,4 +1,4 @@
-"""One trial of the search: a genome's value against the bound, in float64."""
+"""One trial of the search: a candidate's value against the bound, in float64."""
 
 import math
 from contextlib import suppress
@@ -6,177 +6,277 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from shufflecheck.checks.setting import Setting
-from shufflecheck.engines.enumeration import is_random, path_count, paths
-from shufflecheck.engines.exact import Exact
-from shufflecheck.first_language import require_first_language, target_of
-from shufflecheck.language.arithmetic import FLOATS
-from shufflecheck.library import Claim
-from shufflecheck.methods import Plan
-from shufflecheck.methods.formulas import formulas
-from shufflecheck.search import witness
-from shufflecheck.search.fitting import Fitter, Infeasible, Pins
-from shufflecheck.search.genes import Genome
-from shufflecheck_problems.errors import TooLarge, Unsupported
-from shufflecheck_problems.piecewise import Piecewise
+from shufflecheck.language.arithmetic import Undefined
+from shufflecheck.language.deadline import check_time
+from shufflecheck.language.expr import Series, nodes
+from shufflecheck.language.setting import Inapplicable, Setting
+from shufflecheck.search import estimates, space
+from shufflecheck.search.adversary import against_the_run
+from shufflecheck.search.coordinates import Candidate
+from shufflecheck.search.costs import SECONDS_TO_FIT, Size
+from shufflecheck.search.demands import Demands
+from shufflecheck.search.estimates import Estimate
+from shufflecheck.search.families.base import Family
+from shufflecheck.search.fitting import Fit, fit
+from shufflecheck.search.sides import WORST_SCORE, balanced, score_of, without_progress
+from shufflecheck_problems.base import Problem
+from shufflecheck_problems.errors import InputError, TooLarge, Unsupported
 
-WORST_SCORE, BEST_SCORE = -700.0, 700.0
 SUSPECT = 1e-5
-"""A score above this is worth confirming; a smaller margin would not be plainly more than rounding."""
-_MOMENT_SECONDS = 0.012
-_LAST_EFFORT = 30
-_MAX_STEPS = 40_000
-_MAX_PATHS = 64
+"""A score above this is worth confirming. A smaller margin would not be plainly more than rounding."""
+_SECONDS_A_TRIAL = 0.008
+"""The most, at an effort of 1."""
+_LAST_EFFORT = 40
+"""For an instance that the requirements allow to be no smaller."""
+_HORIZONS = 12
+_NOT_ADMISSIBLE = (Inapplicable, InputError, ArithmeticError, np.linalg.LinAlgError)
 
 
 @dataclass(frozen=True)
 class Trial:
-    genome: Genome
-    """As it was run: n, T and β are brought within the requirements and the engines' budget."""
-    setting: Setting
+    family: Family
+    fit: Fit
+    estimate: Estimate
     score: float
-    """log(value / bound)."""
+    """log(value/bound)."""
     headway: float = 1.0
-    """How far the last iterate's measure moved from the start's, as a logarithm, up to 1."""
-    peak: int | None = None
-    """An earlier epoch at which the last iterate was worse, if the run was stepped through."""
+    """How far the quantity moved from what it would be if the method stood still, as a logarithm, up to 1."""
+
+    @property
+    def candidate(self) -> Candidate:
+        return self.fit.candidate
+
+    @property
+    def sampled(self) -> bool:
+        return self.estimate.error is not None
 
     @property
     def promise(self) -> float:
-        """A bound on the last iterate is nearly attained by not moving at all. That must not attract
-        the search, so a shortfall counts by its size against the headway that was made."""
-        return self.score if self.score > SUSPECT else max((self.score - SUSPECT) / self.headway, min(self.score, -0.5))
+        """Many bounds are nearly attained by not moving at all. That must not attract the search, so a shortfall
+        counts by its size against the headway that was made."""
+        if self.score > SUSPECT:
+            return self.score
+        return max((self.score - SUSPECT) / self.headway, min(self.score, -0.5))
+
+
+@dataclass
+class Tally:
+    tried: int = 0
+    admissible: int = 0
+    too_large: int = 0
+    """Instances that the claim covers, but that no engine can afford."""
+    obstacle: str = ""
+    """Why an instance that the claim covers could not be evaluated."""
 
 
 class Judge:
-    """`effort` multiplies what one trial may cost. Trials stop once `allowance` is spent; it is in seconds,
-    but estimated from sizes, so that it runs out at the same trial on every machine."""
+    """It allows so many `trials`, or fewer if they are costly. `effort` multiplies what one may cost. With a `seed`,
+    the expectation over too many paths is estimated from a sample, which is the same in every trial."""
 
-    def __init__(self, claim: Claim, pins: Pins, *, effort: int = 1, allowance: float = math.inf) -> None:
-        require_first_language(claim, "falsify")
-        self.effort, self.allowance = effort, allowance
-        self.claim, self.pins, self.tried, self.feasible = claim, pins, 0, 0
-        self.too_large = 0
-        """Instances that fit the claim but no engine."""
-        self._fitter = Fitter(claim, pins)
-        self._peak: int | None = None
-        method = formulas(claim.method)
-        self._affine = method.time_invariant_linear and claim.order.name != "flip-flop"
+    def __init__(
+        self,
+        demands: Demands,
+        *,
+        trials: float = math.inf,
+        effort: int = 1,
+        seed: int | None = None,
+        compiles: bool = True,
+    ) -> None:
+        self.demands, self.effort, self.seed = demands, effort, seed
+        self.budget = _SECONDS_A_TRIAL * effort * (1 if seed is None else 2)
+        self.tally = Tally()
+        self.best: Trial | None = None
+        self._trials, self._seconds = trials, 0.0
+        self._allowance = trials * (SECONDS_TO_FIT + self.budget / (3 * math.sqrt(effort)))
+        self._claim = balanced(demands.claim)
+        self._without_progress = without_progress(self._claim)
+        # Only an interpreted run is tested against an assumption that speaks of it.
+        self._moments = not any(inequality.on_the_run for inequality in self._claim.written_out)
+        self._compiles = compiles and self._moments
 
-    def _value(self, problem: Piecewise, plan: Plan, effort: int = 1) -> float | None:
-        """None if no engine can give it within `effort` times the budget of one trial."""
-        self._peak = None
-        if self._affine:
+    @property
+    def spent(self) -> float:
+        """The share of its allowance."""
+        return max(self.tally.tried / self._trials, self._seconds / self._allowance)
+
+    def estimate(self, problem: Problem, setting: Setting, budget: float) -> Estimate | None:
+        """By the cheapest exact expectation, or else from a sample if that is allowed. None if it is too costly."""
+        if self._claim is not setting.claim:
+            setting = replace(setting, claim=self._claim)
+        size = Size.of(problem, setting)
+        enumerated = size.enumerated_seconds(compiled=False)
+        if enumerated > 4e-4 and self._moments:
+            by_moments = estimates.by_moments(problem, setting, min(budget, enumerated))
+            if isinstance(by_moments, Estimate):
+                return by_moments
+        if enumerated <= min(budget, _SECONDS_A_TRIAL / 5 if self._compiles else math.inf):
+            return estimates.interpreted(problem, setting, enumerated)
+        if self._compiles:
             with suppress(Unsupported):
-                moments = Exact(problem, plan)
-                curvatures = (problem.pieces.at(problem.point[0]).a, getattr(problem, "curvature", 0))
-                slopes = [abs(float(curvature)) for curvature in curvatures if curvature]
-                # 1 − h rounds to 1 for a step this small, and float64 would show violations that are not there.
-                if plan.schedule.eta * min(slopes, default=math.inf) < 1e-11 * problem.n * max(plan.ratio, 1):
-                    raise Infeasible
-                if (seconds := moments.seconds()) <= effort * _MOMENT_SECONDS:
-                    self.allowance -= seconds
-                    return float(moments.values(target_of(self.claim), [plan.epochs])[0])
-        count = path_count(problem, plan)
-        if count > _MAX_PATHS + 0.5 or count * problem.n * plan.epochs > min(effort, 3) * _MAX_STEPS:
+                return self._compiled(problem, setting, size, budget)
+        return estimates.interpreted(problem, setting, enumerated) if enumerated <= budget else None
+
+    def _compiled(self, problem: Problem, setting: Setting, size: Size, budget: float) -> Estimate | None:
+        if (seconds := size.enumerated_seconds(compiled=True)) <= budget:
+            return estimates.compiled(problem, setting, seconds, horizons=self._horizons(setting))
+        paths = size.sample
+        if self.seed is None or size.paths == 1 or (seconds := size.compiled_seconds(paths)) > budget:
             return None
-        from shufflecheck.engines.sampling import stepper
+        return estimates.sampled(problem, setting, seconds, paths, self.seed)
 
-        machine, one = stepper(problem, plan), range(1)
-        cycles = [np.array(cycle) for cycle in paths(problem, plan)] if is_random(problem, plan) else [None]
-        points = np.empty((len(cycles), plan.epochs + 1, problem.d))
-        points[:, 0] = problem.start
-        for path, cycle in zip(points, cycles, strict=True):
-            path[1:] = machine.advance(machine.start(one), one, range(plan.epochs), cycle)[0][0]
-        target, steps = target_of(self.claim), plan.schedule.steps(plan.epochs)
-        curve = problem.measures(points.reshape(-1, problem.d))[target.measure].reshape(len(cycles), -1).mean(axis=0)
-        horizons = np.arange(1, plan.epochs + 1)
-        values = target.of(curve, steps, horizons)
-        if not target.mean and (peak := int(np.argmax(values * horizons)) + 1) < plan.epochs:
-            self._peak = peak
-        return float(values[-1])
+    def _horizons(self, setting: Setting) -> int:
+        """A sum over the ticks has to be taken anew for each."""
+        if self._without_progress is None:
+            return 1
+        sums = any(isinstance(node, Series) for node in nodes(self._claim.bound.expr))
+        return _HORIZONS if sums else 20 * _HORIZONS
 
-    def _rounding_floor(self, genome: Genome, problem: Piecewise) -> float:
-        """What float64 may leave of a value that is 0. A minimiser away from 0 costs digits."""
-        off_centre = genome["shape"] in ("hill", "free", "flat")
-        lengths = [*problem.point, genome["noise"], genome.get("pull", 0), *(problem.knots if off_centre else ())]
-        steepness = {"dist_sq": 0, "grad_sq": 2}.get(target_of(self.claim).measure, 1)
-        curvature = max(
-            genome["scale"] * max(1, genome.get("curvature", 0) * (1 + genome.get("response", 0) ** 2)),
-            *map(max, problem.slopes),
-        )
-        relative = 1e-13 if off_centre and (steepness == 1 or not problem.knots) else 1e-25
-        return float(relative * max(abs(float(x)) for x in lengths) ** 2 * curvature**steepness)
+    def _affordable(self, size: Size) -> bool:
+        if self.seed is not None and self._compiles and size.compiled_seconds(size.sample) <= self.budget:
+            return True
+        return size.enumerated_seconds(compiled=self._compiles) <= self.budget
 
-    def _fitted(self, genome: Genome) -> tuple[Piecewise, Setting, float]:
-        """Shrinks n and T until an engine can afford the instance."""
-        size = None
-        for _ in range(16):
-            problem, setting = self._fitter.fit(genome)
-            if target_of(self.claim).measure != "grad_sq" and problem.minimum is None:
+    def _smaller(self, family: Family, found: Fit) -> Candidate:
+        """With sizes that an engine is likely to afford."""
+        least_n, least_T = self.demands.sizes["n"][0], self.demands.sizes["T"][0]
+        size: Size | None = Size.of(found.problem, found.setting)
+        if (
+            family.quadratic
+            and self._moments
+            and (seconds := estimates.by_moments(found.problem, found.setting, 0)) != math.inf
+        ):
+            assert isinstance(seconds, float) and size is not None
+            if not found.setting.schedule.constant and max(least_T, 16) < size.T:
+                return found.candidate | {"T": max(size.T // 4, least_T)}
+            if size.n > 2 * max(least_n, 4):
+                return found.candidate | {"n": max(math.isqrt(size.n), size.n // 8, least_n)}
+        candidate = found.candidate
+        for floor in (max(family.least_n, 2), 1):
+            while size is not None and (candidate is found.candidate or not self._affordable(size)):
+                size = size.halved(max(least_n, min(floor, size.n)), least_T, size.draws / 1e4)
+                if size is not None:
+                    candidate = candidate | {"n": size.n, "T": size.T}
+            if size is not None:
                 break
-            n, epochs = genome["n"], genome["epochs"]
-            # If a requirement has undone the shrinking, this is as small as the claim gets.
-            smallest, size = size == (n, epochs), (n, epochs)
-            value = self._value(problem, setting.plan, _LAST_EFFORT if smallest else self.effort)
-            if value is not None and math.isfinite(value):
-                return problem, setting, value
+            size = replace(Size.of(found.problem, found.setting), n=int(candidate["n"]), T=int(candidate["T"]))
+        return candidate
+
+    def _evaluated(self, family: Family, candidate: Candidate) -> tuple[Fit, Estimate]:
+        """Reduces n and T until an engine can afford the instance."""
+        sizes = None
+        for _ in range(12):
+            found = fit(self.demands, family, candidate)
+            self._seconds += SECONDS_TO_FIT
+            candidate = found.candidate
+            # If a requirement has undone the reduction, this is as small as the claim gets.
+            smallest, sizes = sizes == (candidate["n"], candidate["T"]), (candidate["n"], candidate["T"])
+            try:
+                found = self._ordered(found)
+                budget = _LAST_EFFORT * _SECONDS_A_TRIAL if smallest else self.budget
+                estimate = self.estimate(found.problem, found.setting, budget)
+            except TooLarge:
+                estimate = None
+            except (Unsupported, Undefined) as error:
+                self.tally.obstacle = str(error)
+                raise
+            if estimate is not None:
+                self._seconds += estimate.seconds
+                if math.isfinite(estimate.value) and math.isfinite(estimate.bound):
+                    return found, estimate
             if smallest:
-                values = setting.values(FLOATS)
-                self.too_large += all(requirement.nearly_holds(values) for requirement in self.claim.require)
+                self.tally.too_large += estimate is None
                 break
-            if value is not None:
-                # An overflow says nothing: 0 times it is also not a number. A real divergence shows earlier.
-                genome["n"], genome["epochs"] = (n, math.isqrt(epochs)) if epochs > 1 else (math.isqrt(n), 1)
-            elif not is_random(problem, setting.plan):
-                genome["n"] = min(n, _MAX_STEPS // 10)
-                genome["epochs"] = max(1, min(epochs, _MAX_STEPS // genome["n"]))
-            elif (
-                n > 2
-                and self._affine
-                and genome["shape"] in ("quadratic", "huber")
-                and not genome["spread"]
-                and not setting.plan.schedule.constant
-            ):
-                genome["n" if n > epochs else "epochs"] = max(2, max(n, epochs) // 4)
-            elif n > 2:
-                genome["n"] = max(2, int(n**0.5))
+            if estimate is None:
+                candidate = self._smaller(family, found)
             else:
-                fits = {"so": _MAX_STEPS // 4, "iid": 3, "flip-flop": 12}.get(self.claim.order.name, 6)
-                genome["epochs"] = min(epochs, fits if problem.knots or not self._affine else max(fits, epochs // 4))
-        raise Infeasible
+                # An overflow says nothing. A real divergence shows earlier.
+                name = "T" if candidate["T"] > self.demands.sizes["T"][0] else "n"
+                candidate = candidate | {name: max(math.isqrt(int(candidate[name])), self.demands.sizes[name][0])}
+        raise Inapplicable("no engine can afford it")
 
-    def admissible(self, genome: Genome) -> Trial | None:
-        genome = dict(genome)
-        with np.errstate(all="ignore"), suppress(Infeasible, OverflowError, TooLarge, ZeroDivisionError):
-            problem, setting, value = self._fitted(genome)
-            values = setting.values(FLOATS)
-            bound = float(self.claim.bound.floats(values))
-            if math.isfinite(bound) and all(requirement.nearly_holds(values) for requirement in self.claim.require):
-                value = max(value - self._rounding_floor(genome, problem), 0.0)
-                if bound <= 0:
-                    return Trial(genome, setting, BEST_SCORE if value > bound else WORST_SCORE)
-                score, headway = min(max(float(np.log(value / bound)), WORST_SCORE), BEST_SCORE), 1.0
-                if -0.5 < score < 0 and not target_of(self.claim).mean:
-                    first = problem.measures(problem.start[None])[target_of(self.claim).measure][0]
-                    headway = float(np.clip(np.nan_to_num(abs(np.log(value / first))), 1e-7, 1))
-                return Trial(genome, setting, score, headway, self._peak)
-        return None
+    def _ordered(self, found: Fit) -> Fit:
+        sign, size = found.candidate.get(space.AGAINST_THE_RUN), Size.of(found.problem, found.setting)
+        if not sign or len(size.shares) == 1 or (seconds := size.interpreted_seconds(1)) > self.budget:
+            return found
+        self._seconds += seconds
+        order = against_the_run(found.problem, found.setting, sign)
+        return replace(found, setting=replace(found.setting, order=order))
 
-    def __call__(self, genome: Genome) -> Trial | None:
-        if self.allowance <= 0:
+    def _rounding(self, found: Fit) -> float:
+        """What float64 may leave of a value that is 0: the quantity at a point just beside the solution."""
+        problem, candidate = found.problem, found.candidate
+        with suppress(Unsupported, Undefined):
+            solution = problem.solution(False)
+            noise = candidate["length"] * max(abs(candidate.get(name, 0)) for name in ("noise", "pull"))
+            length = max(np.abs(problem.start).max(), np.abs(solution).max(), noise)
+            beside = estimates.standing_still(problem, found.setting, self._claim.quantity, solution + 1e-12 * length)
+            cancelled = 0.0
+            if self._claim.quantity.words & {"F", "f", "F_xy", "f_xy", "Phi"}:
+                at_solution = np.abs(problem.value(problem.kind_starts, solution)).max()
+                cancelled = 1e-13 * (at_solution + candidate["scale"] * solution @ solution)
+            return float(np.nan_to_num(abs(beside) + cancelled, posinf=0))
+        return 0.0
+
+    def _headway(self, found: Fit, estimate: Estimate) -> float:
+        frozen, history = self._without_progress, estimate.history
+        if frozen is None or (history is None and self._claim.lemma):
+            return 1.0
+        with suppress(Unsupported, Undefined):
+            if history is None:
+                still = estimates.standing_still(found.problem, found.setting, frozen, found.problem.start)
+            else:
+                still = float(history.mean(frozen.floats(history.scope)))
+            return min(max(abs(score_of(estimate.value, still)), 1e-7), 1.0)
+        return 1.0
+
+    def _trial(self, family: Family, candidate: Candidate) -> Trial:
+        found, estimate = self._evaluated(family, candidate)
+        value = estimate.value - (estimate.error or 0)
+        if value > estimate.bound:
+            value -= min(self._rounding(found), abs(value))
+        score = score_of(value, estimate.bound)
+        return Trial(family, found, estimate, score, self._headway(found, estimate) if -0.5 < score <= SUSPECT else 1.0)
+
+    def __call__(self, family: Family, candidate: Candidate) -> Trial | None:
+        """None if the claim does not cover the candidate, or no engine can afford it."""
+        check_time()
+        self.tally.tried += 1
+        try:
+            with np.errstate(all="ignore"):
+                trial = self._trial(family, candidate)
+        except _NOT_ADMISSIBLE:
             return None
-        trial = self.admissible(genome)
-        self.tried, self.feasible = self.tried + 1, self.feasible + (trial is not None)
+        self.tally.admissible += 1
+        if self.best is None or trial.promise > self.best.promise:
+            self.best = trial
         return trial
 
-    def score(self, setting: Setting, trial: Trial) -> float:
-        """Of the trial's instance, at other parameters."""
-        with np.errstate(all="ignore"), suppress(Infeasible):
-            plan = replace(setting.plan, beta=float(setting.plan.beta), ratio=float(setting.plan.ratio))
-            value = self._value(witness.instance(self.claim, trial.genome, False), plan, _LAST_EFFORT)
-            bound = float(self.claim.bound.floats(setting.values(FLOATS)))
-            if value is not None:
-                value = math.inf if math.isnan(value) else value
-                return float(np.log(value / bound)) if bound > 0 else BEST_SCORE * (1 if value > bound else -1)
-        return WORST_SCORE
+    def at_its_peak(self, family: Family, candidate: Candidate, to_beat: float) -> Trial | None:
+        """The trial, or a shorter one if its run was further above the bound earlier on."""
+        trial = self(family, candidate)
+        if trial is None or self._without_progress is None or self.demands.sizes["T"][0] >= trial.fit.setting.T:
+            return trial
+        with np.errstate(all="ignore"), suppress(*_NOT_ADMISSIBLE):
+            score, earlier_by = trial.estimate.peak or self._peak(trial)
+            T = trial.fit.setting.T - earlier_by
+            if score > max(trial.score, to_beat - 0.3) + 0.01 and self.demands.sizes["T"][0] <= T:
+                earlier = self(family, trial.candidate | {"T": T})
+                if earlier is not None and earlier.promise > trial.promise:
+                    return earlier
+        return trial
+
+    def _peak(self, trial: Trial) -> tuple[float, int]:
+        """The best score at an earlier horizon of an interpreted run, and by how many ticks that is earlier."""
+        history, claim = trial.estimate.history, self._claim
+        found = [(WORST_SCORE, 0)]
+        if history is None:
+            return found[0]
+        name = estimates.varying_tick(claim)
+        last = int(trial.fit.setting.values[name])
+        for tick in range(last - 1, -claim.lemma, -max(last // _HORIZONS, 1)):
+            scope = history.scope | {name: np.float64(tick)}
+            value, bound = (float(history.mean(side.floats(scope))) for side in (claim.quantity, claim.bound))
+            self._seconds += 4e-5
+            if math.isfinite(value) and math.isfinite(bound):
+                found.append((score_of(value, bound), last - tick))
+        return max(found)

@@ -6,7 +6,6 @@ from functools import partial
 from pydantic import BaseModel
 
 from shufflecheck.checks.check import check
-from shufflecheck.checks.result import shown_parameters
 from shufflecheck.checks.verdict import Verdict
 from shufflecheck.execution import Cell
 from shufflecheck.language.deadline import OutOfTime, time_limit
@@ -69,8 +68,8 @@ def searched(result: SearchResult, *, described: bool = True) -> Searched:
     """A counterexample is always written out and drawn. The worst instance is written out if `described`."""
     where, refuted = "", result.verdict == "refuted"
     if result.instance is not None:
-        shown = shown_parameters(result.claim, result.instance.setting)
-        where = f"n = {shown['n']:,}, T = {shown['T']:,}"
+        setting = result.instance.setting
+        where = f"n = {setting.n:,}, T = {setting.T:,}"
     return Searched(
         verdict=result.verdict,
         ratio=result.ratio,

@@ -1,0 +1,82 @@
+"""Which region gets the next round. Every region gets a quick one first. After that, every other round starts afresh in
+the regions in turn, and the rest go on from the best candidate of the region whose ratio is rising fastest.
+
+A round is planned from the results of all but the latest few before it. So several can run at once, and the search is
+the same however many processes make it."""
+
+from dataclasses import dataclass
+
+from shufflecheck.search.coordinates import Candidate
+from shufflecheck.search.regions import Region, Run
+from shufflecheck.search.sides import WORST_SCORE
+
+_QUICK_TRIALS, _TRIALS = 150, 400
+_MOST_EFFORT = 64
+
+
+@dataclass(frozen=True)
+class Task:
+    index: int
+    region: Region
+    trials: int
+    effort: int = 1
+    """It multiplies what one trial may cost."""
+    start: Candidate | None = None
+
+
+@dataclass
+class _Progress:
+    """In one region."""
+
+    region: Region
+    promise: float = WORST_SCORE
+    candidate: Candidate | None = None
+    effort: int = 1
+    rise: float = 0.0
+    """What one more round is expected to add to the promise."""
+
+    @property
+    def urgency(self) -> float:
+        """The share of the way to a violation that this would cover."""
+        return self.rise / (abs(self.promise) + 0.1)
+
+
+def lag(index: int) -> int:
+    """How many of the rounds before this one may be unfinished when it is planned."""
+    return 3 + index // 16
+
+
+class Allocation:
+    def __init__(self, regions: list[Region]) -> None:
+        self._progress = [_Progress(region) for region in regions]
+        self._fresh_rounds = 0
+
+    def task(self, index: int) -> Task:
+        """Call it once for each index, in order."""
+        regions = len(self._progress)
+        rising = max(self._progress, key=lambda progress: progress.urgency)
+        if index >= regions and index % 2 and rising.urgency > 1e-3:
+            rising.rise /= 4
+            return Task(index, rising.region, _TRIALS, rising.effort, rising.candidate)
+        lap, place = divmod(self._fresh_rounds, regions)
+        self._fresh_rounds += 1
+        region = self._progress[place].region
+        if lap == 0:
+            return Task(index, region, _QUICK_TRIALS)
+        larger = (lap + place) % 2 and region.regime.run is not Run.BRIEF
+        return Task(index, region, _TRIALS, effort=8 if larger else 1)
+
+    def record(self, task: Task, promise: float, candidate: Candidate | None, *, cramped: bool) -> None:
+        """`cramped` says that the best trial cost nearly as much as one may."""
+        progress = next(progress for progress in self._progress if progress.region == task.region)
+        if candidate is None:
+            return
+        if task.start is not None:
+            progress.rise += min(max(promise - progress.promise, 0.0), 3.0)
+        elif promise > progress.promise + 1e-3:
+            progress.rise = max(progress.rise, 0.3)
+        if promise > progress.promise or task.start == progress.candidate:
+            progress.promise, progress.candidate, progress.effort = promise, candidate, task.effort
+            if cramped and task.effort < _MOST_EFFORT:
+                progress.effort *= 2
+                progress.rise += 0.1

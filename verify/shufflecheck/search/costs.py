@@ -1,0 +1,113 @@
+"""Roughly what a trial costs, in seconds but from sizes alone, so that a search is the same on every machine."""
+
+import math
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+from functools import cached_property, lru_cache
+
+from shufflecheck.engines.costs import path_count
+from shufflecheck.kernel.runs.clock import Clock
+from shufflecheck.language.claim import Claim
+from shufflecheck.language.expr import Expr, Name, Series, children, nodes
+from shufflecheck.language.plan import Plan
+from shufflecheck.language.setting import Setting
+from shufflecheck.language.words import is_static
+from shufflecheck_problems.base import Problem
+
+SECONDS_TO_FIT = 7e-4
+_MOST_PATHS = 300
+
+
+def _series_in(expr: Expr, over_n: int, over_T: int) -> Iterator[tuple[int, int]]:
+    if is_static(expr):
+        return
+    if isinstance(expr, Series):
+        over_components = Name("n") in nodes(expr.last)
+        over_n, over_T = over_n + over_components, over_T + (not over_components)
+        yield over_n, over_T
+    for child in children(expr):
+        yield from _series_in(child, over_n, over_T)
+
+
+@lru_cache(maxsize=64)
+def _nesting(claim: Claim) -> list[tuple[int, int]]:
+    """For each series that speaks of the run, the powers of n and of T in how often its term is evaluated."""
+    return [*_series_in(claim.quantity.expr, 0, 0), *_series_in(claim.bound.expr, 0, 0)]
+
+
+@dataclass(frozen=True)
+class Size:
+    """Of a run. `shares` are those of the kinds."""
+
+    claim: Claim
+    plan: Plan
+    n: int
+    T: int
+    d: int
+    shares: tuple[float, ...]
+
+    @classmethod
+    def of(cls, problem: Problem, setting: Setting) -> "Size":
+        shares = tuple(count / problem.n for count in problem.counts)
+        return cls(setting.claim, setting.plan, problem.n, setting.T, problem.d, shares)
+
+    @property
+    def batch(self) -> int:
+        return self.plan.batch
+
+    @property
+    def steps(self) -> int:
+        return self.T if self.claim.clock == "steps" else self.T * -(-self.n // self.batch)
+
+    @property
+    def draws(self) -> int:
+        return self.steps * self.batch
+
+    @property
+    def terms(self) -> int:
+        return sum(self.n**over_n * self.T**over_T for over_n, over_T in _nesting(self.claim))
+
+    @cached_property
+    def paths(self) -> float:
+        claim = self.claim
+        if not claim.order.random:
+            return 1
+        counts = [max(round(share * self.n), 1) for share in self.shares[: self.n]]
+        if not claim.symmetric:
+            counts = [1] * min(self.n, 300)
+        return path_count(Clock(self.plan, self.n, self.T), counts, tables=bool(claim.method.tables))
+
+    @property
+    def sample(self) -> int:
+        """How many paths a trial samples. A long run varies less from path to path, and costs more."""
+        return int(min(max(2e5 // self.draws, 8), 256))
+
+    def interpreted_seconds(self, paths: float) -> float:
+        """With NumPy, all the paths at once."""
+        claim = self.claim
+        operation = 1.2e-5 + 2e-8 * paths * self.d * self.batch
+        per_step = 2 + (2 * self.n if claim.method.tables else 0)
+        listing = 1e-8 * self.n * (1 + 4 * (paths > 1) * self.draws * paths)
+        return operation * (self.steps * per_step + 2 * self.terms) + listing
+
+    def enumerated_seconds(self, *, compiled: bool) -> float:
+        paths = self.paths
+        if paths > _MOST_PATHS:
+            return math.inf
+        interpreted = self.interpreted_seconds(paths)
+        return min(interpreted, self.compiled_seconds(paths)) if compiled else interpreted
+
+    def compiled_seconds(self, paths: float) -> float:
+        return 1e-3 + paths * (2e-6 + self.d * (3e-8 * self.draws + 1e-7 * self.terms) + 3e-9 * self.n) + 5e-8 * self.T
+
+    def halved(self, least_n: int, least_T: int, excess: float) -> "Size | None":
+        """With the larger of n and T reduced, and by more if the cost is far too high. None if neither can be."""
+        factor = 2 if excess < 30 else 4
+        shorter, fewer = max(self.T // factor, least_T), max(self.n // factor, least_n, self.batch)
+        if self.T <= 8:
+            shorter = max(self.T - 1, least_T)
+        if shorter < self.T and (self.n <= self.T or fewer == self.n):
+            return replace(self, T=shorter)
+        if fewer < self.n:
+            return replace(self, n=fewer)
+        return None

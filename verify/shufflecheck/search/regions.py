@@ -1,0 +1,136 @@
+"""Where to look. A region is a family of instances in one regime, such as a start at the optimum or no noise: a bound
+is weakest where one of its terms stands alone."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+from enum import Enum
+
+from shufflecheck.search.coordinates import Candidate
+from shufflecheck.search.demands import Demands
+from shufflecheck.search.families.base import Family
+from shufflecheck.search.families.line import AroundAMean, NonlinearCoupling, SeparateKinds, Shape
+from shufflecheck.search.families.maxima import Maximum
+from shufflecheck.search.families.quadratics import Exchangeable, Fan, FreeQuadratics, MeanAndDeviations
+
+
+class Run(Enum):
+    """How n and T are drawn."""
+
+    ANY = "any size"
+    BRIEF = "a few steps"
+    LARGE = "large n and T"
+    SAMPLED = "runs with too many orders to list, whose expectation is estimated from a sample"
+
+
+@dataclass(frozen=True)
+class Regime:
+    name: str
+    held: Candidate = field(default_factory=dict)
+    """Values that are kept until the last stage of a round."""
+    run: Run = Run.ANY
+    raised: tuple[str, ...] = ()
+    """Minor coordinates that start away from their simplest value."""
+
+
+@dataclass(frozen=True)
+class Region:
+    family: Family
+    regime: Regime
+
+    @property
+    def name(self) -> str:
+        return f"{self.family.description}, {self.regime.name}"
+
+
+AT_THE_OPTIMUM: Candidate = {"start": 0.0, "miss": 0.0}
+NO_NOISE: Candidate = {"noise": 0.0, "pull": 0.0}
+
+_ANYWHERE = Regime("anywhere")
+_BRIEFLY = Regime("in a few steps", run=Run.BRIEF)
+_FROM_THE_OPTIMUM = Regime("from the optimum", AT_THE_OPTIMUM, Run.LARGE)
+_QUIET = Regime("with no noise", NO_NOISE)
+_QUIET_AND_BRIEF = Regime("with no noise, in a few steps", NO_NOISE, Run.BRIEF)
+_NO_MOMENTUM = Regime("with no momentum", {"beta": 0.0}, Run.LARGE)
+_FAR_OUT = Regime("far out", {"spread": 0.0}, Run.LARGE)
+_MANY_KINDS = Regime("with many kinds", AT_THE_OPTIMUM | {"spread": 0.0}, Run.LARGE, ("kinds",))
+_RARE = Regime("with a rare kind", raised=("share",))
+_COPIES = Regime("in many copies", run=Run.BRIEF, raised=("copies",))
+_AWAY = Regime("away from 0", run=Run.BRIEF, raised=("centre",))
+_SAMPLED = Regime("on long noisy runs", AT_THE_OPTIMUM | {"spread": 0.0, "noise": 1.0}, Run.SAMPLED)
+_SAMPLED_AND_RARE = Regime("on long noisy runs with a rare kind", {"spread": 0.0}, Run.SAMPLED, ("share", "noise"))
+_ABOUT_NOISE = (_FROM_THE_OPTIMUM, _MANY_KINDS, _RARE, _SAMPLED, _SAMPLED_AND_RARE)
+
+
+def _on_a_line(demands: Demands, *shapes: Shape) -> list[Family]:
+    return [AroundAMean(shape) for shape in shapes if shape.suits(demands)]
+
+
+def _in_several_dimensions(demands: Demands) -> Iterator[tuple[Family, Regime]]:
+    if demands.game:
+        for d, kinds in ((2, 1), (2, 2), (2, 3), (4, 1), (4, 2)):
+            yield MeanAndDeviations(d, kinds), _QUIET if kinds < 3 else _ANYWHERE
+        yield MeanAndDeviations(2, 2), _BRIEFLY
+        for primal in (Shape.QUADRATIC, Shape.FREE):
+            yield NonlinearCoupling(AroundAMean(primal)), _QUIET
+        return
+    if not demands.smooth:
+        for d, pieces in ((2, 3), (3, 3), (4, 5)):
+            yield Maximum(d, pieces), _QUIET_AND_BRIEF
+        yield Maximum(2, 3), _ANYWHERE
+    if demands.bounded_gradient:
+        return
+    yield FreeQuadratics(2, 2), _BRIEFLY
+    yield Fan(), _QUIET
+    yield FreeQuadratics(2, 1), _ANYWHERE
+    yield FreeQuadratics(2, 3), _QUIET
+    if not demands.convex:
+        yield MeanAndDeviations(2, 3), _ANYWHERE
+    yield Fan(), _FROM_THE_OPTIMUM
+    yield FreeQuadratics(3, 3), _BRIEFLY
+    yield Exchangeable(), _QUIET_AND_BRIEF
+
+
+def _all_regions(demands: Demands) -> Iterator[tuple[Family, Regime]]:
+    first, *others = _on_a_line(demands, Shape.QUADRATIC, Shape.CORNER, Shape.HUBER, Shape.HILL, Shape.FREE)
+    for regime in (_ANYWHERE, _BRIEFLY, _FROM_THE_OPTIMUM, _QUIET, _NO_MOMENTUM, _FAR_OUT):
+        yield first, regime
+    if demands.game and demands.mean_convex:
+        yield MeanAndDeviations(2, 1), _QUIET
+    if demands.origin_matters:
+        yield first, _AWAY
+    # Noise makes the other shapes slow to run, so they start without it.
+    yield from ((family, _QUIET) for family in others)
+    yield from ((family, _ANYWHERE) for family in (*others, *_on_a_line(demands, Shape.FLAT)))
+    if not demands.bounded_gradient:
+        yield SeparateKinds(2, 1), _RARE
+        if demands.values_matter and not demands.game:
+            yield FreeQuadratics(1, 2), _ANYWHERE
+    yield SeparateKinds(1, 3), _QUIET
+    yield first, _MANY_KINDS
+    yield first, _COPIES
+    yield from _in_several_dimensions(demands)
+    yield from ((SeparateKinds(kinds, 3), _BRIEFLY) for kinds in (2, 3))
+    for regime in (_BRIEFLY, _FROM_THE_OPTIMUM):
+        yield from ((family, regime) for family in others)
+    yield from ((family, _FROM_THE_OPTIMUM) for family in _on_a_line(demands, Shape.KINK))
+    yield from ((family, _ANYWHERE) for family in _on_a_line(demands, Shape.WELLS))
+    if demands.claim.order.random:
+        shapes = _on_a_line(demands, Shape.FLAT, Shape.QUADRATIC, Shape.KINK, Shape.CORNER, Shape.WELLS)
+        yield from ((family, _SAMPLED) for family in shapes)
+        yield AroundAMean(Shape.HUBER), _SAMPLED_AND_RARE
+
+
+def regions(demands: Demands) -> list[Region]:
+    """Those that the claim leaves room for, in the order in which they are first searched: simple and cheap first."""
+    most_components = demands.sizes["n"][1]
+    found: list[Region] = []
+    for family, regime in _all_regions(demands):
+        if family.least_n > most_components or (most_components == 1 and regime in _ABOUT_NOISE):
+            continue
+        if regime is _NO_MOMENTUM and not demands.claim.has_momentum:
+            continue
+        if regime.held.get("start") == 0 and demands.vanishes("sigma", "sigma_star", "tau"):
+            continue
+        if Region(family, regime) not in found:
+            found.append(Region(family, regime))
+    return found

@@ -1,0 +1,99 @@
+"""From the rounds of a search to its verdict."""
+
+import json
+import math
+from collections.abc import Sequence
+from contextlib import suppress
+
+from shufflecheck.kernel.counterexample import Instance
+from shufflecheck.kernel.counterexample_file import replay_counterexample
+from shufflecheck.language.claim import Claim
+from shufflecheck.language.deadline import OutOfTime
+from shufflecheck.language.setting import Inapplicable
+from shufflecheck.search.confirming import confirmed, shrunk
+from shufflecheck.search.demands import Demands
+from shufflecheck.search.result import SearchResult
+from shufflecheck.search.rounds import Round, judge_for
+from shufflecheck.search.sides import WORST_SCORE
+
+_SHRINKING_TRIALS = 250
+_CONFIRMING_SECONDS = 1.0
+
+
+def refuted(claim: Claim, instance: Instance, trials: int) -> SearchResult:
+    how = "Confirmed in interval arithmetic, assumptions and requirements included."
+    return SearchResult(claim, "refuted", instance.comparison.ratio, instance, how, trials)
+
+
+def _worst_instance(demands: Demands, rounds: Sequence[Round], seed: int) -> Instance | None:
+    """The best trials, made small and exact. What floats showed may not be there, so a few are tried."""
+    exact = [done for done in rounds if done.candidate is not None and not done.sampled and done.finding is None]
+    found: list[Instance] = []
+    with suppress(OutOfTime):
+        # Of those that are nearly the best, the earliest is the simplest.
+        for best in sorted(exact, key=lambda done: -round(done.score, 4))[:3]:
+            assert best.candidate is not None
+            judge = judge_for(demands, best.task, seed)
+            if trial := judge(best.task.region.family, best.candidate):
+                with suppress(Inapplicable):
+                    found.append(confirmed(judge, shrunk(judge, trial, _SHRINKING_TRIALS), _CONFIRMING_SECONDS))
+                    if not found[-1].comparison.ratio < math.exp(best.score - 1e-3):
+                        break
+    return max(found, key=lambda instance: (instance.refutes, _ratio(instance) or 0), default=None)
+
+
+def _ratio(instance: Instance) -> float | None:
+    ratio = instance.comparison.ratio
+    return None if math.isnan(ratio) else ratio
+
+
+def _what_was_searched(demands: Demands, rounds: Sequence[Round]) -> str:
+    claim, pinned = demands.claim, demands.pins.values
+    families = dict.fromkeys(done.task.region.family.description for done in rounds if done.tally.admissible)
+    varied = [name for name in claim.parameters if name not in pinned and name not in claim.solutions().defined]
+    varied += ["the order"] if not claim.order.random and demands.sizes["n"][1] > 1 else []
+    admissible = sum(done.tally.admissible for done in rounds)
+    return f"Searched {admissible:,} admissible instances ({'; '.join(families)}), varying {', '.join(varied)}."
+
+
+def _nothing_admissible(claim: Claim, rounds: Sequence[Round]) -> SearchResult:
+    tried = sum(done.tally.tried for done in rounds)
+    obstacle = next((done.tally.obstacle for done in rounds if done.tally.obstacle), None)
+    if any(done.tally.too_large for done in rounds):
+        why = "The claim's smallest instances are too large for an exact expectation. `check` can sample them."
+    elif obstacle is not None:
+        why = f"No instance could be evaluated: {obstacle}."
+    elif not any(done.finished for done in rounds):
+        why = "The time ran out before an instance was evaluated."
+    else:
+        needs = "; ".join([*claim.text.assume, *claim.text.require])
+        return SearchResult(
+            claim, "inapplicable", None, None, f"None of {tried:,} instances met all of: {needs}.", tried
+        )
+    return SearchResult(claim, "inconclusive", None, None, why, tried)
+
+
+def replayed(claim: Claim, counterexample: str, trials: int) -> SearchResult:
+    """From the text of its file, which is how a counterexample comes back from another process."""
+    found = replay_counterexample(json.loads(counterexample))
+    return refuted(claim, found, trials)
+
+
+def summary(demands: Demands, rounds: Sequence[Round], seed: int) -> SearchResult:
+    """Of rounds that found no counterexample."""
+    claim, tried = demands.claim, sum(done.tally.tried for done in rounds)
+    if not any(done.tally.admissible for done in rounds):
+        return _nothing_admissible(claim, rounds)
+    worst = _worst_instance(demands, rounds, seed)
+    if worst is not None and worst.refutes:
+        return refuted(claim, worst, tried)
+    score = min(max(done.score for done in rounds), 0.0)
+    ratio: float | None = math.exp(score) if score > WORST_SCORE else 0.0
+    if worst is not None:
+        ratio = _ratio(worst)
+    searched = _what_was_searched(demands, rounds)
+    doubt = next((done.finding.doubt for done in rounds if done.finding and done.finding.doubt), None)
+    if doubt is not None:
+        doubt = f"A violation in float64 could be neither confirmed nor dismissed: {doubt}."
+        return SearchResult(claim, "inconclusive", ratio, worst, f"{doubt} {searched}", tried)
+    return SearchResult(claim, "survived", ratio, worst, searched, tried)
