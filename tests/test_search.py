@@ -60,7 +60,7 @@ def test_the_helpers_fail_and_print_the_small_instance():
         assert_bound(case)
 
     for failing in (bounded, lambda: assert_survives(NO_NOISE)):
-        with pytest.raises(AssertionError, match=r"(?s)refuted.*i = 1: f_i.*n = 2, T = 2"):
+        with pytest.raises(AssertionError, match=r"(?s)refuted.*i = 1: f_i.*n = 2, beta = 0, T = 2"):
             failing()
     with pytest.raises(AssertionError, match="inapplicable"):
         assert_holds("smg-3", "nonconvex-pl")

@@ -175,7 +175,9 @@ class Requirement(Comparison):
             return self._worst(np.where(positive, np.log(small / large) + margin, small - large))
         if small > 0 and large > 0:
             return float(np.log(small / large)) + margin
-        return float(small - large) or margin
+        if small < large:
+            return float(small - large)
+        return float(small - large) + margin
 
     def _worst(self, excesses: Float) -> float:
         return float(np.ravel(excesses)[np.argmax(np.abs(excesses) if self.relation == "==" else excesses)])

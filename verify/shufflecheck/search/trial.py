@@ -69,6 +69,15 @@ class Tally:
     """Why an instance that the claim covers could not be evaluated."""
 
 
+def _drift(found: Fit) -> float:
+    """The relative error that builds up over very many small steps, in which 1 − lr·μ is rounded."""
+    values = found.setting.values
+    rates = [float(values[name]) for name in ("mu", "mu_pl", "mu1", "mu2") if name in values]
+    contraction = values["eta"] * min([found.candidate["scale"], *rates]) / max(values.get("r", 1), 1)
+    ticks = min(values["T"], 1 / contraction) if contraction > 0 else values["T"]
+    return float(1e-15 * values["n"] * ticks)
+
+
 class Judge:
     """It allows so many `trials`, or fewer if they are costly. `effort` multiplies what one may cost. With a `seed`,
     the expectation over too many paths is estimated from a sample, which is the same in every trial."""
@@ -234,7 +243,7 @@ class Judge:
         value = estimate.value - (estimate.error or 0)
         if value > estimate.bound:
             value -= min(self._rounding(found), abs(value))
-        score = score_of(value, estimate.bound)
+        score = score_of(value, estimate.bound) - _drift(found)
         return Trial(family, found, estimate, score, self._headway(found, estimate) if -0.5 < score <= SUSPECT else 1.0)
 
     def __call__(self, family: Family, candidate: Candidate) -> Trial | None:
