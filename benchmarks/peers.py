@@ -68,6 +68,81 @@ def with_jax(problem, method, eta, epochs, seeds, *, vmap):
     return go
 
 
+def _saga_in_jax(problem, lr):
+    """With no penalty, its table has one number for each row. The next entry is read after the write, in the carry:
+    XLA copies the whole table in every step if one step both reads and writes it."""
+    n, penalty = problem.n, float(problem.penalty)
+
+    def slope(score, label):
+        return -label / (1 + jnp.exp(label * score))
+
+    def entry(X, y, w):
+        """Of one row, or of all."""
+        slopes = slope(X @ w, y)
+        return slopes[..., None] * X + penalty * w / (1 + w * w) ** 2 if penalty else slopes
+
+    def start(data, w):
+        table = entry(*data, w)
+        return w, table, table.mean(axis=0) if penalty else table @ data[0] / n
+
+    def epoch(data, state, order):
+        def step(carried, pair):
+            (w, table, mean, old), (i, following) = carried, pair
+            new = entry(data[0][i], data[1][i], w)
+            change = new - old if penalty else (new - old) * data[0][i]
+            table = table.at[i].set(new)
+            return (w - lr * (change + mean), table, mean + change / n, table[following]), None
+
+        return jax.lax.scan(step, (*state, state[1][order[0]]), (order, jnp.roll(order, -1)))[0][:3]
+
+    return start, epoch
+
+
+def _svrg_in_jax(problem, lr):
+    """What belongs to the anchor is computed once an epoch."""
+    penalty = float(problem.penalty)
+
+    def shared(w):
+        return penalty * w / (1 + w * w) ** 2 if penalty else 0.0
+
+    def epoch(data, state, order):
+        (X, y), (anchor,) = data, state
+        slopes = -y / (1 + jnp.exp(y * (X @ anchor)))
+        mean = slopes @ X / problem.n
+
+        def step(w, i):
+            slope = -y[i] / (1 + jnp.exp(y[i] * (X[i] @ w)))
+            return w - lr * ((slope - slopes[i]) * X[i] + shared(w) + mean), None
+
+        return (jax.lax.scan(step, anchor, order)[0],)
+
+    return (lambda data, w: (w,)), epoch
+
+
+def variance_reduced_in_jax(problem, method, eta, epochs, seeds, *, vmap):
+    """SAGA or SVRG on logistic regression, with replacement."""
+    start, epoch = {"saga": _saga_in_jax, "svrg": _svrg_in_jax}[method](problem, eta / problem.n)
+    data, penalty = (jnp.asarray(problem.X.toarray()), jnp.asarray(problem.y)), float(problem.penalty)
+
+    def one_seed(data, orders):
+        def measured(state, order):
+            state = epoch(data, state, order)
+            (X, y), w = data, state[0]
+            gradient = (-y / (1 + jnp.exp(y * (X @ w)))) @ X / problem.n + penalty * w / (1 + w * w) ** 2
+            return state, jnp.sum(gradient**2)
+
+        return jax.lax.scan(measured, start(data, jnp.asarray(problem.start)), orders)[1]
+
+    compiled = jax.jit(jax.vmap(one_seed, (None, 0)) if vmap else one_seed)
+
+    def go():
+        orders = np.random.default_rng(0).integers(problem.n, size=(seeds, epochs, problem.n), dtype=np.int32)
+        curves = compiled(data, orders) if vmap else [compiled(data, order) for order in orders]
+        return np.asarray(curves).mean(axis=0)
+
+    return go
+
+
 def with_numpy(problem, method, eta, epochs):
     """One seed."""
     (data, gradient, mean_gradient), (step, end) = oracles(problem, np), updates(method, problem, eta, np)

@@ -189,13 +189,22 @@ def test_quantities_agree_whether_or_not_the_run_fits_in_memory(quantity, page, 
 
 def test_the_three_loops_agree_on_a_method_with_parameters():
     method = {"start": {"m": "c*w"}, "step": ["m = c*m + grad(w)", "w = w - lr*m/sqrt(T)"]}
-    claim = claim_of(method, "F(Mean(w(t), (t, 0, T))) + F(w(3))", parameters=["c"], order="subsets", batch=2)
+    claim = claim_of(method, "F(Mean(w(t), (t, 0, T))) + F(w(3) + m(2))", parameters=["c"], order="subsets", batch=2)
     problem, setting = load_problem("quadratic:n=4"), setting_of(claim, 4)
     machines = set()
     for options in ({"long": True}, {"long": False}, {"engine": "reference"}):
         assert_agrees(problem, setting, **options)
         machines.add(type(Job(problem, setting, [claim.quantity], range(1), **options).machine))
     assert len(machines) == 3
+
+
+@pytest.mark.parametrize("long", [False, True])
+def test_the_mean_of_many_steps_is_kept_as_a_running_sum(long):
+    quantity = "norm(Mean(w(t), (t, 0, T - 1)) + 2*Mean(w(t), (t, 0, T))) + norm(Sum(w(t), (t, 1, T)))/T"
+    claim = claim_of("sgd", quantity, order="iid", clock="steps")
+    problem, setting = load_problem("quadratic:n=4"), setting_of(claim, 4, T=500)
+    assert_agrees(problem, setting, long=long)
+    assert len(Job(problem, setting, [claim.quantity], range(1))._needed) == 2
 
 
 def test_lists_recurrences_counters_and_tables_that_read_themselves():
@@ -261,7 +270,7 @@ def test_a_change_of_numbers_sizes_or_family_compiles_nothing():
 
 
 def test_memory_does_not_grow_with_runs_times_steps():
-    claim = claim_of("smg", "F(Mean(w(t), (t, 0, T - 1)))", order="iid", clock="steps")
+    claim = claim_of("smg", "Max(norm(w(t)), (t, 0, T))", order="iid", clock="steps")
     problem, setting = load_problem("quadratic:n=4,d=20"), setting_of(claim, 4, T=10**5)
     sides(problem, setting_of(claim, 4))
     tracemalloc.start()

@@ -18,7 +18,7 @@ from shufflecheck.language.orders import Order
 from shufflecheck.language.schedules import Schedule
 from shufflecheck.progress import progress_bar
 from shufflecheck.reporting import write_report
-from shufflecheck.running import RunResult, run
+from shufflecheck.running import RunResult, parameters_taken_by, run
 from shufflecheck_problems.errors import InputError, TooLarge, unknown
 from shufflecheck_reports.bundle import named_figures
 from shufflecheck_reports.schema import Block, Plot, Results, Section, Series, Table, Text
@@ -158,10 +158,14 @@ def compare(problem: ProblemLike, *, measure: str | None = None, progress: bool 
     count = math.prod(map(len, axes.values()))
     if count > MAX_RUNS:
         raise TooLarge(f"one figure takes up to {MAX_RUNS} runs, and these choices make {count}")
+    given = options.pop("set", None) or {}
+    taken = {label: parameters_taken_by(method) for label, method in axes.get("method", {}).items()}
     curves = []
     with progress_bar("running", count, progress) as advance:
         for labels in itertools.product(*axes.values()):
             choices = dict(zip(axes, labels, strict=True))
+            of_others = frozenset[str]().union(*taken.values()) - taken.get(choices.get("method", ""), set())
+            options["set"] = {name: value for name, value in given.items() if name not in of_others}
             result = run(problem, **options, **{name: axes[name][label] for name, label in choices.items()})
             measure = measure or next(name for name in _MEASURES if name in result.means)
             if measure not in result.means:

@@ -12,7 +12,7 @@ from shufflecheck.checks.verdict import finite
 from shufflecheck.display import Displayed
 from shufflecheck.engines.curves import exact_curves, is_random
 from shufflecheck.engines.quantity import checkpoints
-from shufflecheck.language.method import WrittenMethod
+from shufflecheck.language.method import WrittenMethod, parameters_of
 from shufflecheck.library import Claim, load_claim
 from shufflecheck.methods import Method, Order, Plan, Schedule, get_method
 from shufflecheck.progress import progress_bar
@@ -108,6 +108,11 @@ def _method_of(method: str | Method | Path | Claim) -> Method:
         if "T" in program.parameters or "eta" in program.words:
             raise InputError(f"in the method of {claim.name}, T and eta(...) count steps, and `run` counts epochs")
     return claim.method
+
+
+def parameters_taken_by(method: str | Method | Path | Claim) -> frozenset[str]:
+    """The names that `set` may give this method, as far as they are known."""
+    return frozenset(parameters_of(_method_of(method))) - _OF_THE_RUN - {*_OF_SCHEDULES}
 
 
 def _parameters_of(method: Method, values: Mapping[str, Real], sizes: Mapping[str, int]) -> dict[str, Real]:

@@ -63,10 +63,11 @@ def _several(texts: list[str] | None, numbers_are_one_value: bool = False) -> li
 
 def run(
     problem: o.ProblemArgument,
-    method: Annotated[list[str], typer.Option(metavar="M", help="See `shufflecheck list`.")],
+    method: Annotated[list[str], typer.Option(metavar="M", help="See `shufflecheck list`; or a claim file.")],
     eta: Annotated[list[str] | None, typer.Option(metavar="E", help="The epoch step η₁, such as 0.1 or 1/6.")] = None,
     order: Annotated[
-        list[str] | None, typer.Option(metavar="O", help="ig, so, rr (the default), iid, flip-flop, or 2,0,1/0,1,2.")
+        list[str] | None,
+        typer.Option(metavar="O", help="ig, so, rr (the default), iid, subsets, flip-flop, or 2,0,1/0,1,2."),
     ] = None,
     epochs: o.Epochs = None,
     beta: Annotated[list[str] | None, typer.Option(metavar="B", help="Momentum [default: 0.5].")] = None,

@@ -1,6 +1,6 @@
 """The specialised loop: the fastest one, for a method that treats each coordinate on its own.
 
-It is compiled for one method and one family, and gives the point at the ends of epochs. `loop.py` takes the rest."""
+It is compiled for one method and one family, and gives the state at the ends of epochs. `loop.py` takes the rest."""
 
 from dataclasses import replace
 from functools import cache
@@ -82,7 +82,9 @@ class Compiled:
 
     name = "compiled"
 
-    def __init__(self, problem: Problem, clock: Clock, *, runs: int = 1, track: bool = False) -> None:
+    def __init__(
+        self, problem: Problem, clock: Clock, watched: tuple[str, ...], *, runs: int = 1, track: bool = False
+    ) -> None:
         plan = clock.plan
         if numba.config.DISABLE_JIT:
             raise Unsupported("NUMBA_DISABLE_JIT has turned the compiled engine off")
@@ -97,6 +99,7 @@ class Compiled:
         self.lanes = LANES if problem.d <= 64 else 1
         self._arrays = self._rows + 2 * len(method.queries)
         self._per_epoch = clock.per_epoch
+        self._watched = list(dict.fromkeys(rows_of(method)[name] for name in watched))
 
         stepper = Stepper(problem, clock, FLOATS)
         self._steps = np.full(clock.epochs, stepper.scope.oracle("eta")(np.arange(1.0, clock.epochs + 1)))
@@ -115,7 +118,16 @@ class Compiled:
         return float(np.sqrt(states[:, -1, 0].max()))
 
     def record(self, states: Array, runs: range, done: int, times: Array, draws: Draws) -> Array:
-        """Only for times at which an epoch has ended."""
+        """Only for times at which an epoch has ended. The loop gives only points, so it stops for a buffer."""
+        if self._watched == [0]:
+            return self._points(states, runs, done, times, draws)
+        records = np.empty((len(runs), len(times), len(self._watched), len(self._start)))
+        for place, time in enumerate(times.tolist()):
+            self._points(states, runs, done, times[place : place + 1], draws)
+            records[:, place], done = states[:, self._watched], time // 2
+        return records.reshape(len(runs), len(times), -1)
+
+    def _points(self, states: Array, runs: range, done: int, times: Array, draws: Draws) -> Array:
         d, wanted, first = len(self._start), times // (2 * self._per_epoch), max(done, 0) // self._per_epoch
         records = np.empty((len(runs), len(times), d))
         records[:, 0] = self._start

@@ -46,7 +46,7 @@ import math
 import numpy as np
 from numba import njit, uint64
 from shufflecheck.engines.addresses import call
-from shufflecheck.engines.intrinsics import address, dot, moved
+from shufflecheck.engines.intrinsics import address, dot, moved, prefetch
 from shufflecheck.engines.loop_parts import looked_up, record, snapped
 from shufflecheck.engines.permutations import draws_whole_batches, fill
 
@@ -90,6 +90,7 @@ def advance(
                 k += 1
                 component = np.int64(indices[uint64(first)])
                 state[0] = component + 1
+{prefetch}
 {step}
                 if failed[0]:
                     return 0
@@ -102,6 +103,10 @@ def advance(
             record(state, spans, written)
     return 0
 """
+_PREFETCH = """\
+ahead = run * states.shape[1] + offsets[{}] + np.int64(indices[min(first + 2, n - 1)]) * d
+for j in range(0, min(d, 512), 8): prefetch(states, uint64(ahead + j))"""
+"""A large table misses the cache, and the order is known ahead."""
 _BATCH_SIZE = "batch if by_steps and draws_whole_batches(filled, listed, n) else min(batch, n - first)"
 _FUNCTIONS = {
     "+": "({} + {})",
@@ -438,10 +443,12 @@ def loop_source(lines: Lines, *, batched: bool, track: bool) -> Source:
         "end_epoch": writer.end_epoch(4),
     }
     slots = [f"slot{place} = moved(state, offsets[{place}])" for place in range(len(lines.slots))]
+    tables = [place for place, slot in enumerate(lines.slots) if slot.table and slot.shape is not Shape.SCALAR]
     text = _TEMPLATE.format(
         fixed=indent("\n".join(writer.fixed), "    "),
         slots=indent("\n".join(slots), " " * 8),
         size=_BATCH_SIZE if batched else "1",
+        prefetch=indent("\n".join(_PREFETCH.format(place) for place in tables), " " * 16),
         refresh_epochs=REFRESH_EPOCHS,
         **parts,
     )

@@ -41,12 +41,12 @@ def machine_for(
         raise TooLarge(f"sampling is limited to {MAX_STEPPED_EPOCHS:,} epochs and {MAX_STEPS:,} steps in all")
     if engine == "reference":
         return Interpreted(problem, clock, watched, track=track)
-    if specialised and watched and set(watched) <= set(clock.plan.method.iterates):
+    if specialised and watched and set(watched) <= clock.plan.method.slots.keys():
         # It needs sympy, which takes longer to load than a short job takes.
         from shufflecheck.engines.compiled import Compiled
 
         with suppress(Unsupported):
-            return Compiled(problem, clock, runs=runs, track=track)
+            return Compiled(problem, clock, watched, runs=runs, track=track)
     try:
         return Loop(problem, clock, watched, track=track)
     except Unsupported:

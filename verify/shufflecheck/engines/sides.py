@@ -12,6 +12,7 @@ from typing import TypeVar
 import numpy as np
 
 from shufflecheck.engines.along_axes import ALONG_AXES, terms_along, values_of_size, wholes
+from shufflecheck.engines.averages import with_running_sums
 from shufflecheck.engines.machine import NEW, PICKED, Columns, block_of, columns_for, shapes_of
 from shufflecheck.engines.machines import in_threads, machine_for
 from shufflecheck.engines.measures import OF_THE_OBJECTIVE, Oracle, by_declared_measure, gap_oracles, only_gaps
@@ -24,6 +25,7 @@ from shufflecheck.language.arithmetic import FLOATS, Float, Undefined
 from shufflecheck.language.evaluate import PAST, Scope, evaluator
 from shufflecheck.language.expr import Call, Expr, Past, Shape, children, nodes, words_in
 from shufflecheck.language.formula import Formula
+from shufflecheck.language.method import WrittenMethod
 from shufflecheck.language.setting import Setting
 from shufflecheck.language.words import ORACLES, Place
 from shufflecheck_problems.base import Problem
@@ -33,6 +35,7 @@ from shufflecheck_problems.rational import Array
 
 LONG_JOB = 10**8
 """Coordinates times steps. A longer job gets all cores, and the specialised loop where that can do it."""
+_MANY_STEPS = 500
 _NO_PROBLEM = {word.name: lambda *_: np.float64(1) for word in ORACLES if word.place is Place.PROBLEM}
 
 R = TypeVar("R")
@@ -134,6 +137,9 @@ class Job:
         plan = setting.plan
         if problem.n != setting.n or not len(runs):
             raise InputError(f"the setting is for n = {setting.n} and at least one run")
+        if plan.clock == "steps" and setting.T >= _MANY_STEPS and isinstance(plan.method, WrittenMethod):
+            method, formulas = with_running_sums(plan.method, tuple(formulas))
+            plan = replace(plan, method=method)
         self._problem, self._runs, self._over = problem, runs, over
         self._clock = clock = Clock(plan, problem.n, setting.ticks)
         self._prepared = [_prepared(_ByIdentity(formula), problem.regularised) for formula in formulas]
@@ -141,7 +147,7 @@ class Job:
         if (
             isinstance(problem, Custom)
             and (name := setting.claim.named_quantity)
-            and formulas[0] is setting.claim.quantity
+            and formulas[0] == setting.claim.quantity
         ):
             formula, self._own_oracles[0] = by_declared_measure(name, problem)
             self._prepared[0] = _Prepared(formula, False)
