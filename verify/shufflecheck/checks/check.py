@@ -1,178 +1,193 @@
 """`check`: one claim on one problem."""
 
-import math
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
 
 import numpy as np
+from flint import arb
 
 from shufflecheck.catalog import ProblemLike, load_problem
-from shufflecheck.checks import rigorous
-from shufflecheck.checks.evidence import Estimate, without_sampling
-from shufflecheck.checks.result import CheckResult
-from shufflecheck.checks.setting import Choices, Inapplicable, Setting, settle
-from shufflecheck.checks.setting import caveat as caveat_of
-from shufflecheck.checks.verdict import Verdict
+from shufflecheck.checks.evidence import Finding, Question, find
+from shufflecheck.checks.result import CheckResult, error_plot
+from shufflecheck.checks.settling import Options, Settled, settle
 from shufflecheck.checks.worst_order import worst_order
-from shufflecheck.engines.enumeration import is_random
 from shufflecheck.engines.quantity import checkpoints
-from shufflecheck.first_language import target_of
-from shufflecheck.language.arithmetic import FLOATS
-from shufflecheck.language.setting import Setting as TypedSetting
+from shufflecheck.kernel.certify import unmet_assumption
+from shufflecheck.language.arithmetic import FLOATS, PRECISION, RIGOROUS, Undefined
+from shufflecheck.language.expr import Past, free_names, nodes
+from shufflecheck.language.formula import Formula
+from shufflecheck.language.schedules import Schedule
+from shufflecheck.language.setting import Inapplicable, Setting
 from shufflecheck.library import Claim, ClaimLike, load_claim
-from shufflecheck.methods import Schedule
 from shufflecheck.progress import progress_bar
 from shufflecheck_problems.base import Problem
-from shufflecheck_problems.certificate import Certificate
+from shufflecheck_problems.errors import Unsupported
+from shufflecheck_problems.precision import working_precision
 from shufflecheck_problems.rational import Real
-from shufflecheck_reports.schema import Plot, Series
 
-_CLEAR = 1e-6
-"""A float64 value this far below the bound needs no second look."""
+MAX_LEMMA_TICKS = 10**4
+"""A lemma is tried at every t up to this, and beyond it at a few."""
+_BALLS = 6
+_RUNS_IN_A_BALL = 32
+
+Progress = Callable[[float], None]
 
 
-def error_plot(claim: Claim, name: str, setting: Setting, horizons: list[int], estimate: Estimate) -> Plot:
-    """The bound is drawn for each horizon at which the claim covers the run so far."""
-    named = not setting.plan.schedule.constant and claim.schedule not in ("nonincreasing", "any")
-    drawn, bounds = [], []
-    with np.errstate(all="ignore"):
-        for horizon in horizons[-1:] if named else horizons:
-            values = setting.values(FLOATS) | {"T": np.float64(horizon)}
-            if all(requirement.nearly_holds(values) for requirement in claim.require):
-                drawn.append(float(horizon))
-                bounds.append(float(claim.bound.floats(values)))
-    low, high = (None if end is None else end.tolist() for end in (estimate.low, estimate.high))
-    series = [
-        Series(
-            label=claim.text.quantity, x=[float(h) for h in horizons], y=estimate.values.tolist(), low=low, high=high
-        ),
-        Series(label="bound", x=drawn, y=list(bounds), style="dashed"),
+def _is_stated(setting: Setting) -> bool:
+    """Whether a bound in the parameters has a value, and no time is before the start."""
+    claim = setting.claim
+    with working_precision(PRECISION):
+        scope = setting.scope(RIGOROUS)
+        for node in (*nodes(claim.quantity.expr), *nodes(claim.bound.expr)):
+            if isinstance(node, Past) and free_names(node.tick) <= scope.names.keys():
+                if Formula(node.tick).rigorous(scope) < 0:
+                    return False
+        return not claim.bound.static or arb(claim.bound.rigorous(scope)).is_finite()  # type: ignore[arg-type]
+
+
+def _lemma_ticks(setting: Setting, options: Options) -> list[int] | None:
+    """Every t up to the resolver's at which the lemma says something of this very run."""
+    claim = setting.claim
+    if not claim.lemma:
+        return None
+    last = int(setting.values["t"])
+    tied = any("t" in (definition.name, *definition.value.names) for definition in setting.solutions.definitions)
+    if "t" in options.given or tied:
+        return [last]
+    about_t = [requirement for requirement in claim.require if "t" in requirement.names and not requirement.every_tick]
+    ticks = range(last + 1) if last <= MAX_LEMMA_TICKS else sorted({*range(100), *checkpoints(last, 200)})
+
+    def covered(t: int) -> bool:
+        here = setting.with_values(t=t)
+        return all(map(here.meets, about_t)) and (t > 10 or _is_stated(here))
+
+    return [t for t in ticks if t == last or covered(t)]
+
+
+def _caveat(problem: Problem, settled: Settled) -> str | None:
+    """Why a violation on this problem would not refute the claim."""
+    setting = settled.setting
+    claim = setting.claim
+    if not problem.optimum_known and "F_star" in claim.quantity.words | claim.bound.words:
+        return "F* is not known, so the gap is only bounded from above"
+    on_a_ball = settled.certificate.caveat([])
+    return on_a_ball or unmet_assumption(claim, problem, setting.values, setting.schedule)
+
+
+def _in_any_order(question: Question, horizons: Sequence[int], seed: int) -> tuple[Setting, Finding]:
+    """The worst order that was found. It `holds` only if every order was tried, and each does."""
+    search = worst_order(question, seed)
+    count = len(search.orders)
+    patience = min(1, 4 / count) if search.complete else 0.01
+    questions = [
+        replace(question, setting=replace(question.setting, order=order), patience=patience)
+        for _, order in search.orders
     ]
-    return Plot(title=f"{claim.name} on {name}", x_label="epochs T", y_label="error", series=series)
+    at, finding = 0, find(questions[0], horizons)
+    for other in range(1, count if search.complete else 0):
+        if finding.verdict != "holds":
+            break
+        if find(questions[other]).verdict != "holds":
+            at, finding = other, find(questions[other], horizons)
+    if not search.complete and finding.verdict in ("holds", "survived"):
+        finding = replace(finding, verdict="survived", note="")
+    if count > 1:
+        worst = f"Worst of {'all ' * search.complete}{count} orders: {search.orders[at][0]}."
+        finding = replace(finding, note=f"{worst} {finding.note}".strip())
+    return questions[at].setting, finding
 
 
-def _assess(
-    claim: Claim,
-    problem: Problem,
-    setting: Setting,
-    certificate: Certificate,
-    seed: int,
-    progress: Callable[[float], None],
-) -> tuple[CheckResult, float]:
-    """The result, and how far from the start the runs went if the certificate is for a ball."""
-    ball = rigorous.bound_of(claim, setting)
-    if not ball.is_finite():
-        raise Inapplicable("the bound is not defined at these constants")
-    bound, track, notes = float(ball), certificate.radius is not None, []
-    passing: Verdict = "holds"
-    reach, horizons = 0.0, checkpoints(setting.plan.epochs)
-    if claim.order.name in ("fixed", "any"):
-        search = worst_order(
-            problem, setting.plan, target_of(claim), changing=claim.order.name == "any", seed=seed, track=track
-        )
-        setting, reach = setting.with_plan(order=search.order), search.reach
-        passing = "holds" if search.complete else "survived"
-        if search.tried > 1:
-            notes.append(f"Worst of {'all ' * search.complete}{search.tried} orders: {search.description}.")
-    caveat = caveat_of(claim, problem, certificate)
-
-    estimate = without_sampling(problem, setting.plan, target_of(claim), horizons, track=track)
-    comparison = rigorous.Comparison("unaffordable")
-    clear = estimate is not None and estimate.value < bound - _CLEAR * abs(bound)
-    if estimate is not None and not (clear and estimate.engine != "moments"):
-        # Even a clear value is taken from intervals when they are cheap: they cannot cancel.
-        comparison = rigorous.compare(claim, problem, setting, seconds=0.1 if clear or caveat else rigorous.MAX_SECONDS)
-    above = comparison.outcome == "above"
-    if comparison.outcome == "unaffordable" and not clear and is_random(problem, setting.plan):
-        from shufflecheck.checks.sampled import sampled
-
-        if estimate is None or (not caveat and setting.plan.epochs * problem.n <= 10**8):
-            steps = setting.plan.schedule
-            values = setting.parameters | {"eta": steps.eta, "lam": steps.lam, "rho": steps.rho}
-            typed = TypedSetting(claim, {name: values[name] for name in claim.parameters}, steps, setting.plan.order)
-            drawn = sampled(problem, typed, seed=seed, refutable=not caveat, horizons=horizons, track=track)
-            estimate = Estimate(drawn.curve, drawn.engine, drawn.low, drawn.high, drawn.seeds, drawn.reach)
-            above, clear = drawn.outcome == "refuted", drawn.outcome in ("holds", "survived")
-            if drawn.outcome == "survived":
-                passing = "survived"
-                notes.append(drawn.note)
-    assert estimate is not None
-
-    value, ratio = estimate.value, estimate.value / bound if bound > 0 else math.nan
-    if comparison.outcome != "unaffordable":
-        value, ratio, clear = (max(float(comparison.value), 0.0), comparison.ratio, comparison.outcome == "within")
-    verdict: Verdict = passing if clear else "refuted" if above and not caveat else "inconclusive"
-    if verdict == "inconclusive":
-        notes.append(_why_undecided(comparison, estimate, bound, caveat))
-    elif verdict == "refuted":
-        notes.append(
-            "Violated "
-            + ("by a lower confidence bound at level 1e-12." if estimate.seeds else "in interval arithmetic.")
-        )
-    elif caveat and not track:
-        notes.append(f"Note that {caveat}.")
+def _shares(setting: Setting, bound: float) -> list[float]:
+    """Each term's part of a bound in the parameters."""
+    if not setting.claim.bound.static:
+        return []
     with np.errstate(all="ignore"):
-        shares = [float(term.floats(setting.values(FLOATS)) / np.float64(bound)) for term in claim.terms]
-    interval = (
-        None if estimate.low is None or estimate.high is None else (float(estimate.low[-1]), float(estimate.high[-1]))
+        scope = setting.scope(FLOATS)
+        return [float(term.floats(scope) / np.float64(bound)) for term in setting.claim.terms]
+
+
+def _assess(problem: Problem, settled: Settled, options: Options, seed: int, progress: Progress) -> CheckResult:
+    setting, origins = settled.setting, dict(settled.origins)
+    claim, horizons = setting.claim, checkpoints(setting.T)
+    if not _is_stated(setting):
+        raise Inapplicable("the bound is not defined at these values")
+    question = Question(problem, setting, _lemma_ticks(setting, options), _caveat(problem, settled))
+    if claim.order.adversarial:
+        setting, finding = _in_any_order(question, horizons, seed)
+    else:
+        finding = find(question, horizons, seed=seed, progress=progress)
+
+    verdict, notes = finding.verdict, [finding.note]
+    if question.ticks is not None and len(question.ticks) > 1 and finding.t is not None:
+        setting, origins["t"] = setting.with_values(t=finding.t), "closest to failing"
+        first, last = question.ticks[0], question.ticks[-1]
+        every = last <= MAX_LEMMA_TICKS
+        notes.append(f"The lemma was tried at {'every' if every else len(question.ticks)} t from {first} to {last:,}.")
+        if verdict == "holds" and not every:
+            verdict = "survived"
+    if verdict in ("holds", "survived") and question.caveat and settled.certificate.radius is None:
+        notes.append(f"Note that {question.caveat}.")
+    return CheckResult(
+        claim=claim,
+        problem=problem.name,
+        verdict=verdict,
+        note=" ".join(filter(None, notes)),
+        value=finding.value,
+        bound=finding.bound,
+        ratio=finding.ratio,
+        evidence="sampled" if finding.seeds else "exact",
+        engine=finding.engine,
+        seeds=finding.seeds,
+        interval=finding.interval,
+        setting=setting,
+        origins=origins,
+        certificate=settled.certificate,
+        shares=_shares(setting, finding.bound),
+        plot=finding.curve and error_plot(setting, problem.name, finding.curve),
     )
-    result = CheckResult(
-        claim,
-        problem.name,
-        verdict,
-        " ".join(notes),
-        value,
-        bound,
-        ratio,
-        "sampled" if estimate.seeds else "exact",
-        estimate.engine,
-        estimate.seeds,
-        interval,
-        setting,
-        certificate,
-        shares,
-        error_plot(claim, problem.name, setting, horizons, estimate),
-    )
-    return result, max(reach, estimate.reach)
 
 
-def _why_undecided(comparison: rigorous.Comparison, estimate: Estimate, bound: float, caveat: str | None) -> str:
-    if comparison.outcome == "tight":
-        return "The bound is tight: value and bound agree to 40 digits."
-    if caveat and not estimate.value <= bound:
-        return f"The value is above the bound, but {caveat}. `falsify` looks for a certified instance."
-    if estimate.seeds and math.isfinite(estimate.value):
-        return (
-            f"{estimate.seeds:,} seeds do not decide. A smaller problem, or a quadratic one, gets an exact expectation."
-        )
-    needs = "fewer epochs or components, and a method in plain arithmetic"
-    return f"In float64 the value is not below the bound. Confirming that in intervals needs {needs}."
+def _reach(problem: Problem, setting: Setting, seed: int) -> float:
+    """How far from the start some runs go."""
+    from shufflecheck.engines.sides import sides
+
+    runs = range(_RUNS_IN_A_BALL if setting.order.random else 1)
+    return sides(problem, setting, runs, seed=seed, track=True).reach
 
 
-def _on_ball(
-    claim: Claim, problem: Problem, choices: Choices, seed: int, progress: Callable[[float], None]
-) -> CheckResult:
+def _on_ball(claim: Claim, problem: Problem, options: Options, seed: int, progress: Progress) -> CheckResult:
     """Constants that exist only on a ball: it grows until the runs stay inside."""
-    radius, reach = 1e-6, math.inf
-    for _ in range(5):
-        setting, certificate = settle(claim, problem, problem.on_ball(radius), choices)
-        result, reach = _assess(claim, problem, setting, certificate, seed, progress)
-        assert certificate.radius is not None
-        if reach * (1 + 1e-9) <= certificate.radius:
-            ball = f"the ball of radius {float(certificate.radius):.3g} on which the constants hold"
-            inside = f"Every run stayed within {reach:.3g} of the start, inside {ball}."
-            return replace(result, note=f"{result.note} {inside}".strip())
+    radius = 1e-6
+    for _ in range(_BALLS):
+        settled = settle(claim, problem, options, problem.on_ball(radius))
+        assert settled.certificate.radius is not None
+        size, reach = float(settled.certificate.radius), _reach(problem, settled.setting, seed)
+        if reach * (1 + 1e-9) <= size:
+            result = _assess(problem, settled, options, seed, progress)
+            if claim.order.adversarial and result.setting is not None:
+                reach = max(reach, _reach(problem, result.setting, seed))
+            if reach * (1 + 1e-9) <= size:
+                ball = f"the ball of radius {size:.3g} on which the constants hold"
+                inside = f"The runs that were followed stayed within {reach:.3g} of the start, inside {ball}."
+                return replace(result, note=f"{result.note} {inside}".strip())
         if not reach < 1e100:
             break
-        radius = 1.25 * reach
+        radius = 1.5 * reach
     raise Inapplicable("its constants exist only on a ball, and the run leaves every ball that was tried")
+
+
+def _needs_a_ball(claim: Claim, problem: Problem) -> bool:
+    if claim.game != problem.game:
+        return False
+    missing = [name for name in claim.assume if problem.certificate.failure(name)]
+    return bool(missing) and not any(map(problem.on_ball(1).failure, missing))
 
 
 def check(
     claim: ClaimLike,
     problem: ProblemLike,
     *,
-    epochs: int = 100,
+    epochs: int | None = None,
     eta: Real | str | None = None,
     beta: Real | str | None = None,
     ratio: Real | str | None = None,
@@ -181,15 +196,18 @@ def check(
     seed: int = 0,
     progress: bool = False,
 ) -> CheckResult:
-    """By default at the boldest step and ratio that the claim allows, and the best certified constants."""
+    """By default at T = 100, the largest step that the claim allows, and the best certified constants.
+
+    `set` gives a value to any parameter of the claim, or to lr."""
     claim, problem = load_claim(claim), load_problem(problem)
-    choices = Choices.read(claim, epochs, schedule, {"eta": eta, "beta": beta, "r": ratio, **(set or {})})
+    options = Options.read(claim, schedule, {"T": epochs, "eta": eta, "beta": beta, "r": ratio}, set or {})
     try:
         with progress_bar("checking", 1, progress) as advance:
-            if claim.game == problem.game:
-                missing = [name for name in claim.assume if problem.certificate.failure(name)]
-                if missing and not any(map(problem.on_ball(1).failure, missing)):
-                    return _on_ball(claim, problem, choices, seed, advance)
-            return _assess(claim, problem, *settle(claim, problem, problem.certificate, choices), seed, advance)[0]
-    except Inapplicable as reason:
-        return CheckResult(claim, problem.name, "inapplicable", f"{str(reason)[0].upper()}{str(reason)[1:]}.")
+            if _needs_a_ball(claim, problem):
+                return _on_ball(claim, problem, options, seed, advance)
+            return _assess(problem, settle(claim, problem, options), options, seed, advance)
+    except (Inapplicable, Undefined, Unsupported) as error:
+        reason = str(error)
+        if not reason.startswith(problem.name):
+            reason = reason[0].upper() + reason[1:]
+        return CheckResult(claim, problem.name, "inapplicable", f"{reason}.")

@@ -6,31 +6,57 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from shufflecheck.checks.evidence import stepping_seconds, without_sampling
-from shufflecheck.engines.enumeration import distinct_permutations, path_count
-from shufflecheck.engines.quantity import Quantity
-from shufflecheck.methods import Order, Plan
+from shufflecheck.checks.evidence import Question, excess
+from shufflecheck.engines.choice import Chooser
+from shufflecheck.engines.costs import arrangements
+from shufflecheck.kernel.runs.clock import Clock
+from shufflecheck.kernel.runs.history import clock_of, interchangeable
+from shufflecheck.kernel.runs.paths import all_paths
+from shufflecheck.language.orders import Law, Order
+from shufflecheck.language.plan import Plan
+from shufflecheck.language.setting import Setting
 from shufflecheck_problems.base import Problem
-from shufflecheck_problems.rational import Array
+from shufflecheck_problems.errors import TooLarge
+from shufflecheck_problems.rational import Array, lift
 
 _EXHAUSTIVE = 130
 _SECONDS = 0.25
+_SAMPLED_COMPONENTS = 200
 
 
 @dataclass(frozen=True)
 class OrderSearch:
-    order: Order
-    description: str
-    tried: int
+    orders: list[tuple[str, Order]]
+    """All that were tried, each with its description, and the worst first."""
     complete: bool
-    reach: float
+
+
+def _free_epochs(setting: Setting) -> int:
+    """How many permutations the adversary chooses."""
+    epochs = max(clock_of(setting).epochs, 1)
+    return epochs if Law.ADVERSARY in setting.claim.order.cycle else 1
+
+
+def _every_order(problem: Problem, setting: Setting) -> Iterator[tuple[str, Order]]:
+    """Identical components count once where the claim cannot tell them apart."""
+    shuffled = replace(setting.plan, order=Order("rr"), clock="epochs")
+    paths = all_paths(Clock(shuffled, problem.n, 1), _counts(problem, setting), tables=False)
+    for cycle in itertools.product(paths.cycle[0].tolist(), repeat=_free_epochs(setting)):
+        yield " then ".join(str([component + 1 for component in epoch]) for epoch in cycle), Order.given(cycle)
+
+
+def _counts(problem: Problem, setting: Setting) -> list[int]:
+    # A table tells identical components apart from the second epoch on.
+    if setting.claim.method.tables and _free_epochs(setting) > 1:
+        return [1] * problem.n
+    return interchangeable(problem, setting.claim)
 
 
 def _greedy(problem: Problem, plan: Plan, sign: int) -> Order:
     """Each epoch sorts the components by their gradient along the last epoch's move."""
     from shufflecheck.engines.sampling import stepper
 
-    machine, point = stepper(problem, plan), problem.start.astype(float)
+    machine, point = stepper(problem, plan), lift(problem.start, False)
     states, direction, cycle = machine.start(range(1)), np.ones(problem.d), []
     for epoch in range(plan.epochs):
         cycle.append(np.argsort(sign * problem.projections(point, direction), kind="stable"))
@@ -39,64 +65,72 @@ def _greedy(problem: Problem, plan: Plan, sign: int) -> Order:
     return Order.given(cycle)
 
 
-def _guesses(problem: Problem, plan: Plan, changing: bool, random: np.random.Generator) -> Iterator[tuple[str, Order]]:
-    """Likeliest first: an order is bad when gradients that agree come together."""
-    from shufflecheck.engines.compiled import condensed
-
-    problem = condensed(problem, plan)
-    start, n = problem.start.astype(float), problem.n
-    yield "file order", Order("ig")
-    direction = random.normal(size=problem.d)
-    # Power iteration, on a few components, towards the direction in which the gradients differ most.
-    some = np.array([problem.gradient(i, start) for i in random.permutation(n)[: max(2, min(200, 10**6 // problem.d))]])
+def _widest_direction(problem: Problem, random: np.random.Generator) -> Array:
+    """By power iteration on a few components: the direction in which the gradients differ most."""
+    count = max(2, min(_SAMPLED_COMPONENTS, 10**6 // problem.d))
+    start, direction = lift(problem.start, False), random.normal(size=problem.d)
+    some = np.array([problem.gradient(i, start) for i in random.permutation(problem.n)[:count]])
     some -= some.mean(axis=0)
     for _ in range(8):
         direction = some.T @ (some @ direction)
         direction /= np.linalg.norm(direction) or 1
-    ranked: Array = np.argsort(problem.projections(start, direction), kind="stable")
-    yield "components sorted by gradient", Order.given([ranked])
-    yield "components sorted by gradient, reversed", Order.given([ranked[::-1]])
-    if changing:
-        yield "sorted by gradient, reversed in every other epoch", Order.given([ranked, ranked[::-1]])
-        if plan.epochs <= 1000 and plan.epochs * n <= 10**6:
-            for sign in (1, -1):
-                yield "sorted anew in every epoch, along the last move", _greedy(problem, plan, sign)
+    return direction
+
+
+def _rarity(problem: Problem, random: np.random.Generator) -> Array:
+    """How far each component's gradient is from the usual one, at the start and near it, along a few directions."""
+    start, rarity = lift(problem.start, False), np.zeros(problem.n)
+    for point in (start, start + random.normal(size=problem.d), start - random.normal(size=problem.d)):
+        along = problem.projections(point, random.normal(size=problem.d))
+        rarity += np.square(along - np.median(along))
+    return rarity
+
+
+def _guesses(problem: Problem, setting: Setting, random: np.random.Generator) -> Iterator[tuple[str, Order]]:
+    """An order is bad when gradients that agree come together, or when a rare component comes last or twice running."""
+    from shufflecheck.engines.compiled import condensed
+
+    plan, changing, n = setting.plan, _free_epochs(setting) > 1, problem.n
+    problem = condensed(problem, plan)
+    yield "file order", Order("ig")
+    by_gradient = problem.projections(lift(problem.start, False), _widest_direction(problem, random))
+    for name, key in (("gradient", by_gradient), ("rarity", _rarity(problem, random))):
+        ranked = np.argsort(key, kind="stable")
+        yield f"components sorted by {name}", Order.given([ranked])
+        yield f"components sorted by {name}, reversed", Order.given([ranked[::-1]])
+        if changing:
+            yield f"sorted by {name}, reversed in every other epoch", Order.given([ranked, ranked[::-1]])
+    if changing and plan.clock == "epochs" and plan.epochs <= 1000 and plan.epochs * n <= 10**6:
+        for sign in (1, -1):
+            yield "sorted anew in every epoch, along the last move", _greedy(problem, plan, sign)
     yield "file order, reversed", Order.given([np.arange(n)[::-1]])
 
 
-def worst_order(
-    problem: Problem, plan: Plan, quantity: Quantity, *, changing: bool, seed: int, track: bool
-) -> OrderSearch:
-    """With `changing`, each epoch may have its own permutation."""
-    random, found = np.random.default_rng(seed), list[tuple[float, str, Order]]()
-    reach = 0.0
+def worst_order(question: Question, seed: int) -> OrderSearch:
+    problem, setting, random = question.problem, question.setting, np.random.default_rng(seed)
+    found: list[tuple[tuple[float, float], str, Order]] = []
 
     def attempt(description: str, order: Order) -> None:
-        nonlocal reach
-        estimate = without_sampling(problem, replace(plan, order=order), quantity, [plan.epochs], track=track)
-        assert estimate is not None
-        found.append((estimate.value, description, order))
-        reach = max(reach, estimate.reach)
+        estimate = Chooser(problem, replace(setting, order=order), question.over).estimate()
+        if estimate is None:
+            raise TooLarge("no engine can take this run")
+        above = np.nan_to_num(estimate.values - estimate.bounds, nan=np.inf)
+        # A value far below its bound changes the difference too little to see.
+        found.append(((float(excess(estimate.values, estimate.bounds).max()), float(above.max())), description, order))
 
-    def worst() -> tuple[float, str, Order]:
-        return max(found, key=lambda entry: entry[0])
-
-    each = stepping_seconds(problem, plan) + (0 if plan.schedule.constant else 1e-4 * min(plan.epochs, 500))
-    count = path_count(problem, replace(plan, order=Order("rr" if changing else "so")))
-    complete = count < 1.5 or (count <= _EXHAUSTIVE and count * each < 20 * _SECONDS)
+    each = min(offer.seconds for offer in Chooser(problem, setting, question.over).offers("floats"))
+    permutations = round(min(arrangements(_counts(problem, setting)), 1e9))
+    if permutations == 1:
+        return OrderSearch([("the only order", Order("ig"))], complete=True)
+    count = float(permutations) ** min(_free_epochs(setting), 30)
+    complete = count <= _EXHAUSTIVE and count * each < 20 * _SECONDS
     with np.errstate(all="ignore"):
-        if count < 1.5:
-            attempt("the only order", Order("ig"))
-        elif complete:
-            for cycle in itertools.product(distinct_permutations(problem), repeat=plan.epochs if changing else 1):
-                attempt(" then ".join(map(str, cycle)), Order.given(cycle))
-        else:
-            for guess in _guesses(problem, plan, changing, random):
-                attempt(*guess)
-            for _ in range(min(40, int(_SECONDS / each))):
-                cycle_so_far = worst()[2].permutations(problem.n)
-                low, high = np.sort(random.choice(problem.n + 1, 2, replace=False))
-                cycle_so_far[:, low:high] = cycle_so_far[:, low:high][:, ::-1].copy()
-                attempt("found by reversing stretches of a sorted order", Order.given(list(cycle_so_far)))
-    _, description, order = worst()
-    return OrderSearch(order, description, len(found), complete, reach)
+        for guess in _every_order(problem, setting) if complete else _guesses(problem, setting, random):
+            attempt(*guess)
+        for _ in range(0 if complete else min(30, int(_SECONDS / each))):
+            cycle = max(found, key=lambda entry: entry[0])[2].permutations(problem.n)
+            low, high = np.sort(random.choice(problem.n + 1, 2, replace=False))
+            cycle[:, low:high] = cycle[:, low:high][:, ::-1].copy()
+            attempt("found by reversing stretches of a sorted order", Order.given(list(cycle)))
+    ranked = sorted(found, key=lambda entry: entry[0], reverse=True)
+    return OrderSearch([(description, order) for _, description, order in ranked], complete)

@@ -40,7 +40,7 @@ def check(
     result = check(
         load_claim(claim),
         load_problem(problem, loss=loss, start=start, regulariser=regulariser),
-        epochs=o.epochs_for(epochs, steps),
+        epochs=epochs,
         eta=eta,
         beta=beta,
         ratio=ratio,

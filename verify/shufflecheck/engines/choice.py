@@ -249,11 +249,13 @@ class Chooser:
         if numbers in ("floats", "balls") and not isinstance(engine, ByCompiledRuns):
             self.reasons.setdefault("moments" if isinstance(engine, ByMoments) else "paths", reason)
 
-    def _evaluated(self, kinds: Sequence[Numbers], seconds: float, spent: set[object]) -> Iterator[tuple[Offer, Sides]]:
+    def _evaluated(
+        self, kinds: Sequence[Numbers], seconds: float, spent: set[object], for_paths: float = math.inf
+    ) -> Iterator[tuple[Offer, Sides]]:
         for offer in self.offers(*kinds):
             if {offer.engine, (offer.engine, offer.numbers)} & spent:
                 continue
-            if offer.seconds > seconds:
+            if offer.seconds > seconds or (offer.seconds > for_paths and isinstance(offer.engine, ByPaths)):
                 self._note(offer.engine, offer.numbers, "it would take too long")
                 continue
             try:
@@ -271,14 +273,16 @@ class Chooser:
             return Estimate(values, bounds, offer.engine.name)
         return None
 
-    def enclose(self, seconds: float = MAX_SECONDS) -> tuple[list[Comparison], str] | None:
+    def enclose(
+        self, seconds: float = MAX_SECONDS, *, for_paths: float = math.inf, bounded: bool = True
+    ) -> tuple[list[Comparison], str] | None:
         """The first enclosures that all decide with sharp figures, or else the best; and the engine's name.
 
         Raises `Inapplicable` if an assumption that speaks of the run is not seen to hold, even in rationals."""
         best, spent, failure = None, set[object](), None
-        for kinds in cast(list[list[Numbers]], [["bounded", "balls"], ["rationals"]]):
+        for kinds in cast(list[list[Numbers]], [["bounded", "balls"] if bounded else ["balls"], ["rationals"]]):
             try:
-                for offer, sides in self._evaluated(kinds, seconds, spent):
+                for offer, sides in self._evaluated(kinds, seconds, spent, for_paths):
                     found = [Comparison(cast(Scalar, v), cast(Scalar, b), offer.evidence) for v, b in sides]
                     if best is None or _undecided(found) <= _undecided(best[0]):
                         best = found, offer.engine.name

@@ -151,6 +151,9 @@ class MomentCosts:
         batches = _batches(counts, clock.plan.batch, law)
         square, jump = product(side), product(side) / (1 + side / 50) + product(size)
         if over_subsets(self._steps, self._kind, self._numbers):
+            if not subsets.worth_compiling(counts):
+                build = self._trace(clock.n) + subsets.transitions(counts) * (2e-5 + side * size**2 * 1e-8)
+                return _Epoch(build, jump, 0, square, jump)
             build = subsets.transitions([1] * clock.n) * (side + 8) * size**2 * 8e-10
             fits = math.comb(clock.n, clock.n // 2) * size**2 * 128 <= MAX_BYTES
             return _Epoch(build if fits else math.inf, jump, 0, square, jump)

@@ -103,7 +103,7 @@ class _SharedInBlocks(_InBlocks, SharedHessian):
 
 
 class _OverSubsets(EachBatch):
-    """Whole epochs of a permutation, by a compiled loop."""
+    """Whole epochs of a permutation, in float64."""
 
     @property
     def repeats(self) -> bool:
@@ -127,7 +127,11 @@ def in_blocks(steps: AffineSteps, kind: type[Chain], numbers: Numbers) -> bool:
 
 def over_subsets(steps: AffineSteps, kind: type[Chain], numbers: Numbers) -> bool:
     shuffled = kind is EachBatch and steps.clock.law(1) is Law.SHUFFLE and steps.clock.plan.batch == 1
-    return shuffled and numbers != "balls" and steps.steady and subsets.worth_compiling(steps.counts)
+    if not shuffled or numbers == "balls" or not steps.steady:
+        return False
+    # One bound for the error of a whole epoch costs far less than one for each product.
+    few = numbers == "bounded" and steps.stationary and steps.clock.n <= subsets.MAX_COMPILED_N and steps.size <= 30
+    return few or subsets.worth_compiling(steps.counts)
 
 
 def moments_in(numbers: Numbers, problem: Problem, clock: Clock, *, whole_epochs: bool) -> Moments:

@@ -8,8 +8,9 @@ import numpy as np
 
 from shufflecheck.engines.bounded import EPSILON, Bounded, parts
 from shufflecheck.execution.workers import cores
-from shufflecheck.kernel.runs.moments.chains import Chain
-from shufflecheck.kernel.runs.moments.maps import Mixture, sandwich, triangle
+from shufflecheck.kernel.runs.moments.chains import Chain, EachBatch
+from shufflecheck.kernel.runs.moments.maps import Mixture, pushed, sandwich, triangle
+from shufflecheck.kernel.runs.moments.steps import AffineSteps
 from shufflecheck_problems.rational import Array
 
 MAX_COMPILED_N = 20
@@ -35,7 +36,8 @@ def reshuffled(chain: Chain, epoch: int) -> Mixture:
     live = ~(end == 0).all(axis=1) | ~(steps.start[:, 0] == 0)
     if isinstance(maps, Bounded):
         middles, radii = parts(maps)
-        images: Array = Bounded.of(_images(middles, live), _error(middles, radii))
+        middle = _images(middles, live) if worth_compiling(steps.counts) else _plain_images(steps, k)
+        images: Array = Bounded.of(middle, _error(middles, radii))
     else:
         images = _images(maps, live)
     images = sandwich(chain.pack(end), images)
@@ -48,6 +50,13 @@ def _shift(constants: Array) -> Array:
     shift = np.eye(constants.shape[1] + 1)
     shift[:-1, -1] = [math.fsum(column) for column in constants.T]
     return shift
+
+
+def _plain_images(steps: AffineSteps, before: int) -> Array:
+    """By the kernel's own recursion, in float64."""
+    chain = EachBatch(steps, lambda exact: exact.astype(float))
+    rows, _, places = triangle(steps.size)
+    return np.asarray(pushed(chain.alike(before + 1, chain.length), np.eye(len(rows))[None, :, places])[0])
 
 
 def _images(maps: Array, live: Array) -> Array:
@@ -75,7 +84,7 @@ def _images(maps: Array, live: Array) -> Array:
 
 
 def _error(middles: Array, radii: Array) -> Array:
-    """Of `_images`. Each entry is a sum of products, so its error is at most the number of roundings in a product,
+    """Of the images. Each entry is a sum of products, so its error is at most the number of roundings in a product,
     times u, times the same sum on absolute values. The entrywise largest step bounds that sum for every permutation."""
     n, size = middles.shape[:2]
     sizes = np.maximum(np.abs(middles), radii / (2 * EPSILON))

@@ -7,7 +7,6 @@ import itertools
 import math
 from collections.abc import Callable
 from contextlib import suppress
-from fractions import Fraction
 from typing import TypeAlias
 
 import hypothesis
@@ -21,7 +20,6 @@ from shufflecheck.language.claim import Claim
 from shufflecheck.language.deadline import OutOfTime, seconds_left, time_limit
 from shufflecheck.language.setting import Inapplicable, Setting
 from shufflecheck.plugins import is_reference, load_reference
-from shufflecheck.resolver import Policy, resolve
 from shufflecheck.search.demands import Pins
 from shufflecheck.search.result import SearchResult
 from shufflecheck.search.summary import refuted
@@ -53,9 +51,7 @@ def _strategy(family: OwnFamily) -> st.SearchStrategy[object]:
 
 def _setting_of(result: CheckResult) -> Setting:
     assert result.setting is not None
-    claim, plan = result.claim, result.setting.plan
-    given = {name: value for name, value in result.parameters.items() if isinstance(value, Fraction | int)}
-    return resolve(claim, Policy(given, steps=plan.schedule, order=plan.order)).setting
+    return result.setting
 
 
 def _rank(result: CheckResult) -> tuple[bool, float]:

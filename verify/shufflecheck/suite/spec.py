@@ -5,7 +5,6 @@ import re
 import shlex
 import uuid
 from collections.abc import Iterator, Sequence
-from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Annotated, Any, Literal, get_args
@@ -13,7 +12,7 @@ from typing import Annotated, Any, Literal, get_args
 from pydantic import BaseModel, BeforeValidator, ConfigDict, Field
 
 from shufflecheck.catalog import load_problem
-from shufflecheck.checks.setting import Choices, Inapplicable, default_plan
+from shufflecheck.checks.settling import Options
 from shufflecheck.execution.store import digest, file_digest
 from shufflecheck.files import as_argument, naming, read_toml, validated
 from shufflecheck.library import THEOREMS, Claim, load_claim, published
@@ -146,7 +145,7 @@ class _Loader:
                 axes = {name: values for name, values in axes.items() if not unused.get(name)}
                 for values in itertools.product(*axes.values()):
                     options = dict(zip(axes, values, strict=True)) | {"seed": self._seed}
-                    _validate(claim, problem, options)
+                    _validate(claim, options)
                     words = [word for name, value in options.items() for word in (f"--{name}", str(value))]
                     command = shlex.join(["shufflecheck", "check", claim_argument(claim), *arguments, *words, *plugins])
                     varied = [f"{name} = {options[name]}" for name, many in axes.items() if len(many) > 1]
@@ -173,11 +172,10 @@ def claim_argument(claim: Claim) -> str:
     return as_argument(claim.path) if claim.path else claim.name
 
 
-def _validate(claim: Claim, problem: Problem, options: dict[str, Any]) -> None:
+def _validate(claim: Claim, options: dict[str, Any]) -> None:
     """Bad values are refused before any work starts."""
-    given = {name: options.get(name) for name in ("eta", "beta", "ratio")}
-    with suppress(Inapplicable):
-        default_plan(claim, problem.n, Choices.read(claim, options.get("epochs", 100), options.get("schedule"), given))
+    given = {name: options.get(name) for name in ("epochs", "eta", "beta", "ratio")}
+    Options.read(claim, options.get("schedule"), given)
 
 
 def load_suite(
