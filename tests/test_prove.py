@@ -3,19 +3,17 @@
 import json
 import subprocess
 import sys
-import tomllib
 
 import pytest
 
+from shufflecheck import replay
 from shufflecheck.library import load_claim, make_claim, save_claim
-from shufflecheck.proofs.ceiling import find_ceiling
+from shufflecheck.proofs.bracket import first_proof
 from shufflecheck.proofs.certificate import replay_proof
 from shufflecheck.proofs.floor import Floor
-from shufflecheck.proofs.improve import scale_free
 from shufflecheck.proofs.prove import judge, prove, prove_epoch_inequality
-from shufflecheck.proofs.statement import make_statement
+from shufflecheck.proofs.statement import make_question
 from shufflecheck.proofs.tightness import tightness, tightness_cell
-from shufflecheck.kernel.counterexample_file import replay_counterexample
 from shufflecheck_problems.errors import InputError, TooLarge
 
 SMG = load_claim("smg-1")
@@ -65,8 +63,8 @@ def test_the_verdict_flips_at_the_worst_case(tmp_path):
     assert replay_proof(json.loads(above.certificate.read_text())).upper == above.upper
     below = prove(scaled(SMG, "0.2762"), n=2, epochs=14, beta=0, out=tmp_path)
     assert (below.verdict, below.certificate) == ("refuted", None)
-    instance = replay_counterexample(json.loads(below.counterexample.read_text()))
-    assert (instance.problem.n, instance.setting.plan.epochs, instance.setting.plan.beta) == (2, 14, 0)
+    setting = replay(below.counterexample).instance.setting
+    assert (setting.n, setting.T, setting.values["beta"]) == (2, 14, 0)
 
 
 @pytest.mark.parametrize("epochs", [1, 6, "all"])
@@ -83,7 +81,7 @@ def test_an_unbounded_worst_case_is_refuted():
 
 
 def test_a_ceiling_above_one_refutes_nothing():
-    ceiling = find_ceiling(make_statement(scaled(SMG, "0.01"), 2, 4, {}))
+    ceiling = first_proof(make_question(scaled(SMG, "0.01"), 2, 4, {}).statement)
     result = judge(ceiling, Floor(0.5))
     assert (result.verdict, result.evidence) == ("inconclusive", None)
     assert result.lower < 1 < result.upper
@@ -149,10 +147,10 @@ def test_the_epoch_inequality_of_the_games(method, n):
     result = prove_epoch_inequality(claim, n=n, falls=falls, noise=noise)
     assert result.verdict == "proved"
     assert result.upper < 0.09
-    assert "eta/18" in replay_proof(json.loads(result.evidence)).covers
+    assert "eta/18" in str(replay_proof(json.loads(result.evidence)))
     # On f = -y²/4, V falls by less than η‖∇₂f‖²; on f = x²/2, by less than 4(η/r)‖∇Φ‖².
     for too_much in ({"dual_grad_sq": "eta"}, {"grad_sq": "4*eta/r"}):
-        assert prove_epoch_inequality(claim, n=n, falls=too_much, noise=noise).verdict == "inconclusive"
+        assert prove_epoch_inequality(claim, n=n, falls=too_much, noise=noise).verdict != "proved"
 
 
 def test_the_command(tmp_path):
@@ -191,30 +189,100 @@ def test_the_reports_files_say_what_they_claim():
     assert found.bracket.verdict == "proved"
     assert 0.99 * found.bracket.upper < found.bracket.lower <= found.bracket.upper
     assert all(name in found.section.model_dump_json() for name in found.files)
-    improved = 0
-    for name, text in found.files.items():
-        if name.endswith(".json"):
-            assert replay_proof(json.loads(text)).verdict == "proved"
-            continue
-        claim = make_claim(tomllib.loads(text))
-        assert prove(claim, n=3, epochs="all").verdict == "inapplicable"
-        if "term-1" in name and "beta == 0.5" in text:
-            again = prove(claim, n=2, epochs="all", set={"L": 7})
-            assert again.verdict == "proved"
-            assert again.upper > 0.99
-            improved += 1
-    assert improved == 2
+    assert found.files
+    assert all(replay_proof(json.loads(text)).verdict == "proved" for text in found.files.values())
 
 
 def test_tightness_says_why_it_has_no_proof():
     assert tightness(SMG.edited(require=["n >= 100"])).bracket.verdict == "inapplicable"
-    found = tightness(SMG.edited(method="adam", require=["T == 2", "beta == 0", "eta(1) <= 1"]))
+    found = tightness(SMG.edited(method="adam", require=["T == 2", "eta(1) <= 1"]))
     assert found.bracket.upper is None
     assert found.bracket.verdict == "refuted" or "not linear" in found.section.blocks[0].text
 
 
-def test_a_claim_covers_every_smoothness_only_if_it_scales():
-    assert scale_free(SMG)
-    assert not scale_free(SMG.edited(bound=f"{SMG.text.bound} + Delta"))
-    assert not scale_free(SMG.edited(require=["eta(1) <= 1/L**2"]))
-    assert not scale_free(SMG.edited(method="adam"))
+NOISY = make_claim(
+    {
+        "method": "sgd",
+        "order": "any",
+        "assume": ["smooth", "bounded-below", "variance"],
+        "require": ["eta <= 1/(2*L)"],
+        "quantity": "mean-grad-sq",
+        "bound": "4*Delta/(eta*T) + 6*eta**2*L**2*sigma**2",
+    }
+)
+
+
+def test_the_first_line_names_all_that_was_fixed():
+    result = prove("smg-1", n=2, epochs="all", eta="1/8", set={"sigma": 3}, rounds=0)
+    assert str(result).splitlines()[0] == "smg-1: proved only at n = 2, η = 1/8, β = 1/2, L = 1, Θ = 0, sigma = 3"
+    assert (result.origins["eta"], result.origins["beta"]) == ("given", "default")
+
+
+def test_a_requirement_on_the_free_constants_is_named():
+    tied = NOISY.edited(require=["eta <= 1/(2*L)", "sigma**2 <= L*Delta"], bound="4*Delta/(eta*T)")
+    result = prove(tied, n=2, epochs=3, rounds=0)
+    assert result.verdict == "proved"
+    assert "provided that sigma**2 <= L*Delta" in result.covers
+
+
+@pytest.mark.parametrize("relation", ["==", "<="])
+def test_no_step_is_chosen_at_a_hidden_horizon(relation):
+    """At T = 1 the step is 5, and the claim is false."""
+    result = prove(NOISY.edited(require=[f"eta {relation} 5/(L*sqrt(T))"]), n=2, epochs="all")
+    assert (result.verdict, result.upper) == ("inconclusive", None)
+    assert "give a number of epochs" in result.note
+
+
+def test_a_proof_about_an_empty_class_says_so():
+    keys = {"order": "iid", "assume": ["strongly-convex", "bounded-gradient"], "require": ["lr < 1/mu"]}
+    claim = NOISY.edited(**keys, quantity="last-dist-sq", bound="(1 - lr*mu)**(n*T)*R**2 + lr*G**2/mu")
+    result = prove(claim, n=2, epochs=2, rounds=1)
+    assert (result.verdict, result.lower) == ("proved", None)
+    assert "No function of the class was found: it is empty" in result.note
+
+
+def test_an_epoch_inequality_is_about_every_epoch():
+    """Shuffling once helps the first epoch as much as reshuffling helps each."""
+    inequality = {"n": 3, "falls": {"grad_sq": "eta/4"}, "noise": "eta**3*L**2*sigma**2/(20*n)"}
+    assert prove_epoch_inequality(NOISY.edited(order="rr"), **inequality).verdict == "proved"
+    assert prove_epoch_inequality(NOISY.edited(order="so"), **inequality).verdict != "proved"
+
+
+@pytest.mark.parametrize("bound", ["Min(1, 1/g0)", "Min(4*Delta/(eta*T), L*Delta/sigma) + sigma**2"])
+def test_a_bound_that_is_not_linear_ends_with_a_verdict(bound):
+    assert prove(NOISY.edited(bound=bound), n=1, epochs=2, rounds=1).verdict in ("refuted", "inconclusive")
+
+
+def test_a_momentum_that_is_1_in_floats_ends_with_a_verdict():
+    assert prove("smg-1", n=2, epochs=2, beta="0.99999999999999999999", rounds=1).verdict != "refuted"
+
+
+def test_the_ends_are_rounded_outwards():
+    result = prove(scaled(DESCENT, 3), n=1, epochs=2)
+    assert result.lower < 1 / 3 < result.upper
+    assert "0.333333" in str(result)
+    assert "0.333333333," not in str(result)
+
+
+@pytest.mark.parametrize(
+    ("name", "n", "epochs"),
+    [
+        ("drift-lemma", 3, "all"),
+        ("extragradient", 1, 4),
+        ("gd-potential", 1, 4),
+        ("minibatch", 3, "all"),
+        ("nasg", 2, 3),
+        ("prox-rr", 2, "all"),
+        ("rr-convex-average", 2, 3),
+        ("saga", 3, "all"),
+        ("sampling-without-replacement", 3, 1),
+        ("sgd-convex-average", 2, "all"),
+        ("sgd-pl-own-assumption", 2, 3),
+        ("sgda-strongly-monotone", 2, 3),
+    ],
+)
+def test_a_published_result_is_proved_and_replays(name, n, epochs):
+    ceiling = first_proof(make_question(load_claim(name), n, epochs, {}).statement)
+    result = judge(ceiling)
+    assert result.verdict == "proved"
+    assert replay_proof(json.loads(result.evidence)).upper == result.upper

@@ -6,6 +6,7 @@ from pathlib import Path
 import pytest
 
 from shufflecheck import load_claim, load_results, replay, report
+from shufflecheck.errors import InvalidEvidence
 
 V1 = Path(__file__).parent / "stored" / "v1"
 
@@ -18,7 +19,27 @@ def each(*patterns):
 
 @each("proofs/*.json", "report/proofs/*.proof.json")
 def test_a_proof_replays(path):
-    assert replay(path).verdict == "proved"
+    result = replay(path)
+    assert result.verdict == "proved"
+    assert "proved again" in str(result)
+
+
+@each("wrong/hidden-T.proof.json", "wrong/eta-product.proof.json")
+def test_a_proof_that_was_wrong_is_reported_as_wrong(path):
+    with pytest.raises(InvalidEvidence, match="version 1, and is wrong"):
+        replay(path)
+
+
+def test_an_epoch_inequality_that_was_shown_only_for_the_first_epoch_is_proved_again_for_all():
+    result = replay(V1 / "wrong" / "so-epoch.proof.json")
+    assert "every t" in result.covers
+    assert result.upper > 1.1 * float(json.loads((V1 / "wrong" / "so-epoch.proof.json").read_text())["upper"])
+
+
+def test_an_edited_proof_is_rejected(tmp_path):
+    (tmp_path / "edited.json").write_text((V1 / "proofs" / "every-T.json").read_text().replace('"n": ', '"n": 1'))
+    with pytest.raises(InvalidEvidence, match="sha256"):
+        replay(tmp_path / "edited.json")
 
 
 @each("counterexamples/*.json", "report/counterexamples/true-*.json", "report/proofs/*-T2-*.counterexample.json")

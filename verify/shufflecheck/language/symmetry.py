@@ -22,7 +22,7 @@ from shufflecheck.language.words import WORDS, Argument
 _ALWAYS = frozenset({EVERY_COMPONENT, OF_THE_STEP["i"]})
 
 
-def _component_of(expr: Expr) -> Expr | None:
+def component_of(expr: Expr) -> Expr | None:
     """The child that names a component."""
     if isinstance(expr, Past | Local):
         return expr.entry
@@ -40,11 +40,11 @@ def treats_components_alike(expr: Expr, components: frozenset[str] = _ALWAYS) ->
     rest = children(expr)
     if isinstance(expr, Series):
         over_all = expr.first == number(1) and expr.last == Name("n")
-        names_one = any(_component_of(node) == Name(expr.index) for node in nodes(expr.body))
+        names_one = any(component_of(node) == Name(expr.index) for node in nodes(expr.body))
         inside = components | {expr.index} if over_all and names_one else components - {expr.index}
         ends_alike = all(treats_components_alike(end, components) for end in (expr.first, expr.last))
         return ends_alike and treats_components_alike(expr.body, inside)
-    if (component := _component_of(expr)) is not None:
+    if (component := component_of(expr)) is not None:
         rest.remove(component)
         if isinstance(component, Call) and component.word == "pick":
             rest += component.arguments

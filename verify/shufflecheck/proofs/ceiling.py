@@ -1,92 +1,154 @@
-"""The upper end of the bracket: the least ceiling on value / bound that checks exactly."""
+"""The upper end of the bracket: the least ceiling on value / bound that the kernel accepts, for one layout."""
 
 from collections.abc import Iterator
 from contextlib import suppress
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from fractions import Fraction
 
-from shufflecheck.proofs.exact import Multipliers, checked_ceiling
-from shufflecheck.proofs.program import Program, build
-from shufflecheck.proofs.size import refuse_if_large, widest_span, work
-from shufflecheck.proofs.snap import snapped
-from shufflecheck.proofs.solver import Numeric, Solution
-from shufflecheck.proofs.statement import Statement
-from shufflecheck_problems.errors import InvalidEvidence, Unsupported
+from flint import fmpq
+
+from shufflecheck.kernel.unrolled.check import Identity, Multipliers, check_identity, implies_claim
+from shufflecheck.kernel.unrolled.proof import Proof, Step
+from shufflecheck.kernel.unrolled.statement import Layout, Statement
+from shufflecheck.proofs import interior
+from shufflecheck.proofs.numeric import Numeric
+from shufflecheck.proofs.presolve import Infeasible, Reduced, Sizes, presolve, typical_sizes
+from shufflecheck.proofs.rounding import rounded, snapped
+from shufflecheck_problems.errors import InvalidEvidence
+from shufflecheck_problems.rational import from_fmpq
 
 TIGHT = 1e-4
 """A ceiling this close to 1 may be that of a bound which is attained."""
-_ATTEMPTS = ((1e-8, 1e-8), (1e-8, 1e-10), (1e-8, 1e-6), (2e-7, 1e-8), (2e-7, 1e-11), (1e-5, 1e-7), (1e-3, 1e-6))
-"""Margins, and the solver's regularisation. They are tried until an answer checks and is accurate."""
-_CHEAP, _WORTH_A_PROOF = 3e7, 3e8
-"""Work spent on wider windows: always, and where narrow ones prove nothing."""
-_COSTLY = 2e9
-_HOPELESS = 100
-"""Wider windows will not bring a ceiling this high down to 1."""
+_ACCURATE = 1e-5
+_ROOMS = (10.0, 1e4)
+"""How far outside the typical sizes the solver starts. It starts again if it does not arrive."""
+
+
+@dataclass(frozen=True)
+class Attempt:
+    """One run of the solver."""
+
+    numeric: Numeric
+    problem: Reduced
+    sizes: Sizes
+    solution: interior.Solution
 
 
 @dataclass(frozen=True)
 class Ceiling:
     statement: Statement
+    layout: Layout | None = None
     value: Fraction | None = None
-    """Checked in exact arithmetic; None if there is no such number."""
-    program: Program | None = None
-    multipliers: Multipliers | None = None
-    solution: Solution | None = None
-    """The solver's worst case, which need not be a function."""
+    """quantity ≤ value·bound, by a check in exact arithmetic. None if there is no such number."""
+    proof: Proof | None = None
+    """Of the statement itself."""
+    attempt: Attempt | None = None
+    """That of the case with the highest ceiling. It holds the solver's worst case."""
     obstacle: str = ""
+    unused: frozenset[str] = field(default_factory=frozenset)
+    """Free constants in terms of the bound that no assumption could use."""
+    work: float = 0.0
 
     @property
     def proves(self) -> bool:
-        return self.value is not None and self.value <= 1
+        return self.proof is not None
 
     def better(self, other: "Ceiling") -> "Ceiling":
-        keep = other.value is None or (self.value is not None and self.value <= other.value)
-        return self if keep else other
+        """The one that proves, or else the lower. If neither has a value, the one that got further."""
+
+        def rank(ceiling: Ceiling) -> tuple[bool, bool, Fraction, bool]:
+            return not ceiling.proves, ceiling.value is None, ceiling.value or Fraction(0), ceiling.layout is None
+
+        return min(self, other, key=rank)
 
 
-def _checked(program: Program, multipliers: Multipliers | None, solution: Solution) -> Ceiling:
-    found = Ceiling(program.statement, None, program, multipliers, solution)
-    with suppress(InvalidEvidence):
-        if multipliers:
-            return replace(found, value=checked_ceiling(program, multipliers))
-    return replace(found, obstacle="the solver's answer did not survive the exact check")
+def _accepted(identity: Identity, candidate: tuple[fmpq, Multipliers] | None) -> Step | None:
+    if candidate is not None:
+        with suppress(InvalidEvidence):
+            check_identity(identity, *candidate)
+            return Step(*candidate)
+    return None
 
 
-def _without_margin(numeric: Numeric) -> Iterator[Ceiling]:
-    solution = numeric.solve(0.0)
-    if solution and solution.objective < 1 - TIGHT:
-        solution = numeric.solve(0.0, total=1.0)
-    if solution and solution.objective < 1 + TIGHT:
-        for tolerance in (1e-6, 1e-4, 1e-8):
-            yield _checked(numeric.program, snapped(numeric, solution, tolerance), solution)
+def attempts(numeric: Numeric, *, ceiling_is_one: bool) -> Iterator[Attempt]:
+    with suppress(Infeasible):
+        problem = presolve(numeric, ceiling_is_one=ceiling_is_one)
+        sizes = typical_sizes(problem)
+        for room in _ROOMS:
+            yield Attempt(numeric, problem, sizes, interior.solve(problem, sizes, room=room))
 
 
-def _solved(program: Program) -> Ceiling:
-    numeric, costly = Numeric(program), work(program.statement, program.span) > _COSTLY
-    best = Ceiling(program.statement, None, program, obstacle="the solver found no finite ceiling")
-    for attempt, (margin, regularisation) in enumerate(_ATTEMPTS):
-        if solution := numeric.solve(margin, regularisation=regularisation):
-            found = _checked(program, solution.multipliers, solution)
-            best = found if best.value is None else best.better(found)
-            if found.value is not None and (solution.converged or attempt > 2 or (found.proves and costly)):
-                break
-        elif attempt > 1 and best.solution is None:
+def checked_step(attempt: Attempt, *, ceiling_is_one: bool) -> Step | None:
+    """The latest multipliers have the lowest ceiling, and the earlier ones more room for rounding."""
+    numeric, feasible = attempt.numeric, attempt.solution.feasible
+    for back in (1, 2, 4, 8):
+        if back <= len(feasible):
+            candidate = rounded(numeric, attempt.problem, attempt.sizes, feasible[-back], ceiling_is_one=ceiling_is_one)
+            if step := _accepted(numeric.identity, candidate):
+                return step
+    return None
+
+
+def _least(numeric: Numeric) -> tuple[Step | None, Attempt | None]:
+    best: tuple[Step | None, Attempt | None] = None, None
+    for attempt in attempts(numeric, ceiling_is_one=False):
+        step = checked_step(attempt, ceiling_is_one=False)
+        if best[0] is None or (step is not None and step.ceiling < best[0].ceiling):
+            best = step, attempt
+        if attempt.solution.unbounded or (step is not None and attempt.solution.error < _ACCURATE):
             break
-    if (best.value is None or 1 < best.value < 1 + TIGHT) and not costly:
-        return next((found for found in _without_margin(numeric) if found.proves), best)
     return best
 
 
-def find_ceiling(statement: Statement, span: int | None = None) -> Ceiling:
-    """`span` fixes how many epochs a window holds. Wider windows forget less, and cost more."""
-    refuse_if_large(statement, span or 1)
-    try:
-        best = _solved(build(statement, span or 1))
-        wider = widest_span(statement, _CHEAP if best.proves else _WORTH_A_PROOF)
-        if span is None and wider > 1 and best.value != 1 and (best.value or 0) < _HOPELESS:
-            best = best.better(_solved(build(statement, wider)))
-    except Unsupported as error:
-        return Ceiling(statement, obstacle=str(error))
-    except OverflowError:
-        return Ceiling(statement, obstacle="the program's numbers are too large for the solver")
-    return best
+def _without_room(attempt: Attempt) -> Step | None:
+    for tolerance in (1e-6, 1e-4, 1e-8):
+        candidate = snapped(attempt.numeric, attempt.problem, attempt.sizes, attempt.solution.last, tolerance)
+        if step := _accepted(attempt.numeric.identity, candidate):
+            return step
+    return None
+
+
+def _with_ceiling_one(least: Attempt) -> Step | None:
+    """For a bound that is attained, or whose sign is not known."""
+    estimate = float(least.problem.cost @ least.solution.last)
+    if abs(estimate - 1) < TIGHT:
+        exact = interior.solve(least.problem, least.sizes, tolerance=1e-11)
+        if step := _without_room(replace(least, solution=exact)):
+            return step
+    attempt = next(attempts(least.numeric, ceiling_is_one=True), None)
+    if attempt is None:
+        return None
+    return checked_step(attempt, ceiling_is_one=True) or _without_room(attempt)
+
+
+def steps_for(numeric: Numeric) -> tuple[list[Step], Attempt | None]:
+    """The least ceiling and, if that does not imply the claim, a proof with the ceiling 1. Either may be missing."""
+    step, attempt = _least(numeric)
+    steps = [] if step is None else [step]
+    if attempt is None or (step is not None and implies_claim(numeric.identity, step.ceiling)):
+        return steps, attempt
+    solution = attempt.solution
+    estimate = float(attempt.problem.cost @ solution.last) if step is None else float(step.ceiling)
+    # The ceiling overshoots the least by about the solver's error. Beyond that, 1 is out of reach.
+    reach = TIGHT if step is None else min(TIGHT, 10 * solution.error + 1e-7)
+    if not solution.unbounded and estimate < 1 + reach and (last := _with_ceiling_one(attempt)):
+        steps.append(last)
+    return steps, attempt
+
+
+def find_ceiling(statement: Statement, layout: Layout, programs: dict[str, Numeric]) -> Ceiling:
+    """`programs` has one for each goal, by its name."""
+    cases: dict[str, list[Step]] = {}
+    highest, value, proved = None, Fraction(-1), True
+    for name, numeric in programs.items():
+        cases[name], attempt = steps_for(numeric)
+        if not cases[name]:
+            checked = attempt is not None and attempt.solution.feasible
+            obstacle = "the solver's answer did not survive the exact check" if checked else "no finite ceiling was found"
+            return Ceiling(statement, layout, None, None, attempt, obstacle, numeric.unused_constants())
+        proved = proved and any(implies_claim(numeric.identity, step.ceiling) for step in cases[name])
+        least = from_fmpq(min(step.ceiling for step in cases[name]))
+        if least > value:
+            highest, value = attempt, least
+    unused = frozenset() if proved or highest is None else highest.numeric.unused_constants()
+    return Ceiling(statement, layout, value, Proof(statement, layout, cases) if proved else None, highest, "", unused)

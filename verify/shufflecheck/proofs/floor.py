@@ -1,98 +1,103 @@
-"""The lower end of the bracket. It comes from the falsifier, so always from a real function."""
+"""The lower end of the bracket. It always comes from a real function, which the kernel has confirmed."""
 
 import math
-from collections.abc import Iterator
-from dataclasses import dataclass, replace
+from collections.abc import Iterable, Iterator
+from contextlib import suppress
+from dataclasses import dataclass
 
 from flint import arb
 
-from shufflecheck.proofs.ceiling import Ceiling, find_ceiling
-from shufflecheck.proofs.interpolate import interpolated, steepest_game
-from shufflecheck.proofs.size import work
-from shufflecheck.proofs.statement import Statement
-from shufflecheck.search.falsify import Pins, search
-from shufflecheck.search.rounding import best_instance
-from shufflecheck.search.summary import refuted
-from shufflecheck_problems.piecewise import Piecewise
+from shufflecheck.kernel.counterexample import Instance
+from shufflecheck.kernel.counterexample_file import counterexample_text
+from shufflecheck.kernel.unrolled.statement import Statement
+from shufflecheck.proofs.ceiling import Ceiling
+from shufflecheck.proofs.instances import judged, problems_from, steepest_game
+from shufflecheck.proofs.worst_case import picture
+from shufflecheck_problems.base import Problem
+from shufflecheck_problems.errors import Unsupported
 
-CLOSED = 0.995
-"""A function that comes this near the ceiling ends the search."""
-_MAX_START_STEPS = 400
-_MAX_PATHS = 64
-_LONG_RUNS = (8, 32)
+_MAX_STEPS = 400
 
 
 @dataclass(frozen=True)
 class Floor:
     ratio: float | None = None
+    """Certainly not above the value / bound of a real function."""
     counterexample: str | None = None
     """The text of its file."""
     note: str = ""
+    inhabited: bool = False
+    """Whether any function of the class was found."""
 
     @property
     def refutes(self) -> bool:
         return self.counterexample is not None
 
     def higher(self, other: "Floor") -> "Floor":
-        return max(self, other, key=lambda floor: (floor.refutes, -1 if floor.ratio is None else floor.ratio))
+        def rank(floor: Floor) -> tuple[bool, bool, float]:
+            return floor.refutes, floor.inhabited, -math.inf if floor.ratio is None else floor.ratio
+
+        return max(self, other, key=rank)
+
+    def reaches(self, ceiling: Ceiling, share: float) -> bool:
+        """Whether the verdict is known, and a real function comes within this share of the ceiling, if there is one."""
+        if ceiling.value is None:
+            return self.refutes
+        return (self.refutes or ceiling.proves) and (self.ratio or 0) >= share * float(ceiling.value)
 
 
-def _searched(statement: Statement, starts: list[Piecewise], rounds: int, seed: int) -> Floor:
-    values, claim = statement.values, statement.claim
-    constants = {name: values[name] for name in claim.constants if name in values}
-    epochs = None if statement.epochs == "all" else statement.epochs
-    pinned = {"n": statement.n, "T": epochs, "eta": statement.schedule.eta, "beta": values["beta"], "r": values["r"]}
-    pins = Pins(
-        {k: v for k, v in (pinned | constants).items() if v is not None and k in claim.parameters}, statement.schedule
-    )
-    instances = [best_instance(claim, pins, start) for start in starts]
-    instances += [search(claim, pins=pins, rounds=rounds, seed=seed).instance] if rounds else []
-    instance = max(filter(None, instances), key=lambda one: (one.refutes, one.comparison.ratio), default=None)
-    if instance is None or math.isnan(ratio := instance.comparison.ratio):
-        return Floor()
-    figures = instance.comparison
+def floor_of(instance: Instance) -> Floor:
+    figures, setting = instance.comparison, instance.setting
+    ratio = None
     if figures.bound > 0:
-        ratio = max(float((arb(figures.value) / figures.bound).lower()), 0.0)
+        ratio = math.nextafter(float((arb(figures.value) / figures.bound).lower()), -math.inf)
+        ratio = max(ratio, 0.0) if ratio > -1e-30 else None
+    when = f"At t = {setting.values['t']}" if setting.claim.lemma else f"After {setting.T:,} {setting.claim.clock}"
     note = (
-        f"After {instance.setting.plan.epochs:,} epochs a certified function has the value "
-        f"{float(figures.value):.6g}, against a bound of {float(figures.bound):.6g}."
+        f"{when} a certified function has the value {float(figures.value):.6g}, "
+        f"against a bound of {float(figures.bound):.6g}."
     )
-    return Floor(ratio, refuted(claim, instance, 0).counterexample if instance.refutes else None, note)
+    return Floor(ratio, counterexample_text(instance) if instance.refutes else None, note, inhabited=True)
 
 
-def _starts(ceiling: Ceiling) -> Iterator[Piecewise]:
-    statement, n = ceiling.statement, ceiling.statement.n
-    if statement.claim.game and (game := steepest_game(statement)):
-        yield game
-    if not (ceiling.program and ceiling.solution) or n * statement.horizon > _MAX_START_STEPS:
+def worst_problems(ceiling: Ceiling) -> Iterator[Problem]:
+    """Real problems near the solver's worst case."""
+    statement, attempt, setting = ceiling.statement, ceiling.attempt, ceiling.statement.setting
+    if statement.claim.game:
+        yield from filter(None, [steepest_game(statement)])
         return
-    if (start := interpolated(ceiling.program, ceiling.solution)) is None:
+    if attempt is None or ceiling.layout is None or ceiling.layout.scheme not in ("chain", "lemma"):
         return
-    epochs = statement.horizon
-    paths = {"so": math.factorial(n), "rr": math.factorial(n) ** epochs, "iid": n ** (n * epochs)}
-    paths["flip-flop"] = paths["rr"]
-    if paths.get(statement.claim.order.name, 1) <= _MAX_PATHS:
-        yield start
-    else:
-        # An exact expectation would need every path. With equal components there is only one.
-        slopes = [sum(column) / n for column in zip(*start.slopes, strict=True)]
-        yield Piecewise([slopes], [sum(start.offsets) / n], 0, knots=start.knots, counts=[n], name=start.name)
+    if ceiling.layout.scheme == "chain" and setting.ticks * statement.steps_per_tick > _MAX_STEPS:
+        return
+    solution = attempt.solution
+    yield from problems_from(picture(attempt, solution.worst), statement, roomy=False)
+    if solution.roomy is not None and len(attempt.numeric.identity.blocks) == 1:
+        yield from problems_from(picture(attempt, solution.roomy), statement, roomy=True)
 
 
-def find_floor(ceiling: Ceiling, *, seed: int = 0, rounds: int | None = None) -> Floor:
-    """Judges the solver's worst case as a function. While a gap is left, the falsifier then searches for
-    `rounds`: by default once through its kinds of instance, and twice if the claim may be false."""
-    statement, best = ceiling.statement, Floor()
-    if statement.epochs == "all":
-        runs = [replace(statement, epochs=epochs) for epochs in _LONG_RUNS]
-        finite = [find_ceiling(run, 1) for run in runs if work(run) < 5e8 and not run.unmet()]
-    else:
-        finite = [ceiling]
-    for one in finite:
-        if starts := list(_starts(one)):
-            best = best.higher(_searched(one.statement, starts, 0, seed))
-    reach = math.inf if ceiling.value is None else float(ceiling.value)
-    if rounds == 0 or best.refutes or ((best.ratio or 0) >= CLOSED * reach and reach < 1.0001):
-        return best
-    rounds = rounds or 16 * (1 if ceiling.proves else 2)
-    return best.higher(_searched(statement, [], rounds, seed))
+def best_of(problems: Iterable[Problem], statement: Statement, enough: float) -> Floor:
+    """Stops at a counterexample, or at a value / bound of `enough`."""
+    best = Floor()
+    for problem in problems:
+        for instance in judged(problem, statement):
+            best = best.higher(floor_of(instance))
+        if best.refutes or (best.ratio or 0) >= enough:
+            break
+    return best
+
+
+def searched(statement: Statement, rounds: int, seed: int) -> Floor:
+    """What the falsifier finds with the statement's values pinned."""
+    from shufflecheck.search.falsify import Pins, search
+
+    setting, claim = statement.setting, statement.claim
+    values = {name: value for name, value in setting.values.items() if name not in statement.free}
+    constants = {name: values[name] for name in claim.constants if name in values}
+    epochs = None if "T" in statement.free else setting.T
+    pins = Pins(setting.n, epochs, setting.schedule, setting.plan.beta, setting.plan.ratio, constants)
+    with suppress(Unsupported):
+        found = search(claim, pins=pins, rounds=rounds, seed=seed)
+        if found.instance is not None and not math.isnan(ratio := found.instance.comparison.ratio):
+            return Floor(ratio * (1 - 1e-9), found.counterexample, "", True)
+    return Floor()

@@ -1,72 +1,53 @@
-"""How large a program would be, known before it is built."""
-
-from __future__ import annotations
+"""Refuses a program that is too large, before anything of it is built."""
 
 from bisect import bisect_right
-from dataclasses import replace
-from typing import TYPE_CHECKING
 
-from shufflecheck.methods.formulas import formulas
+from shufflecheck.kernel.unrolled.problem import SOLUTION_WORDS
+from shufflecheck.language.claim import Claim
+from shufflecheck.language.expr import Call, nodes
+from shufflecheck.language.method import WrittenMethod
+from shufflecheck.proofs.statement import Epochs
 from shufflecheck_problems.errors import TooLarge
 
-if TYPE_CHECKING:
-    from shufflecheck.proofs.statement import Statement
-
-MAX_WINDOWS = 5_000
-MAX_WORK = 8e10
-"""In the units of `work`: a minute or two of one core."""
-MAX_WIDE_ORDER = 26
-"""Every two points of a window are tied together, so a wide one is also dense."""
+MAX_WINDOWS = 10_000
+MAX_WORK = 1.5e11
+"""Floating-point operations in one step of the solver. All its steps then take a minute or two of one core."""
 
 
-def _order(statement: Statement, span: int) -> int:
-    """About how many vectors a window of `span` epochs has in each block."""
-    claim, n = statement.claim, statement.n
-    queries = len(formulas(claim.method).queries)
-    families = 2 if {"convex", "strongly-convex"} & set(claim.assume) else 1
-    fresh = 0 if statement.keeps_order else span - 1
-    buffers = len(claim.method.slots) - len(claim.method.iterates)
-    each_epoch = (queries + 1) * n - 1 + claim.game
-    return families * (n + fresh * (n - 1)) + buffers + claim.game + span * each_epoch
+def _shape(claim: Claim, n: int, epochs: Epochs) -> tuple[int, int]:
+    """About how many windows the cheapest layout has, and how many vectors each has in one block."""
+    queries = 1
+    if isinstance(claim.method, WrittenMethod):
+        calls = [node for expr in claim.method.program.expressions() for node in nodes(expr) if isinstance(node, Call)]
+        queries = max(sum(call.word in ("grad", "batch_x") for call in calls), 1)
+    solution = bool(claim.words & SOLUTION_WORDS)
+    windows = 2 if epochs == "all" or claim.lemma else epochs
+    if claim.order.permutes:
+        return -(-windows // (n if claim.clock == "steps" else 1)), n * (queries + 2 + solution)
+    steps = 1 if claim.clock == "steps" else n
+    return windows, 3 + steps * (queries + 1 + solution)
 
 
-def _windows(statement: Statement, span: int) -> int:
-    return 2 if statement.epochs == "all" else max(1, -(-statement.epochs_run // span))
+def _fits(claim: Claim, n: int, epochs: Epochs) -> bool:
+    windows, order = _shape(claim, n, epochs)
+    facts = (1 + claim.game) * (6 * order + order**2 / 12 * claim.order.random)
+    work = (1 + claim.game) * (6 * facts * order**3 + facts**2 * order**2 / 2)
+    return windows <= MAX_WINDOWS and windows * work <= MAX_WORK
 
 
-def work(statement: Statement, span: int = 1) -> int:
-    """The cost of one of the solver's steps: each matrix has m entries, and is factored in about m³."""
-    order = _order(statement, span)
-    entries = order * (order + 1) // 2
-    return _windows(statement, span) * len(statement.claim.method.iterates) * (entries + 150) ** 3
-
-
-def fits(statement: Statement, span: int = 1) -> bool:
-    return _windows(statement, span) <= MAX_WINDOWS and work(statement, span) <= MAX_WORK
-
-
-def widest_span(statement: Statement, budget: float) -> int:
-    """The most epochs that one window can hold within the budget."""
-    spans = range(1, 1 if statement.epochs == "all" else min(statement.epochs_run, 40) + 1)
-    narrow = (span for span in spans if _order(statement, span) <= MAX_WIDE_ORDER)
-    return max((span for span in narrow if work(statement, span) <= budget), default=1)
-
-
-def refuse_if_large(statement: Statement, span: int = 1) -> None:
-    if fits(statement, span):
+def refuse_if_large(claim: Claim, n: int, epochs: Epochs) -> None:
+    if n < 10**6 and _fits(claim, n, epochs):
         return
-    n = bisect_right(range(1, 200), False, key=lambda n: not fits(replace(statement, n=n)))
-    epochs = range(1, MAX_WINDOWS + 2)
-    horizon = bisect_right(epochs, False, key=lambda epochs: not fits(replace(statement, epochs=epochs)))
-    options = [f"n up to {n} at these epochs"] if n else []
-    options += [f"up to {horizon:,} epochs at this n"] if horizon and statement.epochs != "all" else []
-    if fits(replace(statement, epochs="all")):
-        options.append("--epochs all, which covers every T")
-    elif statement.epochs != "all":
-        n = bisect_right(range(1, 200), False, key=lambda n: not fits(replace(statement, n=n, epochs="all")))
-        options.append(f"n up to {n} with --epochs all")
-    matrices = _windows(statement, span) * len(statement.claim.method.iterates)
+    sizes, horizons = range(1, 400), range(1, MAX_WINDOWS + 2)
+    most = bisect_right(sizes, False, key=lambda n: not _fits(claim, n, epochs))
+    options = [f"n up to {most} at these epochs"] if most else []
+    if epochs != "all":
+        longest = bisect_right(horizons, False, key=lambda epochs: n >= 10**6 or not _fits(claim, n, epochs))
+        options += [f"up to {longest:,} epochs at this n"] if longest else []
+        most = bisect_right(sizes, False, key=lambda n: not _fits(claim, n, "all"))
+        options.append("--epochs all, which covers every T" if n <= most else f"n up to {most} with --epochs all")
+    windows, order = _shape(claim, n, epochs)
     raise TooLarge(
-        f"the program is too large: {matrices:,} Gram matrices of order {_order(statement, span):,}. "
+        f"the program is too large: {windows * (1 + claim.game):,} Gram matrices of order {order:,}. "
         f"What would fit: {'; or '.join(options)}"
     )

@@ -1,189 +1,169 @@
-"""A claim at chosen parameters: exactly what a proof is a proof of."""
+"""From a claim and a user's options to the statement that is to be proved: which symbols are fixed, and at what."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass, field
+from contextlib import suppress
+from dataclasses import dataclass, replace
 from fractions import Fraction
-from functools import cached_property
 from typing import Literal, TypeAlias
 
-import numpy as np
-
-from shufflecheck.admissible import boldest, holds
-from shufflecheck.first_language import MEASURES, require_first_language
-from shufflecheck.language.arithmetic import RIGOROUS
-from shufflecheck.language.formula import Requirement
-from shufflecheck.language.plan import validate_epochs
+from shufflecheck.kernel.unrolled.expressions import moves_with
+from shufflecheck.kernel.unrolled.statement import Statement
+from shufflecheck.language.claim import Claim
+from shufflecheck.language.expr import Call, Expr, Name, Series, apply, children, free_names
+from shufflecheck.language.method import WrittenMethod, parameters_of
+from shufflecheck.language.parameters import Role
 from shufflecheck.language.schedules import PROFILES
-from shufflecheck.language.setting import bind
-from shufflecheck.library import Claim
-from shufflecheck.methods import Schedule
-from shufflecheck.methods.formulas import formulas
-from shufflecheck.proofs.size import refuse_if_large
-from shufflecheck.symbolic import symbolic
-from shufflecheck_problems.assumptions import LOWER_BOUNDS
-from shufflecheck_problems.errors import InputError, unknown
-from shufflecheck_problems.rational import Real, from_fmpq, rational, show
+from shufflecheck.language.setting import Inapplicable
+from shufflecheck.language.words import WORDS, is_static
+from shufflecheck.resolver import Policy, Resolved, read_given, resolve, shape_for
+from shufflecheck_problems.errors import InputError, Unsupported
+from shufflecheck_problems.rational import Real, round_near, show
 
 Epochs: TypeAlias = int | Literal["all"]
 Settings: TypeAlias = Mapping[str, Real | str]
 
-DEGREES = {"Delta": 1, "V0": 1, "g0": 2, "sigma": 2, "tau": 2, "G": 2, "R": 2, "sigma_star": 2}
-"""The constants that a proof can leave free, with the power of each that the assumptions are linear in."""
-
-_USUAL_EPOCHS = 100
-_GREEK = {"beta": "β", "Theta": "Θ", "eta": "η"}
-
 
 @dataclass(frozen=True)
-class Statement:
-    claim: Claim
-    n: int
-    epochs: Epochs
-    schedule: Schedule
-    values: Mapping[str, Fraction]
-    """beta, r, L, Theta, each mu, and those of `DEGREES` that were set."""
-    descent: Mapping[str, str] = field(default_factory=dict)
-    """For an epoch inequality, a formula for the weight of each measure of the epoch's first iterate.
-    What is bounded is then their weighted sum, plus the rise of the claim's quantity over the epoch."""
-
-    def validate(self) -> None:
-        require_first_language(self.claim, "prove")
-        if self.n < 1:
-            raise InputError("n must be at least 1")
-        if self.epochs == "all" and not self.schedule.constant:
-            raise InputError(f"the steps of the {self.schedule.kind} schedule vary: give a number of epochs")
-        validate_epochs(self.horizon, self.schedule.constant)
-        self.schedule.validate(self.horizon)
-        if self.schedule.kind not in _schedules(self.claim):
-            raise InputError(f"the claim is not about the schedule {self.schedule.kind!r}")
-        if self.descent and (self.epochs != 1 or self.claim.text.quantity == "mean-grad-sq"):
-            raise InputError("an epoch inequality is about one epoch, and a quantity of its last iterate")
-        needed = {"beta", "r", *self.claim.constants} - set(DEGREES)
-        if not needed <= set(self.values) <= needed | set(self.claim.constants):
-            raise InputError(f"the parameters must be {', '.join(sorted(needed))} and the claim's constants")
-        for name, value in self.values.items():
-            if name in ("L", "r", *LOWER_BOUNDS) and value <= 0:
-                raise InputError(f"{name} must be positive")
-            if value < 0:
-                raise InputError(f"{name} must not be negative")
-        if self.values["beta"] >= 1:
-            raise InputError("beta must be at least 0 and less than 1")
-
-    @property
-    def horizon(self) -> int:
-        """T, or a stand-in for it where nothing depends on it."""
-        return _USUAL_EPOCHS if self.epochs == "all" else self.epochs
-
-    @property
-    def epochs_run(self) -> int:
-        """The mean is over w₀, ..., w_{T-1}, so it does not depend on the last epoch."""
-        return self.horizon - (self.claim.text.quantity == "mean-grad-sq")
-
-    @property
-    def parameters(self) -> dict[str, Real]:
-        return {**self.values, "n": self.n, "T": self.horizon}
-
-    @property
-    def keeps_order(self) -> bool:
-        """Whether every epoch visits the components in the order of the first."""
-        return self.n == 1 or self.claim.order.name in ("ig", "fixed", "so")
-
-    @cached_property
-    def variables(self) -> frozenset[str]:
-        """The symbols that the statement is about every value of."""
-        free = {name for name in self.claim.constants if name not in self.values}
-        return frozenset(free | ({"T"} if self.epochs == "all" else set()))
-
-    def unmet(self) -> str | None:
-        """Why the claim says nothing at these parameters, if so."""
-        if "L" in self.values and self.values.get("mu", 0) > self.values["L"]:
-            return "no function has mu > L"
-        for requirement in self.claim.require:
-            decided = not requirement.names & self.variables
-            if decided and not holds(requirement, self.parameters, self.schedule):
-                return f"the requirement {requirement.text} is not met"
-        return None
-
-    @property
-    def shown(self) -> dict[str, Fraction]:
-        """The parameters that matter."""
-        unused = {"beta", "r"} - formulas(self.claim.method).symbols - self.claim.names
-        names = [name for name in ("beta", "r", *self.claim.constants) if name in self.values]
-        named = {"eta": Fraction(self.schedule.eta), **{name: self.values[name] for name in names}}
-        if self.schedule.kind == "diminishing":
-            named["lam"] = Fraction(self.schedule.lam)
-        if self.schedule.kind == "exponential":
-            named["rho"] = Fraction(self.schedule.rho)
-        return {name: value for name, value in named.items() if name not in unused}
-
-    @property
-    def covers(self) -> str:
-        epochs = "every T" if self.epochs == "all" else f"T = {self.epochs}"
-        values = ", ".join(f"{_GREEK.get(name, name)} = {show(value)}" for name, value in self.shown.items())
-        free = [name for name in self.claim.constants if name in self.variables]
-        steps = "constant steps" if self.schedule.constant else f"{self.schedule.kind} steps from η"
-        if self.descent:
-            measure = MEASURES[self.claim.text.quantity]
-            falls = "".join(f" - ({weight})·{name}" for name, weight in self.descent.items())
-            epochs = f"the epoch inequality E {measure}⁺ <= {measure}{falls} + {self.claim.text.bound}"
-        return (
-            f"n = {self.n}, {epochs}, {values}; {steps}; {self.claim.order.meaning}; "
-            f"every {'game' if self.claim.game else 'function'} of the class in every dimension"
-            + (f", with any {', '.join(free)}" if free else "")
-        )
+class Question:
+    statement: Statement
+    origins: Mapping[str, str]
+    """Why each symbol has its value."""
+    obstacle: str
+    """Why no proof is to be looked for, if so."""
 
 
-def _schedules(claim: Claim) -> list[str]:
-    return [claim.schedule] if claim.schedule in PROFILES else list(PROFILES)
+def _factors_of_the_run(expr: Expr) -> frozenset[str]:
+    """The names that multiply, or stand inside, what the run or the functions give. No proof is linear in those."""
+    if is_static(expr) or isinstance(expr, Name):
+        return frozenset()
+    linear = isinstance(expr, Series) or (isinstance(expr, Call) and expr.word in ("+", "-", "neg", "Min", "Max", "Expect"))
+    if linear or (isinstance(expr, Call) and not WORDS[expr.word].oracle and expr.word in ("*", "/")):
+        found = frozenset[str]().union(*map(_factors_of_the_run, children(expr)))
+        factors = [] if linear else [free_names(child) for child in children(expr) if is_static(child)]
+        return found.union(*factors)
+    return free_names(expr)
 
 
-def _dictated(name: str, claim: Claim, known: Mapping[str, Real]) -> Fraction | None:
-    """The value that a requirement such as beta == 1/2 leaves."""
+def _may_stay_free(claim: Claim, given: frozenset[str], steps: str) -> frozenset[str]:
+    """The constants in which the claim is linear, or which it only bounds other such constants by."""
+    parameters = claim.parameters
+    free = {name for name, p in parameters.items() if p.degree is not None or p.role is Role.OWN or name == "d"}
+    free -= given | set(parameters_of(claim.method))
+    for inequality in claim.inequalities:
+        free -= _factors_of_the_run(inequality.small.expr) | _factors_of_the_run(inequality.large.expr)
+    for side in (claim.quantity, claim.bound):
+        # A factor of a constant of the start, such as ‖w(0) − w*‖², could stay free. A value for it is simpler.
+        free -= _factors_of_the_run(side.expr)
+    solutions = claim.solutions(given, steps)
+    for rule in solutions.step_rules:
+        free -= rule.value.names
+    for definition in reversed(solutions.definitions):
+        if definition.name not in free:
+            free -= definition.value.names
+    for definition in solutions.definitions:
+        if not definition.value.names & free:
+            free.discard(definition.name)
+    return frozenset(free)
 
-    def solved(requirement: Requirement) -> Fraction | None:
-        for one, other in ((requirement.small, requirement.large), (requirement.large, requirement.small)):
-            if symbolic(one).is_Symbol and one.names == {name} and other.names <= set(known):
-                value = other.rigorous(bind({"T": 1, **known}, Schedule("constant", 1), RIGOROUS))
-                return from_fmpq(value) if hasattr(value, "q") else None
-        return None
 
-    found = (solved(requirement) for requirement in claim.require if requirement.relation == "==")
-    return next((value for value in found if value is not None), None)
-
-
-def make_statement(claim: Claim, n: int, epochs: Epochs, settings: Settings) -> Statement:
-    """Fills in what `settings` leaves open: L = 1, Θ = 0, each μ = L/2, β = 1/2, the boldest r and step."""
+def check_sizes(n: int, epochs: Epochs) -> None:
     if isinstance(n, bool) or not isinstance(n, int):
         raise InputError(f"n must be a whole number, not {n!r}")
     if epochs != "all" and (isinstance(epochs, bool) or not isinstance(epochs, int)):
         raise InputError(f"epochs must be a whole number or 'all', not {epochs!r}")
-    choices = ("eta", "beta", "r", *claim.constants, "schedule", "lam", "rho")
-    for name in settings:
-        if name not in choices:
-            raise unknown("parameter of this claim", name, choices)
-    given = {name: rational(value, name) for name, value in settings.items() if name != "schedule"}
-    kind = str(settings.get("schedule", _schedules(claim)[0]))
-    schedule = Schedule(kind, given.get("eta", 1), **{k: given[k] for k in ("lam", "rho") if k in given})  # type: ignore[arg-type]
+    if n < 1 or (epochs != "all" and epochs < 1):
+        raise InputError(f"{'n' if n < 1 else 'epochs'} must be at least 1")
 
-    has_beta = "beta" in formulas(claim.method).symbols | claim.names
-    usual = {"L": Fraction(1), "Theta": Fraction(0), "beta": Fraction(has_beta, 2), "r": Fraction(1)}
-    values = {name: given[name] for name in ("beta", "r", *claim.constants) if name in given}
-    for name in sorted(["beta", *claim.constants], key=lambda name: name != "L"):
-        known: dict[str, Real] = {**values, "n": n, **({} if epochs == "all" else {"T": epochs})}
-        default = values.get("L", Fraction(1)) / 2 if name in LOWER_BOUNDS else usual.get(name)
-        value = next((v for v in (given.get(name), _dictated(name, claim, known), default) if v is not None), None)
-        if value is not None:
-            values[name] = value
-    draft = Statement(claim, n, epochs, schedule, {"r": usual["r"], **values})
-    draft.validate()
-    refuse_if_large(draft)
 
-    # A step that is tied to a free constant is chosen for the value 1.
-    parameters = dict.fromkeys(claim.constants, Fraction(1)) | draft.parameters
-    with np.errstate(all="ignore"):
-        if "r" not in given:
-            parameters["r"] = values["r"] = boldest(claim, "r", parameters, schedule) or usual["r"]
-        if "eta" not in given:
-            step = boldest(claim, "eta", parameters, schedule)
-            schedule = schedule.with_eta(step or 1 / values.get("L", Fraction(1)))
-    return Statement(claim, n, epochs, schedule, values)
+def _hidden_horizon(statement: Statement, origins: Mapping[str, str]) -> str:
+    """For every T, why a value that was chosen would be right only for the T that stood in."""
+    if "T" not in statement.free:
+        return ""
+    try:
+        statement.validate()
+    except Unsupported as error:
+        return str(error)
+    for requirement in statement.claim.require:
+        chosen = sorted(name for name in requirement.names - statement.free if origins.get(name) == "at a limit")
+        if "T" in requirement.names and chosen:
+            return (
+                f"the requirement {requirement.text} limits {chosen[0]} differently at each T: "
+                f"give a number of epochs, or a value of {chosen[0]}"
+            )
+    return ""
+
+
+def _short_of_a_strict_limit(claim: Claim, policy: Policy) -> Resolved:
+    """Under lr < 1/L there is no largest step, and the bound is often infinite at 1/L. The step is then 1% less."""
+    resolved = resolve(claim, policy)
+    setting, strict = resolved.setting, [requirement for requirement in claim.require if requirement.relation == "<"]
+    if resolved.origins["eta"] != "at a limit" or not strict:
+        return resolved
+    step = Fraction(setting.chosen["eta"])
+    beyond = setting.with_values(eta=step * Fraction(100_001, 100_000))
+    if all(map(beyond.meets, strict)):
+        return resolved
+    again = resolve(claim, replace(policy, preferred={"eta": round_near(step * Fraction(99, 100), 4)}))
+    return Resolved(again.setting, resolved.origins)
+
+
+def _resolved(claim: Claim, policy: Policy) -> Resolved:
+    """A default gives way to the claim's requirements, but not to a value that the user chose.
+
+    So L is settled first, then the other constants and β, and only then are the user's step and r looked at."""
+    sizes = {name: value for name, value in policy.given.items() if name in ("n", "T", "b", "L", "L_F")}
+    constants = {name: value for name, value in policy.given.items() if name not in ("eta", "lr", "r")}
+    defaults: dict[str, Real] = {}
+    for given, settled in ((sizes, {"L", "L_F"}), (constants, {*claim.constants, "beta"} - policy.ignoring)):
+        if given != policy.given:
+            with suppress(Inapplicable):
+                early = resolve(claim, replace(policy, given=defaults | given))
+                names = [name for name in settled - policy.given.keys() if early.origins.get(name) == "default"]
+                defaults |= {name: early.setting.chosen[name] for name in names}
+    # An equation that the user's values can no longer meet by themselves may still define a default.
+    known = frozenset(policy.given).intersection(claim.parameters)
+    defined = claim.solutions(known, policy.steps and policy.steps.kind).defined
+    defaults = {name: value for name, value in defaults.items() if name not in defined}
+    found = _short_of_a_strict_limit(claim, replace(policy, given=defaults | dict(policy.given)))
+    return Resolved(found.setting, dict(found.origins) | dict.fromkeys(defaults, "default"))
+
+
+def _is_timeless_lemma(statement: Statement) -> bool:
+    """Such a lemma is not called proved on the strength of its first few ticks."""
+    claim = statement.claim
+    if not (claim.lemma and isinstance(claim.method, WrittenMethod)) or "T" in claim.names | claim.method.program.names:
+        return False
+    return statement.autonomous and moves_with(apply("-", claim.bound.expr, claim.quantity.expr), "t", statement)
+
+
+def make_question(claim: Claim, n: int, epochs: Epochs, settings: Settings) -> Question:
+    """Raises `Inapplicable` if the claim covers no such values, or no function has them."""
+    check_sizes(n, epochs)
+    given = read_given(claim, {name: value for name, value in settings.items() if name != "schedule"})
+    for name, value in {"n": n, "T": epochs}.items():
+        if name in given and given[name] != value:
+            raise InputError(f"{name} is given twice")
+        if value != "all":
+            given[name] = Fraction(value)
+    if claim.lemma and "t" in given:
+        raise InputError("a lemma is proved for every t, so t cannot be set")
+    steps = shape_for(claim, str(settings["schedule"]) if "schedule" in settings else None)
+    if "schedule" in settings and steps.kind not in ([claim.schedule] if claim.schedule in PROFILES else PROFILES):
+        raise InputError(f"the claim is not about the schedule {steps.kind!r}")
+    if epochs == "all" and steps.kind in PROFILES and not steps.constant:
+        raise InputError(f"the steps of the {steps.kind} schedule vary: give a number of epochs")
+
+    known = frozenset("eta" if name == "lr" else name for name in given).intersection(claim.parameters)
+    free = _may_stay_free(claim, known, steps.kind)
+    free |= {"T"} if epochs == "all" else set()
+    # A step that a requirement ties to a free constant is chosen for that constant's default.
+    resolved = _resolved(claim, Policy(given, steps=steps, ignoring=free))
+    values = resolved.setting.constants
+    for smoothness in {"L", "L_F"} & values.keys():
+        if values.get("mu", 0) > values[smoothness]:
+            raise Inapplicable(f"no function has mu = {show(values['mu'])} > {smoothness} = {show(values[smoothness])}")
+    free |= {"t"} if claim.lemma else set()
+    statement = Statement(resolved.setting, free)
+    if _is_timeless_lemma(statement):
+        statement = Statement(resolved.setting, free | {"T"})
+    return Question(statement, resolved.origins, _hidden_horizon(statement, resolved.origins))

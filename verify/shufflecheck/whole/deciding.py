@@ -253,7 +253,7 @@ def prove(
     if n is not None and n != "all" and epochs is not None and "all" not in (eta, beta, *(set or {}).values()):
         from shufflecheck.proofs.prove import prove as at_fixed_parameters
 
-        return at_fixed_parameters(claim, n=n, epochs=epochs, eta=eta, beta=beta, set=set, out=out, seed=seed)
+        return at_fixed_parameters(claim, n=n, epochs=epochs, eta=eta, beta=beta, set=set, out=out, seed=seed, rounds=rounds)
     loaded = load_claim(claim)
     named = {
         name: value for name, value in (("n", n), ("T", epochs), ("eta", eta), ("beta", beta)) if value is not None

@@ -1,0 +1,193 @@
+"""Real problems made from a worst case, and what the kernel says of them."""
+
+import math
+from collections.abc import Iterator, Sequence
+from contextlib import suppress
+from fractions import Fraction
+
+import numpy as np
+
+from shufflecheck.checks.own_parameters import least_parameters
+from shufflecheck.kernel.counterexample import Evidence, Instance, confirm
+from shufflecheck.kernel.unrolled.problem import curvature_of
+from shufflecheck.kernel.unrolled.statement import Statement
+from shufflecheck.language.arithmetic import Undefined
+from shufflecheck.language.parameters import Role
+from shufflecheck.language.setting import Inapplicable, Setting
+from shufflecheck.proofs.numeric import Floats
+from shufflecheck.proofs.one_variable import on_a_line
+from shufflecheck.proofs.worst_case import Picture, Samples
+from shufflecheck_problems.base import Problem
+from shufflecheck_problems.envelope import Envelope
+from shufflecheck_problems.errors import InputError
+from shufflecheck_problems.interpolation import Triples, affine_pieces, interpolating
+from shufflecheck_problems.piecewise_game import PiecewiseGame
+from shufflecheck_problems.rational import round_down, round_up
+from shufflecheck_problems.regularised import Regularised
+
+MAX_PATHS = 64
+MAX_DIMENSION = 24
+_MAX_PIECES = 150
+_IN_BALLS = tuple(Evidence("paths", bits) for bits in (192, 768, 3072))
+_MAX_RATIONAL_STEPS = 64
+
+
+def path_count(setting: Setting) -> float:
+    """About how many paths an exact expectation has, if no two components are equal."""
+    order, n = setting.claim.order, setting.n
+    steps = setting.ticks * (1 if setting.claim.clock == "steps" else setting.plan.steps_per_epoch(n))
+    if not order.permutes:
+        return math.exp(min(steps * setting.batch * math.log(n), 700))
+    epochs = range(1, min(-(-steps * setting.batch // n), 1000) + 1)
+    return math.exp(min(sum(order.law(epoch).random for epoch in epochs) * math.lgamma(n + 1), 700))
+
+
+def _rational_curvature(statement: Statement, *, mean: bool) -> tuple[Fraction, Fraction | None] | None:
+    """Just inside the class."""
+    curvature = curvature_of(statement, mean=mean)
+    if curvature is None:
+        return None
+    low, high = (None if end is None else Fraction(repr(float(end))) for end in curvature)  # type: ignore[arg-type]
+    assert low is not None
+    exact = all(end is None or hasattr(end, "q") for end in curvature)
+    if exact:
+        return Fraction(str(curvature.low)), None if curvature.high is None else Fraction(str(curvature.high))
+    return round_up(low, 9), None if high is None else round_down(high, 9)
+
+
+def _short(values: Floats, digits: int) -> Floats:
+    """Decimals with so many digits of the largest."""
+    largest = float(np.abs(values).max(initial=0))
+    places = digits - 1 - math.floor(math.log10(largest)) if largest else 0
+    return np.array([float(f"{round(value, places):.{digits}g}") for value in values.ravel().tolist()]).reshape(values.shape)
+
+
+def _triples(samples: Samples, digits: int) -> Triples:
+    points, gradients, values = samples
+    return Triples(*(_short(part, digits).tolist() for part in (points, gradients, values)))
+
+
+def _lowest_point(samples: Samples, high: float | None) -> tuple[Samples, Floats] | None:
+    """A convex function whose values are measured from its infimum, with a point where it is attained."""
+    from scipy.optimize import linprog
+
+    slopes, levels = affine_pieces(*samples, 0, high)
+    dimension = slopes.shape[1]
+    rows = np.column_stack([slopes, -np.ones(len(levels))])
+    reach = 1e4 * float(np.abs(samples.points).max())
+    found = linprog(np.eye(dimension + 1)[-1], rows, -levels, bounds=[(-reach, reach)] * dimension + [(0, None)])
+    if found.x is None:
+        return None
+    point = found.x[:-1]
+    more = (point[None], np.zeros((1, dimension)), found.x[-1:] + 1e-9 * np.abs(samples.values).max())
+    return Samples(*map(np.concatenate, zip(samples, more, strict=True))), point
+
+
+def _in_space(
+    picture: Picture, functions: Sequence[Samples], curvature: tuple[Fraction, Fraction | None], n: int, digits: int
+) -> Problem | None:
+    low, high = curvature
+    solution = picture.solution
+    if solution is None and low == 0 and len(functions) == 1 and picture.regulariser is None:
+        lowest = _lowest_point(functions[0], high and float(high))
+        if lowest is not None:
+            functions, solution = [lowest[0]], lowest[1]
+    triples = [_triples(samples, digits) for samples in functions]
+    best = None
+    if solution is not None:
+        nearest = np.argmin(np.linalg.norm(functions[0].points - solution, axis=1))
+        best = np.array(triples[0].points)[nearest].tolist()
+    start = _short(np.vstack([picture.start, functions[0].points]), digits)[0].tolist()
+    counts = [n // len(functions)] * len(functions)
+    regularised = picture.regulariser is not None
+    minimiser = None if regularised else best
+    problem = interpolating(triples, start, mu=low, L=high, counts=counts, minimiser=minimiser, check=False)
+    if picture.regulariser is not None:
+        return _with_regulariser(problem, picture.regulariser, best, digits)
+    if best is not None and isinstance(problem, Envelope) and low >= 0 and not problem.optimum_known:
+        return problem.with_minimiser(best)
+    return problem
+
+
+def _with_regulariser(base: Problem, samples: Samples, best: list[float] | None, digits: int) -> Problem | None:
+    """ψ is a maximum of affine functions. One more, which touches it at the minimiser, has the slope −∇F there."""
+    if best is None or not len(samples.values):
+        return None
+    points, gradients, values = (np.vectorize(lambda x: Fraction(repr(x)), "O")(np.array(part, dtype=object)) for part in _triples(samples, digits))
+    slopes, levels = affine_pieces(points, gradients, values)
+    minimiser = np.array([Fraction(repr(x)) for x in best], dtype=object)
+    from shufflecheck_problems.rational import from_fmpq, lift
+
+    slope = -np.array([from_fmpq(x) for x in base.mean_gradient(lift(minimiser, True))], dtype=object)
+    level = (slopes @ minimiser + levels).max() - slope @ minimiser
+    return Regularised(base, slopes=np.vstack([slope, slopes]), levels=np.append(level, levels), minimiser=minimiser)
+
+
+def problems_from(picture: Picture, statement: Statement, *, roomy: bool) -> Iterator[Problem]:
+    """Problems near the picture, the simplest first. A `roomy` picture meets its facts strictly, in all its dimensions."""
+    claim, n = statement.claim, statement.setting.n
+    distinct = len(picture.components) == n > 1 and path_count(statement.setting) <= MAX_PATHS
+    curvature = _rational_curvature(statement, mean=not distinct) or _rational_curvature(statement, mean=True)
+    if curvature is None:
+        return
+    low, high = curvature
+    if not roomy and high is not None and low < high and picture.regulariser is None:
+        functions = picture.components if distinct else [picture.objective]
+        bounded = "bounded-gradient" in claim.assume
+        with suppress(InputError):
+            yield from filter(None, [on_a_line(functions, picture.start[0], (low, high), n, bounded=bounded)])
+    for dimension in dict.fromkeys([picture.rank(1e-7)] if roomy else [picture.rank(3e-2), picture.rank(1e-3)]):
+        seen = picture.projected(dimension)
+        functions = seen.components if distinct else [seen.objective]
+        if dimension <= MAX_DIMENSION and len(functions[0].values) <= _MAX_PIECES:
+            with suppress(InputError):
+                yield from filter(None, [_in_space(seen, functions, curvature, n, 12 if roomy else 8)])
+
+
+def steepest_game(statement: Statement) -> PiecewiseGame | None:
+    """The quadratic game whose Φ has nearly the largest curvature, κ₂L, started on its ridge."""
+    smooth, mu2 = (Fraction(float(statement.setting.values.get(name, 0))) for name in ("L", "mu2"))
+    smooth, mu2 = round_down(smooth * (1 - Fraction(1, 10**5))), round_up(mu2 * (1 - Fraction(1, 10**14)), 12)
+    if not 0 < mu2 < smooth:
+        return None
+    response = round_down(math.sqrt((smooth / mu2) ** 2 - 1))
+    slope, start = mu2 * (1 + response**2), (1, response)
+    return PiecewiseGame([[slope]], [0], start, curvature=mu2, response=response, counts=[statement.setting.n])
+
+
+def fitted_setting(problem: Problem, statement: Statement) -> Setting | None:
+    """The statement's setting, with each free constant at the best value that is certified for the problem."""
+    claim, setting = statement.claim, statement.setting
+    open_names = statement.free & setting.chosen.keys()
+    certificate = problem.certificate.under(claim.assume)
+    if "Theta" in claim.constants:
+        certificate = certificate.at_theta(Fraction(setting.values["Theta"]))
+    certified = certificate.constants() if open_names & set(claim.constants) else {}
+    if not open_names & set(claim.constants) <= certified.keys():
+        return None
+    values = {name: certified[name].value for name in open_names & set(claim.constants)}
+    setting = setting.with_values(**values, **({"d": Fraction(problem.d)} if "d" in open_names - set(claim.own) else {}))
+    own = {name for name in open_names if claim.parameters[name].role is Role.OWN}
+    if not own:
+        return setting
+    known = {name: value for name, value in setting.values.items() if name not in own}
+    least = least_parameters(claim, problem, known, setting.schedule)
+    return None if least is None else setting.with_values(**{name: least[name] for name in own & least.keys()})
+
+
+def judged(problem: Problem, statement: Statement) -> Iterator[Instance]:
+    """What the kernel confirms of the problem. A lemma is looked at in its first ticks and its last."""
+    with suppress(Inapplicable, InputError, Undefined):
+        setting = fitted_setting(problem, statement)
+        if setting is None:
+            return
+        settings = [setting]
+        if statement.claim.lemma:
+            ticks = dict.fromkeys([*map(Fraction, range(min(setting.T, 3))), setting.values["t"]])
+            settings = [setting.with_values(t=t) for t in ticks]
+        for one in settings:
+            # Only rationals can follow a run along a kink.
+            short = one.ticks * statement.steps_per_tick <= _MAX_RATIONAL_STEPS
+            attempts = (_IN_BALLS[0], Evidence("rationals", 192), *_IN_BALLS[1:]) if short else _IN_BALLS
+            with suppress(Inapplicable):
+                yield confirm(problem, one, attempts)

@@ -1,0 +1,277 @@
+"""A primal-dual interior-point method for the programs of `presolve`. Nothing that it returns is trusted.
+
+It follows the central path with Nesterov–Todd scaling and Mehrotra's correction. Two things set it apart from a general
+solver. Its steps do not depend on how vectors or facts are scaled, so tiny step sizes and a large L need no tuning. And
+once the multipliers are feasible they stay strictly so, which is just the room that rounding them to rationals needs.
+
+The remainder S of a block and the worst case's Gram matrix X are held as X = RΛRᵀ and S = R⁻ᵀΛR⁻¹, with Λ diagonal."""
+
+import warnings
+from contextlib import suppress
+from dataclasses import dataclass, field
+
+import numpy as np
+from scipy.linalg import LinAlgError
+
+from shufflecheck.language.deadline import check_time
+from shufflecheck.proofs.normal_equations import Group, Structure
+from shufflecheck.proofs.numeric import Floats, Indices
+from shufflecheck.proofs.presolve import Reduced, Sizes
+
+MAX_ITERATIONS = 120
+_ROOMY = 3e-5
+_UNBOUNDED = 1e9
+"""A worst case this far above the bound is taken to have no limit."""
+
+
+@dataclass(frozen=True)
+class WorstCase:
+    """A point of the relaxation. It need not belong to any function."""
+
+    value: float
+    """Its value / bound."""
+    scalars: Floats
+    """A slack or a constant for each row."""
+    fact_slacks: Floats
+    """By how much it meets each fact that is an inequality."""
+    factors: list[tuple[Indices, Floats]]
+    """The places of some cones, and for each a matrix whose rows are the basis vectors."""
+
+    def vectors(self) -> dict[int, Floats]:
+        return {int(place): one for places, stack in self.factors for place, one in zip(places, stack, strict=True)}
+
+
+@dataclass(frozen=True)
+class Solution:
+    feasible: list[Floats]
+    """Multipliers that seem strictly feasible, the best last."""
+    last: Floats
+    error: float
+    """How far, relatively, the last of `feasible` may be from the least ceiling."""
+    worst: WorstCase
+    roomy: WorstCase | None
+    """One that is nearly as bad, and meets every fact with some room."""
+
+    @property
+    def unbounded(self) -> bool:
+        return not self.feasible and self.worst.value > _UNBOUNDED
+
+
+def _transposed(matrices: Floats) -> Floats:
+    return matrices.swapaxes(-1, -2)
+
+
+@dataclass
+class _Cones:
+    """One cone of each block in a group."""
+
+    group: Group
+    places: Indices
+    matrices: Floats
+    target: Floats
+    scaling: Floats
+    spectrum: Floats
+    scaled: Floats = field(init=False)
+    """The upper triangles of RᵀAR for each matrix A, with √2 off the diagonal."""
+    residual: Floats = field(init=False)
+
+    def __post_init__(self) -> None:
+        order = self.target.shape[-1]
+        rows, columns = np.triu_indices(order)
+        self._upper, self._weights = rows * order + columns, np.where(rows == columns, 1.0, np.sqrt(2.0))
+        table = np.zeros((order, order), dtype=np.intp)
+        table[rows, columns] = table[columns, rows] = np.arange(len(rows))
+        self._table, self.identity = table, np.eye(order)
+
+    def packed(self, matrices: Floats) -> Floats:
+        return np.take(matrices.reshape(*matrices.shape[:-2], -1), self._upper, axis=-1) * self._weights
+
+    def diagonal(self) -> Floats:
+        return self.spectrum[:, :, None] * self.identity
+
+    def prepare(self, y: Floats) -> None:
+        blocks, count, order, _ = self.matrices.shape
+        half = (self.matrices.reshape(blocks, count * order, order) @ self.scaling).reshape(self.matrices.shape)
+        whole = _transposed(half).reshape(blocks, count * order, order) @ self.scaling
+        self.scaled = self.packed(whole.reshape(self.matrices.shape)) if count else np.zeros((blocks, 0, len(self._upper)))
+        total = y[self.group.columns][:, None, :] @ self.matrices.reshape(blocks, count, order**2)
+        remainder = total.reshape(self.target.shape) - self.target
+        self.residual = _transposed(self.scaling) @ remainder @ self.scaling - self.diagonal()
+
+    def applied(self, y: Floats) -> Floats:
+        return ((y[self.group.columns][:, None, :] @ self.scaled)[:, 0] / self._weights)[:, self._table]
+
+    def adjoint(self, matrices: Floats, count: int) -> Floats:
+        products = self.scaled @ self.packed(matrices)[:, :, None]
+        return np.bincount(self.group.columns.ravel(), products.ravel(), count)
+
+    def least_relative(self, *changes: Floats) -> Floats:
+        """For each change D, the least eigenvalue of Λ^(−½)·D·Λ^(−½)."""
+        root = np.sqrt(self.spectrum)
+        return np.linalg.eigvalsh(np.array(changes) / (root[:, :, None] * root[:, None, :]))[:, :, 0].min(axis=1)
+
+    def move(self, of_gram: Floats, of_remainder: Floats) -> None:
+        left, right = np.linalg.cholesky(self.diagonal() + np.array([of_gram, of_remainder]))
+        _, self.spectrum, rotation = np.linalg.svd(_transposed(right) @ left)
+        self.scaling = self.scaling @ (left @ _transposed(rotation)) / np.sqrt(self.spectrum)[:, None, :]
+
+
+@dataclass(frozen=True)
+class _Direction:
+    y: Floats
+    free: Floats
+    x: Floats
+    s: Floats
+    grams: list[Floats]
+    remainders: list[Floats]
+
+
+class _Path:
+    """The rows of the program, and then the signs of its unknowns, have the slacks s and the dual variables x."""
+
+    def __init__(self, problem: Reduced, sizes: Sizes, room: float) -> None:
+        self.problem, self.structure = problem, Structure(problem)
+        self.count, self.height = len(problem.cost), len(problem.row_target)
+        self.signed = np.flatnonzero(problem.signed)
+        self._columns, self._equation_columns = problem.rows.T.tocsr(), problem.equations.T.tocsr()
+        self.unit = sizes.unknowns
+        self.y = np.where(problem.signed, room * sizes.unknowns, 0)
+        self.s = np.concatenate([room / sizes.rows, self.y[self.signed]])
+        self.x = room**2 / self.s
+        self.free = np.zeros(len(problem.equation_target))
+        self.cones: list[_Cones] = []
+        for group in self.structure.groups:
+            for k, (matrices, target) in enumerate(zip(group.matrices, group.targets, strict=True)):
+                lengths = np.sqrt([sizes.cones[place] for place in group.cones[:, k]])
+                scaling = lengths[:, :, None] * np.eye(lengths.shape[1])
+                self.cones.append(_Cones(group, group.cones[:, k], matrices, target, scaling, np.full(lengths.shape, room)))
+        self.degree = len(self.s) + sum(cones.spectrum.size for cones in self.cones)
+
+    def _rows(self, y: Floats) -> Floats:
+        return np.concatenate([self.problem.rows @ y, y[self.signed]])
+
+    def _adjoint(self, matrices: list[Floats], x: Floats, free: Floats) -> Floats:
+        total = self._columns @ x[: self.height]
+        total[self.signed] += x[self.height :]
+        for cones, own in zip(self.cones, matrices, strict=True):
+            total += cones.adjoint(own, self.count)
+        return np.asarray(total + self._equation_columns @ free if len(free) else total)
+
+    def measure(self) -> None:
+        problem = self.problem
+        for cones in self.cones:
+            cones.prepare(self.y)
+        self.row_residual = self._rows(self.y) - self.s
+        self.row_residual[: self.height] -= problem.row_target
+        self.equation_residual = problem.equation_target - problem.equations @ self.y
+        self.cost_residual = problem.cost - self._adjoint([c.diagonal() for c in self.cones], self.x, self.free)
+        self.duality_gap = float(self.x @ self.s + sum((cones.spectrum**2).sum() for cones in self.cones))
+
+    def is_feasible(self) -> bool:
+        scale = abs(self.problem.equations) @ (np.abs(self.y) + 1e-3 * self.unit) if len(self.free) else 0
+        if np.any(self.row_residual < -0.9 * self.s) or np.any(np.abs(self.equation_residual) > 1e-11 * scale):
+            return False
+        return all(cones.least_relative(cones.residual)[0] > -0.9 for cones in self.cones)
+
+    def worst_case(self) -> WorstCase:
+        problem, scalars = self.problem, self.x[: self.height]
+        value = scalars @ problem.row_target + self.free @ problem.equation_target
+        factors = []
+        for cones in self.cones:
+            factor = cones.scaling * np.sqrt(cones.spectrum)[:, None, :]
+            value += ((cones.target @ factor) * factor).sum()
+            factors.append((cones.places, factor))
+        slacks = np.zeros(self.count)
+        slacks[self.signed] = self.x[self.height :]
+        return WorstCase(float(value), scalars, slacks, factors)
+
+    def _factor(self) -> None:
+        weights, sign_weights = self.x / self.s, np.zeros(self.count)
+        sign_weights[self.signed] = weights[self.height :]
+        grams = []
+        for group in self.structure.groups:
+            own = [cones.scaled @ _transposed(cones.scaled) for cones in self.cones if cones.group is group]
+            grams.append(sum(own[1:], own[0]) if own else np.zeros((*group.columns.shape, group.columns.shape[1])))
+        self._solve = self.structure.factor(grams, weights[: self.height], sign_weights)
+
+    def _direction(self, aims: list[Floats], aim: Floats, refinements: int) -> _Direction:
+        """The Newton step for which ΔX + ΔS = `aims` in each cone, and Δx + (x/s)Δs = `aim`."""
+        weights, border = self.x / self.s, len(self.structure.border_rows)
+        y, free = np.zeros(self.count), np.zeros(len(self.free))
+        remainders, s = [cones.residual for cones in self.cones], self.row_residual
+        for _ in range(refinements + 1):
+            grams = [own - remainder for own, remainder in zip(aims, remainders, strict=True)]
+            excess = self._adjoint(grams, aim - weights * s, free) - self.cost_residual
+            missing = self.equation_residual - self.problem.equations @ y if len(free) else free
+            change = self._solve(np.concatenate([excess, np.zeros(border), missing]))
+            y, free = y + change[: self.count], free - change[self.count + border :]
+            remainders = [cones.residual + cones.applied(y) for cones in self.cones]
+            s = self.row_residual + self._rows(y)
+        grams = [own - remainder for own, remainder in zip(aims, remainders, strict=True)]
+        return _Direction(y, free, aim - weights * s, s, grams, remainders)
+
+    def _longest(self, direction: _Direction) -> Floats:
+        """The steps at which the worst case and the remainder reach the edge of their cones."""
+        least = np.array([np.min(direction.x / self.x, initial=0), np.min(direction.s / self.s, initial=0)])
+        for cones, gram, remainder in zip(self.cones, direction.grams, direction.remainders, strict=True):
+            least = np.minimum(least, cones.least_relative(gram, remainder))
+        return 1 / np.maximum(-least, 1e-9)
+
+    def step(self, refinements: int) -> float:
+        """Returns the shorter of its two step lengths."""
+        self._factor()
+        guess = self._direction([-cones.diagonal() for cones in self.cones], -self.x, 0)
+        primal, dual = np.minimum(self._longest(guess), 1)
+        reached = (self.x + primal * guess.x) @ (self.s + dual * guess.s)
+        for cones, gram, remainder in zip(self.cones, guess.grams, guess.remainders, strict=True):
+            reached += ((cones.diagonal() + primal * gram) * (cones.diagonal() + dual * remainder)).sum()
+        centring = min(max(reached / self.duality_gap, 1e-6), 1) ** max(1, 3 * min(primal, dual) ** 2)
+        level = centring * self.duality_gap / self.degree
+
+        aims = []
+        for cones, gram, remainder in zip(self.cones, guess.grams, guess.remainders, strict=True):
+            product = gram @ remainder
+            wanted = 2 * level * cones.identity - product - _transposed(product)
+            aims.append(wanted / (cones.spectrum[:, :, None] + cones.spectrum[:, None, :]) - cones.diagonal())
+        direction = self._direction(aims, (level - guess.x * guess.s) / self.s - self.x, refinements)
+        primal, dual = np.minimum((0.9 + 0.09 * min(primal, dual)) * self._longest(direction), 1)
+        if not np.isfinite(direction.y).all():
+            raise LinAlgError
+        for cones, gram, remainder in zip(self.cones, direction.grams, direction.remainders, strict=True):
+            cones.move(primal * gram, dual * remainder)
+        self.x, self.free = self.x + primal * direction.x, self.free + primal * direction.free
+        self.y, self.s = self.y + dual * direction.y, self.s + dual * direction.s
+        return float(min(primal, dual))
+
+
+def solve(problem: Reduced, sizes: Sizes, *, room: float = 10.0, tolerance: float = 2e-8) -> Solution:
+    """Starts `room` times outside the typical sizes. Without a cost, it ends at the first feasible multipliers."""
+    path = _Path(problem, sizes, room)
+    feasible: list[Floats] = []
+    roomy = None
+    best, least_error, least_gap, stalled = path.worst_case(), np.inf, np.inf, 0
+    with np.errstate(all="ignore"), warnings.catch_warnings(action="ignore"), suppress(LinAlgError):
+        for _ in range(MAX_ITERATIONS):
+            check_time()
+            path.measure()
+            ceiling = float(problem.cost @ path.y)
+            unit = max(abs(ceiling), 1e-4) if problem.cost.any() else 1.0
+            gap = path.duality_gap / unit
+            error = gap + float(np.abs(path.cost_residual) @ np.abs(path.y)) / unit
+            if path.is_feasible() and (not feasible or ceiling < problem.cost @ feasible[-1]):
+                feasible.append(path.y)
+            # Near the end, rounding spoils the worst case sooner than the multipliers.
+            if error < least_error or not feasible:
+                best, least_error = path.worst_case(), error
+            if roomy is None and error < _ROOMY:
+                roomy = best
+            stalled = 0 if gap < 0.9 * least_gap else stalled + 1
+            least_gap = min(least_gap, gap)
+            done = not problem.cost.any() or (gap < tolerance and least_error < 1e-4)
+            if (feasible and done) or gap < 1e-13 or stalled > (3 if feasible and least_error < 1e-5 else 15):
+                break
+            if not feasible and best.value > _UNBOUNDED * max(ceiling, 1):
+                break
+            if path.step(refinements=int(gap < 1e-2)) < 1e-8:
+                break
+    return Solution(feasible, path.y, least_error, best, roomy)
