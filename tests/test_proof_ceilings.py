@@ -260,7 +260,10 @@ def test_pepits_examples(path):
 HEAVY_BALL = {"start": {"m": "0"}, "step": ["m = beta*m - lr*grad(w)", "w = w + m"]}
 AT_THE_ITERATE = {"start": {"m": "0"}, "step": ["m = beta*m - lr*grad(w + beta*m)", "w = w + m"]}
 AT_THE_QUERY = {"start": {"m": "0"}, "step": ["g = lr*grad(w)", "m = beta*m - g", "w = w - g + beta*m"]}
-TRIPLE = {"start": {"m": "0"}, "step": ["m = q**2/(2 - q)*m - (1 + q)*lr*grad(w + q**2/((1 + q)*(2 - q))*m)", "w = w + m"]}
+TRIPLE = {
+    "start": {"m": "0"},
+    "step": ["m = q**2/(2 - q)*m - (1 + q)*lr*grad(w + q**2/((1 + q)*(2 - q))*m)", "w = w + m"],
+}
 
 
 @pytest.mark.parametrize(

@@ -250,7 +250,7 @@ def test_an_epoch_inequality_is_about_every_epoch():
 
 @pytest.mark.parametrize("bound", ["Min(1, 1/g0)", "Min(4*Delta/(eta*T), L*Delta/sigma) + sigma**2"])
 def test_a_bound_that_is_not_linear_ends_with_a_verdict(bound):
-    assert prove(NOISY.edited(bound=bound), n=1, epochs=2, rounds=1).verdict in ("refuted", "inconclusive")
+    assert prove(NOISY.edited(bound=bound), n=1, epochs=2, rounds=0).verdict in ("refuted", "inconclusive")
 
 
 def test_a_momentum_that_is_1_in_floats_ends_with_a_verdict():

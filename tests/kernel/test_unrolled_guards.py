@@ -75,7 +75,8 @@ PAIRS = {
         {"bound": f"(1/4)**T*(0.99*{D0} - 0*F(w(0)))"},
     ),
     "the noise of every tick is paid for": (
-        STRONG | {"T": "all", "n": 2, "order": "iid", "clock": "steps", "quantity": DT}
+        STRONG
+        | {"T": "all", "n": 2, "order": "iid", "clock": "steps", "quantity": DT}
         | {"bound": "(3/4)**T*R**2 + 2*sigma_star**2*(1 - (3/4)**T)"},
         {"bound": "(3/4)**T*R**2 + sigma_star**2*(1/2 - (3/4)**T/2)"},
     ),
@@ -112,10 +113,7 @@ PAIRS = {
         {"bound": "R**2 - R*sigma_star"},
     ),
     "nor one of unknown sign": ({"quantity": DT, "bound": "R**2 + exp(R)"}, {"bound": "R**2 + log(R)"}),
-    "nor the power of a difference": (
-        {"quantity": DT, "bound": "R**2 + 1/(R + 1)"},
-        {"bound": "R**2 + 1/(R - 1)"},
-    ),
+    "nor the power of a difference": ({"quantity": DT, "bound": "R**2 + 1/(R + 1)"}, {"bound": "R**2 + 1/(R - 1)"}),
     "the noise of a lemma may be negative": (
         {"quantity": f"{DISTANCE.format('t + 1')} - {Dt}", "bound": "sigma_star**2"},
         {"bound": "-sigma_star**2"},
@@ -181,19 +179,13 @@ PAIRS = {
         {"quantity": "norm(grad_F(w_star))**2", "bound": "0"},
         {"assume": ["convex"], "require": []},
     ),
-    "a regulariser gives F a gradient there": (
-        {"quantity": "norm(grad_F(w_star))**2", "bound": "0"},
-        PROX,
-    ),
+    "a regulariser gives F a gradient there": ({"quantity": "norm(grad_F(w_star))**2", "bound": "0"}, PROX),
     "and lets F lie below the least value": ({"quantity": "F_star", "bound": "F(w(T))"}, PROX),
     "a regulariser has no subgradient at the start": (
         PROX | {"quantity": "F(w(1)) + psi(w(1)) - F_star", "bound": "L*R**2/2"},
         {"quantity": "F(w(0)) + psi(w(0)) - F_star", "bound": "1000*L*R**2"},
     ),
-    "a prox has its own step": (
-        PROX | {"quantity": DT, "bound": "R**2"},
-        method("w = prox(2*lr, w - lr*grad(w))"),
-    ),
+    "a prox has its own step": (PROX | {"quantity": DT, "bound": "R**2"}, method("w = prox(2*lr, w - lr*grad(w))")),
     "a monotone game is not a convex function": (
         GAME | {"quantity": "last-dist-sq", "bound": "(3/4)**T*R**2"},
         {"assume": ["smooth", "monotone"], "bound": "R**2"},
@@ -234,7 +226,8 @@ PAIRS = {
     ),
     "the second point of a step is not independent of its draw": (
         method("m = grad(w) - grad_F(w)", "w = w - 0*m", start={"m": "0"})
-        | NOISY | {"order": "iid", "clock": "steps", "T": 1, "quantity": "dot(m(1), grad_F(w(0)))", "bound": "0"},
+        | NOISY
+        | {"order": "iid", "clock": "steps", "T": 1, "quantity": "dot(m(1), grad_F(w(0)))", "bound": "0"},
         method("a = w - lr*grad(w)", "m = grad(a) - grad_F(a)", "w = w", start={"m": "0"}),
     ),
     "a table remembers the order": (

@@ -1,4 +1,5 @@
-"""Closes in on a statement's worst case from both sides, the cheapest layout first, and stops when the answer is known."""
+"""Closes in on a statement's worst case from both sides, the cheapest layout first, and stops when the answer is
+known."""
 
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
@@ -118,7 +119,9 @@ class _Ceilings:
         budget = _WORTH_A_PROOF
         for layout in self.postponed:
             if not (self.best.proves or self.refuted or self._is_pointless(layout)):
-                whole_run = layout.span >= self.statement.setting.ticks * self.statement.steps_per_tick / self.statement.period
+                whole_run = (
+                    layout.span >= self.statement.setting.ticks * self.statement.steps_per_tick / self.statement.period
+                )
                 found = self._tried(layout, budget if whole_run else min(budget, _WORTH_A_PROOF / 10))
                 if found.layout is not None:
                     budget -= found.work
@@ -149,7 +152,9 @@ def _floor_from(ceiling: Ceiling, best: Ceiling) -> Floor:
         return best_of(worst_problems(ceiling), statement, enough)
 
 
-def bracket(statement: Statement, *, seed: int = 0, rounds: int | None = None, thorough: bool = True) -> tuple[Ceiling, Floor]:
+def bracket(
+    statement: Statement, *, seed: int = 0, rounds: int | None = None, thorough: bool = True
+) -> tuple[Ceiling, Floor]:
     """`rounds` are those of the falsifier, which searches while a gap is left. Unless it is `thorough`, the first proof
     is the last."""
     floor, ceilings = Floor(), _Ceilings(statement, Ceiling(statement))

@@ -144,7 +144,9 @@ def find_ceiling(statement: Statement, layout: Layout, programs: dict[str, Numer
         cases[name], attempt = steps_for(numeric)
         if not cases[name]:
             checked = attempt is not None and attempt.solution.feasible
-            obstacle = "the solver's answer did not survive the exact check" if checked else "no finite ceiling was found"
+            obstacle = (
+                "the solver's answer did not survive the exact check" if checked else "no finite ceiling was found"
+            )
             return Ceiling(statement, layout, None, None, attempt, obstacle, numeric.unused_constants())
         proved = proved and any(implies_claim(numeric.identity, step.ceiling) for step in cases[name])
         least = from_fmpq(min(step.ceiling for step in cases[name]))

@@ -59,7 +59,9 @@ def _short(values: Floats, digits: int) -> Floats:
     """Decimals with so many digits of the largest."""
     largest = float(np.abs(values).max(initial=0))
     places = digits - 1 - math.floor(math.log10(largest)) if largest else 0
-    return np.array([float(f"{round(value, places):.{digits}g}") for value in values.ravel().tolist()]).reshape(values.shape)
+    return np.array([float(f"{round(value, places):.{digits}g}") for value in values.ravel().tolist()]).reshape(
+        values.shape
+    )
 
 
 def _triples(samples: Samples, digits: int) -> Triples:
@@ -113,7 +115,10 @@ def _with_regulariser(base: Problem, samples: Samples, best: list[float] | None,
     """ψ is a maximum of affine functions. One more, which touches it at the minimiser, has the slope −∇F there."""
     if best is None or not len(samples.values):
         return None
-    points, gradients, values = (np.vectorize(lambda x: Fraction(repr(x)), "O")(np.array(part, dtype=object)) for part in _triples(samples, digits))
+    points, gradients, values = (
+        np.vectorize(lambda x: Fraction(repr(x)), "O")(np.array(part, dtype=object))
+        for part in _triples(samples, digits)
+    )
     slopes, levels = affine_pieces(points, gradients, values)
     minimiser = np.array([Fraction(repr(x)) for x in best], dtype=object)
     from shufflecheck_problems.rational import from_fmpq, lift
@@ -124,7 +129,8 @@ def _with_regulariser(base: Problem, samples: Samples, best: list[float] | None,
 
 
 def problems_from(picture: Picture, statement: Statement, *, roomy: bool) -> Iterator[Problem]:
-    """Problems near the picture, the simplest first. A `roomy` picture meets its facts strictly, in all its dimensions."""
+    """Problems near the picture, the simplest first. A `roomy` picture meets its facts strictly, in all its
+    dimensions."""
     claim, n = statement.claim, statement.setting.n
     distinct = len(picture.components) == n > 1 and path_count(statement.setting) <= MAX_PATHS
     curvature = _rational_curvature(statement, mean=not distinct) or _rational_curvature(statement, mean=True)
@@ -166,7 +172,9 @@ def fitted_setting(problem: Problem, statement: Statement) -> Setting | None:
     if not open_names & set(claim.constants) <= certified.keys():
         return None
     values = {name: certified[name].value for name in open_names & set(claim.constants)}
-    setting = setting.with_values(**values, **({"d": Fraction(problem.d)} if "d" in open_names - set(claim.own) else {}))
+    setting = setting.with_values(
+        **values, **({"d": Fraction(problem.d)} if "d" in open_names - set(claim.own) else {})
+    )
     own = {name for name in open_names if claim.parameters[name].role is Role.OWN}
     if not own:
         return setting

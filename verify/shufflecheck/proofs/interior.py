@@ -93,7 +93,9 @@ class _Cones:
         blocks, count, order, _ = self.matrices.shape
         half = (self.matrices.reshape(blocks, count * order, order) @ self.scaling).reshape(self.matrices.shape)
         whole = _transposed(half).reshape(blocks, count * order, order) @ self.scaling
-        self.scaled = self.packed(whole.reshape(self.matrices.shape)) if count else np.zeros((blocks, 0, len(self._upper)))
+        self.scaled = (
+            self.packed(whole.reshape(self.matrices.shape)) if count else np.zeros((blocks, 0, len(self._upper)))
+        )
         total = y[self.group.columns][:, None, :] @ self.matrices.reshape(blocks, count, order**2)
         remainder = total.reshape(self.target.shape) - self.target
         self.residual = _transposed(self.scaling) @ remainder @ self.scaling - self.diagonal()
@@ -144,7 +146,9 @@ class _Path:
             for k, (matrices, target) in enumerate(zip(group.matrices, group.targets, strict=True)):
                 lengths = np.sqrt([sizes.cones[place] for place in group.cones[:, k]])
                 scaling = lengths[:, :, None] * np.eye(lengths.shape[1])
-                self.cones.append(_Cones(group, group.cones[:, k], matrices, target, scaling, np.full(lengths.shape, room)))
+                self.cones.append(
+                    _Cones(group, group.cones[:, k], matrices, target, scaling, np.full(lengths.shape, room))
+                )
         self.degree = len(self.s) + sum(cones.spectrum.size for cones in self.cones)
 
     def _rows(self, y: Floats) -> Floats:

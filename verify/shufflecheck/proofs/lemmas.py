@@ -19,7 +19,8 @@ _OF_A_GAME = {
 
 
 def epoch_lemma(claim: Claim, falls: Mapping[str, str], noise: str, name: str) -> Claim:
-    """E V(t + 1) − V(t) + Σ weight·measure(t) ≤ noise, under the claim's method, order, assumptions and requirements."""
+    """E V(t + 1) − V(t) + Σ weight·measure(t) ≤ noise, under the claim's method, order, assumptions and
+    requirements."""
     if claim.clock != "epochs":
         raise InputError("an epoch inequality needs a claim whose clock counts epochs")
     measures = dict(_OF_A_GAME if claim.game else _OF_A_FUNCTION)

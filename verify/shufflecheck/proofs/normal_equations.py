@@ -82,7 +82,9 @@ class Structure:
         for shape, members in shapes.items():
             columns, cones, rows, row_entries, entries, coupled, *rest = map(np.array, zip(*members, strict=True))
             half = len(rest) // 2
-            self.groups.append(Group(columns, shape[0], cones, rest[:half], rest[half:], rows, row_entries, entries, coupled))
+            self.groups.append(
+                Group(columns, shape[0], cones, rest[:half], rest[half:], rows, row_entries, entries, coupled)
+            )
 
     def factor(self, grams: list[Floats], row_weights: Floats, sign_weights: Floats) -> Callable[[Floats], Floats]:
         """The solver of [[M, Bᵀ], [B, −D]], whose unknowns are followed by one for each row of the border B.

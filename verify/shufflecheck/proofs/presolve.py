@@ -71,7 +71,7 @@ def _cross_terms(cones: list[Cone], dropped: list[Flags], active: Flags) -> tupl
     for cone, gone in zip(cones, dropped, strict=True):
         if not gone.any():
             continue
-        entries = (cone.matrices[:, gone] * active[cone.columns, None, None]).reshape(len(cone.columns), -1)
+        entries = (cone.matrices[:, gone] * active[cone.columns, None, None]).reshape(-1, gone.sum() * len(gone))
         target = cone.target[gone].ravel()
         used = entries.any(axis=0) | (target != 0)
         if used.any():

@@ -36,7 +36,9 @@ def _factors_of_the_run(expr: Expr) -> frozenset[str]:
     """The names that multiply, or stand inside, what the run or the functions give. No proof is linear in those."""
     if is_static(expr) or isinstance(expr, Name):
         return frozenset()
-    linear = isinstance(expr, Series) or (isinstance(expr, Call) and expr.word in ("+", "-", "neg", "Min", "Max", "Expect"))
+    linear = isinstance(expr, Series) or (
+        isinstance(expr, Call) and expr.word in ("+", "-", "neg", "Min", "Max", "Expect")
+    )
     if linear or (isinstance(expr, Call) and not WORDS[expr.word].oracle and expr.word in ("*", "/")):
         found = frozenset[str]().union(*map(_factors_of_the_run, children(expr)))
         factors = [] if linear else [free_names(child) for child in children(expr) if is_static(child)]

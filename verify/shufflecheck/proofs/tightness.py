@@ -46,7 +46,11 @@ def _beta(statement: Statement) -> str | None:
 
 
 def _step(statement: Statement) -> float:
-    return float(statement.setting.schedule.steps(1)[0]) if statement.setting.schedule.rules else float(statement.setting.schedule.eta)
+    return (
+        float(statement.setting.schedule.steps(1)[0])
+        if statement.setting.schedule.rules
+        else float(statement.setting.schedule.eta)
+    )
 
 
 def _apart_from_steps(statement: Statement) -> dict[str, Real]:
@@ -94,8 +98,7 @@ class _Study:
         table = Table(
             columns=["β", "T", "η", "verdict", "real function", "proved ceiling", "counterexample"],
             rows=[
-                [_beta(s), s.setting.T, _step(s), r.verdict, r.lower, r.upper, self._refutation(r)]
-                for s, r in found
+                [_beta(s), s.setting.T, _step(s), r.verdict, r.lower, r.upper, self._refutation(r)] for s, r in found
             ],
             caption=f"The worst-case value / bound at n = {self.base.setting.n} lies between the two.",
         )

@@ -5,8 +5,8 @@ A proof of quantity ≤ c·bound is an identity
     c·bound − quantity = Σ multiplier·fact + remainder,
 
 where each fact is at least 0 with a multiplier that is too, or is an equation with any multiplier. The remainder has a
-part in each block, which must be a sum of squares and of slacks, and a part in the constants, whose coefficients must be
-at least 0. Then the left side is at least 0 for every problem and every value of the constants."""
+part in each block, which must be a sum of squares and of slacks, and a part in the constants, whose coefficients must
+be at least 0. Then the left side is at least 0 for every problem and every value of the constants."""
 
 from collections.abc import Hashable, Mapping
 from dataclasses import dataclass, field

@@ -5,8 +5,8 @@ permutation, and where the permutation may change, the next epoch gets a `Draw` 
 the others. A step that draws with replacement has a draw of one component.
 
 If the numbering is uniformly random, forms stand for expectations, and more is known. Call a point *known* if it was
-fixed before the draw. At a known point let ξᵢ = ∇fᵢ − ∇F be the deviation of the i-th component drawn, and let ζᵢ be the
-same at another or the same known point. Each sums to 0 over all n components. Then:
+fixed before the draw. At a known point let ξᵢ = ∇fᵢ − ∇F be the deviation of the i-th component drawn, and let ζᵢ be
+the same at another or the same known point. Each sums to 0 over all n components. Then:
 
 - E⟨v, ξᵢ⟩ = 0 for every v that was fixed before the draw, and E fᵢ = F at the point;
 - E⟨ξᵢ, ζⱼ⟩ depends only on whether i = j. As the ζⱼ sum to 0, it is −E⟨ξ₁, ζ₁⟩/(n − 1) for i ≠ j;

@@ -155,7 +155,9 @@ def _cases(goal: Goal, statement: Statement) -> Iterator[Goal]:
     options = [list(enumerate(terms_of(extremum, statement), 1)) for extremum in extrema]
     for chosen in product(*options):
         name = goal.name + "".join(f", term {count}" for count, _ in chosen)
-        yield replace(goal, name=name, case={extremum: term for extremum, (_, term) in zip(extrema, chosen, strict=True)})
+        yield replace(
+            goal, name=name, case={extremum: term for extremum, (_, term) in zip(extrema, chosen, strict=True)}
+        )
 
 
 def _outermost(expr: Expr, word: str, statement: Statement) -> Iterator[Expr]:

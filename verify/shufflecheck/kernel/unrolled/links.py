@@ -42,7 +42,8 @@ class Link:
             self.vectors[f"y* − y({role})"] = self._problem.to_maximiser.get(point.name, Vector())
 
     def _add_components(self, point: Point, role: str) -> None:
-        """The last is determined by the others and F. Each is shifted in its own way, so only differences are shared."""
+        """The last is determined by the others and F. Each is shifted in its own way, so only differences are
+        shared."""
         problem, kept = self._problem, self._kept
         if kept is None:
             return

@@ -93,9 +93,9 @@ class Problem:
     def _envelope(self, bounded: bool) -> Function | None:
         """Φ(x) = max F(x, ·) has curvature in [−L, max(L, L²/μ₂)], if F is L-smooth and −F is μ₂-PŁ in y.
 
-        Let ∇F change by (a, b) as x moves by d from a maximiser (x, y*), so that ‖a‖² + ‖b‖² ≤ L²‖d‖². The new maximiser
-        is within ‖b‖/μ₂, and going there changes ∇F by (c, −b), so ‖c‖² ≤ (L²/μ₂² − 1)‖b‖². By Cauchy–Schwarz, ∇Φ
-        changes by ‖a + c‖ ≤ (L²/μ₂)‖d‖. And Φ + L‖·‖²/2 is a maximum of convex functions."""
+        Let ∇F change by (a, b) as x moves by d from a maximiser (x, y*), so that ‖a‖² + ‖b‖² ≤ L²‖d‖². The new
+        maximiser is within ‖b‖/μ₂, and going there changes ∇F by (c, −b), so ‖c‖² ≤ (L²/μ₂² − 1)‖b‖². By
+        Cauchy–Schwarz, ∇Φ changes by ‖a + c‖ ≤ (L²/μ₂)‖d‖. And Φ + L‖·‖²/2 is a maximum of convex functions."""
         assumed, curvature = self.statement.claim.assume, self.objective.curvature
         growth = [name for kind, name in (("dual-pl", "mu2"), ("strongly-monotone", "mu")) if kind in assumed]
         speaks_of_it = self.statement.claim.words & {"Phi", "grad_Phi"}
@@ -178,7 +178,9 @@ class Problem:
 
     def envelope_at(self, x: Value) -> Sample:
         if self.envelope is None:
-            raise Unsupported("a proof about Φ needs smoothness and 'dual-pl' or 'strongly-monotone', which make Φ smooth")
+            raise Unsupported(
+                "a proof about Φ needs smoothness and 'dual-pl' or 'strongly-monotone', which make Φ smooth"
+            )
         point = self.point(x)
         if point.name not in self.envelope.samples:
             self._require_open()

@@ -50,7 +50,9 @@ class Scheme:
         """Σ factor·link = 0, for each entry that all these links have."""
         for entry in links[0][2]:
             if all(entry in link for _, _, link in links):
-                pieces = [(block, link[entry] if factor == 1 else link[entry] * factor) for block, factor, link in links]
+                pieces = [
+                    (block, link[entry] if factor == 1 else link[entry] * factor) for block, factor, link in links
+                ]
                 self.equations[f"{name}: {entry}"] = Spread(pieces)
 
 
@@ -145,7 +147,9 @@ class _Induction:
         links = [(block, -ratio, self.before) for block in ticks] + [(block, ONE, self.after) for block in ticks]
         return [*links, *((block, ONE, self._opening) for block in starts), (end, -ONE, self._closing)]
 
-    def scheme(self, starts: list[Block], ticks: list[Block], ends: list[Block], mean_weight: Monomial | None) -> Scheme:
+    def scheme(
+        self, starts: list[Block], ticks: list[Block], ends: list[Block], mean_weight: Monomial | None
+    ) -> Scheme:
         """The weights of `starts` add up to one term, and the first of `ends` has one."""
         [(at_start, size)] = sum((block.weight for block in starts), Polynomial()).terms.items()
         [at_end] = ends[0].weight.terms
@@ -158,7 +162,9 @@ class _Induction:
                 return [(ends[0], self.last.read(substitute(reading, {"T": number(0)})))], at_end
             if mean_weight is not None and (term := _first_of_every_tick(reading, self._statement)) is not None:
                 return [(ticks[0], self.middle.read(term))], mean_weight
-            raise Unsupported("for every T, a term must speak of the start, of the end, or of each tick in the same way")
+            raise Unsupported(
+                "for every T, a term must speak of the start, of the end, or of each tick in the same way"
+            )
 
         return Scheme([*starts, *ticks, *ends], place, start=self.first)
 

@@ -185,7 +185,9 @@ class Window:
         value = evaluator(expr, GRAM)
         oracles = self.problem.oracles(lambda number: self.numbering.component(number, low - offset))
         scopes = [self._scope(oracles | self._oracles_of_run(path, begin)) for path in self.paths]
-        return combination((path.probability, as_form(value(scope))) for path, scope in zip(self.paths, scopes, strict=True))
+        return combination(
+            (path.probability, as_form(value(scope))) for path, scope in zip(self.paths, scopes, strict=True)
+        )
 
     def _oracles_of_run(self, path: Path, begin: int) -> dict[str, Callable[..., Value]]:
         per_epoch = self.statement.steps_per_epoch
