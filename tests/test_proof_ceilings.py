@@ -248,7 +248,7 @@ def test_pepits_examples(path):
     """Each bound is PEPit's value. That of the PŁ examples is not attained, nor that of SAGA by a table of a run."""
     claim = load_claim(path)
     sizes = dict(requirement.text.split(" == ") for requirement in claim.require)
-    attained = path.stem not in ("pl-naive-1", "pl-naive-3", "saga", "rsi-eb")
+    attained = path.stem not in ("pl-naive-1", "pl-naive-3", "saga")
     for factor in (1.001, 0.99) if attained else (1.001,):
         scaled = claim.edited(bound=f"{factor}*({claim.text.bound})")
         statement = make_question(scaled, int(sizes["n"]), int(sizes.get("T", 2)), {}).statement

@@ -12,12 +12,17 @@ from threadpoolctl import ThreadpoolController
 
 from shufflecheck.kernel.unrolled.statement import Layout, Statement
 from shufflecheck.language.arithmetic import PRECISION, Undefined
+from shufflecheck.language.orders import Order
+from shufflecheck.language.parameters import Role
+from shufflecheck.language.setting import Setting
 from shufflecheck.proofs.ceiling import Ceiling, find_ceiling
 from shufflecheck.proofs.floor import Floor, best_of, searched, worst_problems
 from shufflecheck.proofs.instances import MAX_PATHS, path_count
 from shufflecheck.proofs.layouts import Candidate, candidate, layouts
 from shufflecheck.proofs.numeric import Numeric
 from shufflecheck.proofs.size import MAX_WORK
+from shufflecheck.proofs.statement import may_stay_free
+from shufflecheck_problems.base import Problem
 from shufflecheck_problems.errors import TooLarge, Unsupported
 from shufflecheck_problems.precision import working_precision
 
@@ -76,6 +81,7 @@ class _Ceilings:
 
     statement: Statement
     best: Ceiling
+    first_work: float = MAX_WORK
     refuted: bool = False
     postponed: list[Layout] = field(default_factory=list)
     """Those that were too much work for the first pass."""
@@ -108,7 +114,7 @@ class _Ceilings:
             tried, self.best = [], Ceiling(self.statement, obstacle=str(error))
         for layout in tried:
             if not self._is_pointless(layout):
-                found = self._tried(layout, MAX_WORK if self.best.layout is None else _CHEAP)
+                found = self._tried(layout, self.first_work if self.best.layout is None else _CHEAP)
                 if found.layout is not None:
                     yield found
                 elif found.work:
@@ -133,6 +139,22 @@ def first_proof(statement: Statement) -> Ceiling:
     ceilings = _Ceilings(statement, Ceiling(statement))
     proofs = (found for found in chain(ceilings.cheap(), ceilings.costly()) if found.proves)
     return next(proofs, None) or ceilings.best
+
+
+def worst_case(setting: Setting) -> tuple[Problem, Setting] | None:
+    """For the falsifier: a real problem near the worst case at this setting's sizes, steps and curvatures, and the
+    setting at that problem's own constants. Only cheap programs are solved, and nothing is searched for."""
+    claim = setting.claim
+    magnitudes = {name for name, p in claim.parameters.items() if p.degree is not None or p.role is Role.OWN}
+    free = may_stay_free(claim, frozenset(setting.chosen.keys() - magnitudes - {"d"}), setting.shape.kind)
+    order = Order("ig" if claim.order.adversarial else claim.order.name)
+    statement = Statement(replace(setting, order=order), free | ({"t"} if claim.lemma else set()))
+    floor, ceilings = Floor(), _Ceilings(statement, Ceiling(statement), first_work=_CHEAP * 10)
+    for found in ceilings.cheap():
+        floor = floor.higher(_floor_from(found, ceilings.best))
+        if floor.refutes or ceilings.best.proves:
+            break
+    return floor.instance and (floor.instance.problem, floor.instance.setting)
 
 
 def _at_horizon(statement: Statement, horizon: int) -> Statement | None:

@@ -8,7 +8,6 @@ from dataclasses import dataclass
 from flint import arb
 
 from shufflecheck.kernel.counterexample import Instance
-from shufflecheck.kernel.counterexample_file import counterexample_text
 from shufflecheck.kernel.unrolled.statement import Statement
 from shufflecheck.proofs.ceiling import Ceiling
 from shufflecheck.proofs.instances import judged, problems_from, steepest_game
@@ -23,19 +22,16 @@ _MAX_STEPS = 400
 class Floor:
     ratio: float | None = None
     """Certainly not above the value / bound of a real function."""
-    counterexample: str | None = None
-    """The text of its file."""
-    note: str = ""
-    inhabited: bool = False
-    """Whether any function of the class was found."""
+    instance: Instance | None = None
+    """None if no function of the class was found."""
 
     @property
     def refutes(self) -> bool:
-        return self.counterexample is not None
+        return self.instance is not None and self.instance.refutes
 
     def higher(self, other: "Floor") -> "Floor":
         def rank(floor: Floor) -> tuple[bool, bool, float]:
-            return floor.refutes, floor.inhabited, -math.inf if floor.ratio is None else floor.ratio
+            return floor.refutes, floor.instance is not None, -math.inf if floor.ratio is None else floor.ratio
 
         return max(self, other, key=rank)
 
@@ -47,17 +43,12 @@ class Floor:
 
 
 def floor_of(instance: Instance) -> Floor:
-    figures, setting = instance.comparison, instance.setting
+    figures = instance.comparison
     ratio = None
     if figures.bound > 0:
         ratio = math.nextafter(float((arb(figures.value) / figures.bound).lower()), -math.inf)
         ratio = max(ratio, 0.0) if ratio > -1e-30 else None
-    when = f"At t = {setting.values['t']}" if setting.claim.lemma else f"After {setting.T:,} {setting.claim.clock}"
-    note = (
-        f"{when} a certified function has the value {float(figures.value):.6g}, "
-        f"against a bound of {float(figures.bound):.6g}."
-    )
-    return Floor(ratio, counterexample_text(instance) if instance.refutes else None, note, inhabited=True)
+    return Floor(ratio, instance)
 
 
 def worst_problems(ceiling: Ceiling) -> Iterator[Problem]:
@@ -91,13 +82,10 @@ def searched(statement: Statement, rounds: int, seed: int) -> Floor:
     """What the falsifier finds with the statement's values pinned."""
     from shufflecheck.search.falsify import Pins, search
 
-    setting, claim = statement.setting, statement.claim
-    values = {name: value for name, value in setting.values.items() if name not in statement.free}
-    constants = {name: values[name] for name in claim.constants if name in values}
-    epochs = None if "T" in statement.free else setting.T
-    pins = Pins(setting.n, epochs, setting.schedule, setting.plan.beta, setting.plan.ratio, constants)
+    setting = statement.setting
+    pins = Pins({name: value for name, value in setting.chosen.items() if name not in statement.free}, setting.shape)
     with suppress(Unsupported):
-        found = search(claim, pins=pins, rounds=rounds, seed=seed)
-        if found.instance is not None and not math.isnan(ratio := found.instance.comparison.ratio):
-            return Floor(ratio * (1 - 1e-9), found.counterexample, "", True)
+        found = search(statement.claim, pins=pins, rounds=rounds, seed=seed)
+        if found.instance is not None:
+            return floor_of(found.instance)
     return Floor()

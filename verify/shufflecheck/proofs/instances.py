@@ -20,7 +20,7 @@ from shufflecheck.proofs.worst_case import Picture, Samples
 from shufflecheck_problems.base import Problem
 from shufflecheck_problems.envelope import Envelope
 from shufflecheck_problems.errors import InputError
-from shufflecheck_problems.interpolation import Triples, affine_pieces, interpolating
+from shufflecheck_problems.interpolation import Triples, affine_pieces, cone_like, interpolating
 from shufflecheck_problems.piecewise_game import PiecewiseGame
 from shufflecheck_problems.rational import round_down, round_up
 from shufflecheck_problems.regularised import Regularised
@@ -135,6 +135,11 @@ def problems_from(picture: Picture, statement: Statement, *, roomy: bool) -> Ite
     distinct = len(picture.components) == n > 1 and path_count(statement.setting) <= MAX_PATHS
     curvature = _rational_curvature(statement, mean=not distinct) or _rational_curvature(statement, mean=True)
     if curvature is None:
+        # The assumptions may still tie each gradient to the minimiser.
+        if picture.solution is not None and roomy:
+            points, gradients, _ = picture.objective
+            with suppress(InputError):
+                yield cone_like(points - picture.solution, gradients, margin=1e-3, n=n)
         return
     low, high = curvature
     if not roomy and high is not None and low < high and picture.regulariser is None:

@@ -8,6 +8,8 @@ from pathlib import Path
 from shufflecheck.checks.verdict import Verdict, finite
 from shufflecheck.display import Displayed
 from shufflecheck.files import digest, require_folder, safe_name, write_atomically
+from shufflecheck.kernel.counterexample import Instance
+from shufflecheck.kernel.counterexample_file import counterexample_text
 from shufflecheck.kernel.unrolled.proof import proof_text
 from shufflecheck.kernel.unrolled.scope import covers, fixed_text, fixed_values
 from shufflecheck.kernel.unrolled.statement import Statement
@@ -21,6 +23,7 @@ from shufflecheck.proofs.floor import Floor
 from shufflecheck.proofs.lemmas import epoch_lemma
 from shufflecheck.proofs.size import refuse_if_large
 from shufflecheck.proofs.statement import Epochs, Settings, check_sizes, make_question
+from shufflecheck.replayed import shown
 from shufflecheck_problems.errors import InputError
 from shufflecheck_problems.rational import Real, round_down, show
 from shufflecheck_reports.schema import Block, Text
@@ -99,6 +102,14 @@ def _if_empty(claim: Claim) -> str:
     return f"{found}. If the class is empty, the claim is true and says nothing."
 
 
+def _violation(instance: Instance) -> str:
+    figures, setting = instance.comparison, instance.setting
+    when = f"At t = {setting.values['t']}" if setting.claim.lemma else f"After {setting.T:,} {setting.claim.clock}"
+    return (
+        f"{when} a certified function has the value {shown(figures.value)}, against a bound of {shown(figures.bound)}."
+    )
+
+
 def _heading(statement: Statement, verdict: Verdict, note: str = "") -> ProofResult:
     values = {name: show(value) for name, value in fixed_values(statement).items()}
     parameters = {"n": values["n"], "T": values.get("T", "all")} | values
@@ -114,10 +125,11 @@ def judge(ceiling: Ceiling, floor: Floor | None = None) -> ProofResult:
     lower = found.ratio
     if lower is not None and abs(lower) < 1e300:
         lower = float(round_down(Fraction(lower), 7))
-    if found.refutes:
-        result = replace(_heading(statement, "refuted", found.note), evidence=found.counterexample)
+    if found.instance is not None and found.refutes:
+        result = _heading(statement, "refuted", _violation(found.instance))
+        result = replace(result, evidence=counterexample_text(found.instance))
     elif ceiling.proof is not None:
-        note = _if_empty(statement.claim) if floor is not None and not floor.inhabited else ""
+        note = _if_empty(statement.claim) if floor is not None and floor.instance is None else ""
         result = replace(_heading(statement, "proved", note), evidence=proof_text(ceiling.proof))
     else:
         result = _heading(statement, "inconclusive", _why_undecided(ceiling))
@@ -190,6 +202,7 @@ def prove_epoch_inequality(
     eta: Real | str | None = None,
     set: Settings | None = None,
     out: Path | str | None = None,
+    rounds: int | None = None,
 ) -> ProofResult:
     """Proves E V⁺ ≤ V − Σ weight·measure + noise in every epoch, as a lemma under the claim's assumptions.
 
@@ -197,4 +210,4 @@ def prove_epoch_inequality(
     `upper` is the part of the noise term that is needed."""
     source = load_claim(claim)
     lemma = epoch_lemma(source, falls, noise, f"{source.name}-epoch")
-    return prove(lemma, n=n, epochs="all", eta=eta, set=set, out=out)
+    return prove(lemma, n=n, epochs="all", eta=eta, set=set, out=out, rounds=rounds)

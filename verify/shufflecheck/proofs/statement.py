@@ -46,7 +46,7 @@ def _factors_of_the_run(expr: Expr) -> frozenset[str]:
     return free_names(expr)
 
 
-def _may_stay_free(claim: Claim, given: frozenset[str], steps: str) -> frozenset[str]:
+def may_stay_free(claim: Claim, given: frozenset[str], steps: str) -> frozenset[str]:
     """The constants in which the claim is linear, or which it only bounds other such constants by."""
     parameters = claim.parameters
     free = {name for name, p in parameters.items() if p.degree is not None or p.role is Role.OWN or name == "d"}
@@ -156,7 +156,7 @@ def make_question(claim: Claim, n: int, epochs: Epochs, settings: Settings) -> Q
         raise InputError(f"the steps of the {steps.kind} schedule vary: give a number of epochs")
 
     known = frozenset("eta" if name == "lr" else name for name in given).intersection(claim.parameters)
-    free = _may_stay_free(claim, known, steps.kind)
+    free = may_stay_free(claim, known, steps.kind)
     free |= {"T"} if epochs == "all" else set()
     # A step that a requirement ties to a free constant is chosen for that constant's default.
     resolved = _resolved(claim, Policy(given, steps=steps, ignoring=free))

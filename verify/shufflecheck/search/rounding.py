@@ -115,20 +115,3 @@ def made_exact(judge: Judge, trial: Trial) -> tuple[Problem, Setting]:
             if setting.n == problem.n and _keeps_the_score(judge, trial, setting):
                 return problem, setting
     return problem, _setting(judge.demands, trial, problem, _DIGITS[-1])
-
-
-def best_instance(claim, pins, problem):  # type: ignore
-    """For proofs/floor.py."""
-    from shufflecheck.engines.choice import confirm
-
-    demands, best = Demands(claim, pins), problem.best_constants(claim.assume)
-    with suppress(Inapplicable, InputError, KeyError):
-        if "Theta" in claim.constants:
-            best["Theta"] = Fraction(pins.values.get("Theta", 0))
-            best[noise_name(claim.game)] = problem.certificate.curve and problem.certificate.curve.sigma(best["Theta"])
-        if any(best[name] is None for name in claim.constants):
-            return None
-        limits = {name: valid_side(demands, name, best[name]) for name in claim.constants}
-        preferred = {name: best[name] for name in claim.constants if best[name] < math.inf}
-        return confirm(problem, resolve(claim, Policy(pins.values, preferred, limits, pins.steps)).setting, seconds=5)
-    return None
