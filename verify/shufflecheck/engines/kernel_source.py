@@ -33,7 +33,7 @@ import math
 from numba import njit, uint64
 from shufflecheck.engines.kernel_parts import {add} as add, {slope} as slope, {common} as common, {prefetch} as prefetch
 from shufflecheck.engines.intrinsics import address, moved, on_stack
-from shufflecheck.engines.permutations import fill
+from shufflecheck.engines.permutations import fill_inlined as fill
 {shape}
 
 # Counting references to the arrays would cost more than a small step, so nothing is allocated here.

@@ -114,8 +114,7 @@ def draws_whole_batches(recipe: int, listed: Array, n: int) -> bool:
     return source in (_REPLACEMENT, _SUBSETS) or (source == _LISTED and listed.shape[2] > n)
 
 
-@bare
-def fill(indices: Array, taken: Array, recipe: int, listed: Array, seed: int, n: int, batch: int, run: int) -> None:
+def _fill(indices: Array, taken: Array, recipe: int, listed: Array, seed: int, n: int, batch: int, run: int) -> None:
     """Writes one epoch into `indices`, which has n places, or more if the last batch is to be a whole one.
 
     `taken` is scratch for n flags, all false before and after."""
@@ -157,6 +156,11 @@ def fill(indices: Array, taken: Array, recipe: int, listed: Array, seed: int, n:
     if recipe % _KEY >= _BACKWARDS:
         for i in range(places // 2):
             indices[i], indices[places - 1 - i] = indices[places - 1 - i], indices[i]
+
+
+fill = bare(_fill)
+fill_inlined = inlined(_fill)
+"""It takes longer to compile, and is faster where an epoch is a few steps."""
 
 
 def drawn_epoch(draws: Draws, run: int, epoch: int, places: int) -> Array:
