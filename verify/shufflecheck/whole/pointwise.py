@@ -62,6 +62,8 @@ class Reduced:
         used = {name for old in system.inequalities for c in old.coefficients for name in c.variables}
         self.variables = sorted(used)
         self.middle = {name: fmpq(23 + 2 * index, 47) for index, name in enumerate(self.variables)}
+        # Where n is not whole the steps do not add up to an epoch, which can feign a slack that no real n has.
+        self.middle |= {"n_": fmpq(2, 3)} if "n_" in self.middle else {}
         for old in system.inequalities:
             for entry in old.entries.values() if old.equation else ():
                 self.equate(entry)
