@@ -182,7 +182,7 @@ CASES = [
     ("smg", "rr", 4, 2, NONCONVEX, EpochPlan(jensen=True)),
     ("sgd", "rr", 2, 1, NONCONVEX, EpochPlan()),
     ("sgd", "rr", 1, 1, NONCONVEX, EpochPlan()),
-    ("sgd", "any", 3, 1, [*NONCONVEX, "bounded-gradient"], EpochPlan(jensen=True, compare_with=("end",))),
+    ("sgd", "any", 8, 1, [*NONCONVEX, "bounded-gradient"], EpochPlan(jensen=True, compare_with=("end",))),
     ("ssmg", "any", 3, 1, NONCONVEX, EpochPlan(noise=True)),
     ("sgd", "so", 3, 1, CONVEX, EpochPlan(anchor="solution", compare_with=("start", "end"))),
     ("sgd", "rr", 3, 1, CONVEX, EpochPlan(compare_with=("solution",), moving="slots")),
@@ -209,9 +209,11 @@ def test_the_facts_of_an_epoch_hold_and_its_potential_telescopes(derived, method
     at_anchor = components.gradients(anchor)
 
     runs = {}
-    for permutation in itertools.permutations(range(n)):
+    for permutation in itertools.islice(itertools.permutations(range(n)), None if order in ("rr", "so") else 6):
         batches = np.reshape(permutation, (steps, batch))
-        runs[permutation] = batches, run_epoch(method, components, start, m, batches, 0.7, 0.4, 3)
+        # Under one shuffle, a later epoch starts where the same permutation has led.
+        first = run_epoch(method, components, start, m, batches, 0.7, 0.4, 3)[-1]["z"] if order == "so" else start
+        runs[permutation] = batches, run_epoch(method, components, first, m, batches, 0.7, 0.4, 3)
     points = [solution, *(state["z"] for _, states in runs.values() for state in states)]
     values["G"] = max(np.linalg.norm(components.gradients(z), axis=1).max() for z in points)
     values["sigma"] = values["tau"] = max(np.sqrt(components.gradients(z).var(axis=0).sum()) for z in points)
@@ -219,7 +221,7 @@ def test_the_facts_of_an_epoch_hold_and_its_potential_telescopes(derived, method
 
     def reals(position, states):
         found = Reals(values | {POSITION: position}, 1 + game)
-        for name, z in (("w*", solution), ("the iterate", start - solution), ("m₀", m)):
+        for name, z in (("w*", solution), ("the iterate", states[0]["z"] - solution), ("m₀", m)):
             found.set(name, z)
         found.set("w⁺ − a", states[-1]["z"] - anchor)
         found.scalars["the infimum"] = -1e3
@@ -264,7 +266,7 @@ def test_the_facts_of_an_epoch_hold_and_its_potential_telescopes(derived, method
             sums = {name: sums.get(name, 0) + terms[name] / steps for name in unknown if name in terms}
             for name in totals:
                 if name.startswith("f at the"):
-                    z = {"start": start, "end": states[-1]["z"], "solution": solution}[name.split()[-1]]
+                    z = {"start": states[0]["z"], "end": states[-1]["z"], "solution": solution}[name.split()[-1]]
                     (here, _), (there, slope) = (components.mean(p, batches[index]) for p in (z, anchor))
                     totals[name] += (here - there - slope @ (z - anchor)) / steps
                 else:
@@ -282,8 +284,9 @@ def test_an_epoch_of_momentum_is_a_mean_of_windows(derived, method, n, beta):
     claim = load_claim("smg-3").edited(method=method)
     windows.derive(claim, windows.WindowsPlan())
     induction, problem, facts, _ = derived["epoch"]
-    rng, steps, share = np.random.default_rng(n), [0.9, 0.2, 0.7, 0.0, 0.4], 1 - beta if method == "ssmg" else 1
-    components = Components(rng, n, -1, 1, 1)
+    rng, steps, share = np.random.default_rng(n), [0.09, 0.02, 0.07, 0.0, 0.04], 1 - beta if method == "ssmg" else 1
+    components = Components(rng, n, 0.8, 1, 0.05)
+    components.b += 9
     z, m, gradients, starts = np.zeros(DIMENSION), 0, [np.zeros(DIMENSION)] * 200, []
     for eta in steps:
         starts.append(z)
@@ -292,7 +295,7 @@ def test_an_epoch_of_momentum_is_a_mean_of_windows(derived, method, n, beta):
             m = beta * m + share * gradients[-1]
             z = z - eta / n * m
     starts.append(z)
-    largest = np.linalg.norm(components.b, axis=1).max() + 1
+    largest = max(np.linalg.norm(components.gradients(z), axis=1).max() for z in starts)
     for t in range(1, len(steps)):
         values = {"n": n, "beta": beta, "L": 1, "G": largest, "eta": steps[t], BEFORE: steps[t - 1], FIRST: steps[0]}
         found = Reals(with_atoms(induction.symbols, values), 1)
