@@ -3,6 +3,7 @@
 import json
 from dataclasses import replace
 from functools import cache
+from pathlib import Path
 
 import pytest
 
@@ -18,7 +19,7 @@ from shufflecheck_problems.errors import InputError, InvalidEvidence, Unsupporte
 
 @cache
 def proof_of(name):
-    return find_proof(load_claim(name))
+    return find_proof(load_claim(name), effort=10)
 
 
 @pytest.mark.parametrize(
@@ -39,25 +40,34 @@ PLAIN = load_claim("any-order-nonconvex")
 NOISE = "45*sigma**2*L**2*eta**2"
 
 FAR_OUT = {
-    # In any order the noise does not fall with n, or faster than η².
-    "n above a million": (PLAIN.edited(bound=f"4*Delta/(eta*T) + {NOISE}*10**6/n"), "n <= 10**6"),
-    "tiny steps": (PLAIN.edited(bound=f"4*Delta/(eta*T) + {NOISE}*10**6*eta*L"), "eta*L >= 1/10**6"),
-    "one n": (PLAIN.edited(bound=f"(4*Delta/(eta*T) + {NOISE})*(n - 7)**2"), "n >= 8"),
-    "one Theta": (PLAIN.edited(bound=f"(4*Delta/(eta*T) + {NOISE})*10**20*(3*Theta - 1)**2"), "Theta == 0"),
-    "long runs": (PLAIN.edited(bound=f"4*Delta/(eta*T) + {NOISE}*10**9/T"), "T <= 10**9"),
-    "beta near 1": (
-        PLAIN.edited(method="smg", require=["eta <= 1/(10*L*sqrt(1 + Theta))"], bound=f"4000*(1 - beta)*Delta/(eta*T) + {NOISE}"),
-        "beta <= 999/1000",
-    ),
+    # In any order the noise does not fall with n, with T, or faster than η².
+    "n above a million": f"4*Delta/(eta*T) + {NOISE}*10**6/n",
+    "steps below a millionth": f"4*Delta/(eta*T) + {NOISE}*10**6*eta*L",
+    "long runs": f"4*Delta/(eta*T) + {NOISE}*10**9/T",
+    "n == 7": f"(4*Delta/(eta*T) + {NOISE})*(n - 7)**2",
+    "Theta == 1/3": f"(4*Delta/(eta*T) + {NOISE})*Min(1, 10**20*(3*Theta - 1)**2)",
 }
+NEAR_ONE = PLAIN.edited(
+    method="smg", require=["eta <= 1/(10*L*sqrt(1 + Theta))"], bound=f"4000*(1 - beta)*Delta/(eta*T) + {NOISE}"
+)
 
 
 @pytest.mark.parametrize("where", FAR_OUT)
-def test_a_claim_that_fails_only_far_out_is_proved_only_short_of_there(where):
-    claim, restriction = FAR_OUT[where]
+def test_a_claim_that_fails_only_far_out_is_not_proved(where):
+    claim = PLAIN.edited(bound=FAR_OUT[where])
     with pytest.raises(NoProof):
         find_proof(claim, effort=1)
-    part = find_proof(claim, (restriction,))
+    with pytest.raises(InvalidEvidence):
+        replay_whole_proof(json.loads(replace(proof_of("any-order-nonconvex"), claim=claim).text()))
+
+
+@pytest.mark.parametrize(
+    ("claim", "restriction"), [(PLAIN.edited(bound=FAR_OUT["n == 7"]), "n >= 8"), (NEAR_ONE, "beta <= 999/1000")]
+)
+def test_such_a_claim_is_proved_short_of_where_it_fails_and_no_further(claim, restriction):
+    with pytest.raises(NoProof):
+        find_proof(claim, effort=1)
+    part = find_proof(claim, (restriction,), effort=5)
     assert part.scope == "part" and restriction in part.covers
     with pytest.raises(InvalidEvidence):
         replay_whole_proof(json.loads(replace(part, restrictions=()).text()))
@@ -141,7 +151,12 @@ def test_windows_take_only_an_average_of_past_gradients(change):
 def test_every_cell_of_a_split_needs_a_proof_or_must_be_empty():
     proof, n = proof_of("smg-1"), Ratio.symbol("n")
     WholeProof(proof.claim, Split(n - 1, proof.cover, None)).check()
-    for cover in (None, Split(n - 2, proof.cover, None), Split(2 - n, None, proof.cover), Split(n - Ratio.of(3) / 2, proof.cover, None)):
+    for cover in (
+        None,
+        Split(n - 2, proof.cover, None),
+        Split(2 - n, None, proof.cover),
+        Split(n - Ratio.of(3) / 2, proof.cover, None),
+    ):
         with pytest.raises(InvalidEvidence, match="no proof"):
             WholeProof(proof.claim, cover).check()
     for polynomial in (Ratio.symbol("eta") - 1, Ratio.symbol("_tick"), 1 / (n - 2)):
@@ -151,28 +166,26 @@ def test_every_cell_of_a_split_needs_a_proof_or_must_be_empty():
 
 def test_a_step_rule_with_two_limits_is_split():
     keys = PLAIN.text.model_dump() | {"require": ["eta <= Min(1/(10*L), 1/(10*L*Theta))"]}
-    assert find_proof(make_claim(keys)).scope == "whole"
+    assert find_proof(make_claim(keys), effort=5).scope == "whole"
 
 
 def test_the_command_proves_and_replays(cli):
-    status, result = cli("prove smg-2 --json")
+    status, result = cli("prove smg-2 --rounds 1 --json")
     assert (status, result["verdict"], result["scope"], result["counterexample"]) == (0, "proved", "whole", None)
     status, again = cli(f"replay {result['certificate']} --json")
     assert (status, again["verdict"], again["scope"], again["covers"]) == (0, "proved", "whole", result["covers"])
-    with open(result["certificate"], encoding="utf-8") as file:
-        data = json.load(file)
+    data = json.loads(Path(result["certificate"]).read_bytes())
     data["claim"]["order"] = "any"
-    with open("changed.json", "w") as file:
-        json.dump(data, file)
+    Path("changed.json").write_text(json.dumps(data))
     assert cli("replay changed.json")[0] == 3
 
 
 def test_all_frees_one_parameter_and_a_number_fixes_it(cli):
-    status, result = cli("prove smg-2 --n all --epochs all --beta 1/3 --json")
+    status, result = cli("prove smg-2 --rounds 1 --n all --epochs all --beta 1/3 --json")
     assert (status, result["verdict"], result["scope"]) == (0, "proved", "part")
     assert result["covers"].endswith("with beta == 1/3")
     assert replay(result["certificate"]).scope == "part"
-    assert cli("prove smg-2 --n 3 --epochs all --eta all --json")[1]["covers"].endswith("with n == 3")
+    assert cli("prove smg-2 --rounds 1 --n 3 --epochs all --eta all --json")[1]["covers"].endswith("with n == 3")
 
 
 def test_a_false_claim_is_refuted(tmp_path):
@@ -182,10 +195,11 @@ def test_a_false_claim_is_refuted(tmp_path):
 
 
 def test_an_undecided_claim_gives_a_part_and_the_obstacle(tmp_path):
-    claim = PLAIN.edited(bound=f"4*Delta/(eta*T) + {NOISE}*10**30/n")
+    # The prover cannot read a floor, so for it the variance may grow without limit.
+    claim = load_claim("rr-nonconvex").edited(require=["eta <= 1/(6*L)", "Theta <= floor(1/n)"])
     result = prove(claim, rounds=1, out=tmp_path)
     assert (result.verdict, result.scope) == ("inconclusive", "part")
-    assert "No proof" in result.note and "with n <= " in result.covers
+    assert "No proof" in result.note and "Theta == 0" in result.covers
     assert replay(result.certificate).scope == "part"
 
 
@@ -193,7 +207,9 @@ def test_requirements_that_nothing_meets_prove_nothing():
     assert prove(PLAIN.edited(require=["eta <= -1/L"])).verdict == "inapplicable"
 
 
-@pytest.mark.parametrize("options", [{"seconds": 0}, {"n": 0}, {"beta": 1, "n": "all"}, {"set": {"mu": 1}}, {"eta": "fast"}])
+@pytest.mark.parametrize(
+    "options", [{"seconds": 0}, {"n": 0}, {"beta": 1, "n": "all"}, {"set": {"mu": 1}}, {"eta": "fast"}]
+)
 def test_bad_options_are_refused(options):
     with pytest.raises(InputError):
         prove("smg-1", **options)

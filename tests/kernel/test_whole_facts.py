@@ -112,7 +112,9 @@ class Reals:
                 assert np.allclose(part, 0, atol=1e-6)
 
     def form(self, form):
-        products = ((self.vectors[a] * self.vectors[b]).sum() * number(c, self.values) for (a, b), c in form.entries().items())
+        products = (
+            (self.vectors[a] * self.vectors[b]).sum() * number(c, self.values) for (a, b), c in form.entries().items()
+        )
         return sum(products) + sum(self.scalars[name] * number(c, self.values) for name, c in form.scalars.items())
 
     def sample(self, sample, function):

@@ -27,5 +27,6 @@ the system has a solution at each point of its region, the claim holds. It is en
     polynomials       finds polynomial unknowns with those orders, and rounds them to short decimals
     centre            the floating-point solver that both use
 
-`covering.find_proof` tries the plans, and has the kernel check what it finds. `deciding.prove` runs that beside the
-search for a counterexample. docs/whole-proofs.md has the mathematics."""
+`covering.find_proof` tries the plans, and has the kernel check what it finds. `parts` tries parts of a claim that has
+no proof as a whole. `deciding.prove` runs that beside the search for a counterexample. docs/whole-proofs.md has the
+mathematics."""

@@ -1,12 +1,10 @@
 """Finds a proof for all of a claim's parameters, or for a part of them."""
 
 import logging
-from collections.abc import Callable, Iterator
-from itertools import combinations
+from collections.abc import Callable
 
 from shufflecheck.execution.workers import one_blas_thread
 from shufflecheck.kernel.whole.certificate import (
-    CONSTANT_STEPS,
     Cell,
     Cover,
     Plan,
@@ -22,7 +20,6 @@ from shufflecheck.kernel.whole.region import Condition
 from shufflecheck.kernel.whole.step import StepPlan
 from shufflecheck.kernel.whole.system import check_solution
 from shufflecheck.language.claim import Claim
-from shufflecheck.language.schedules import CLASSES
 from shufflecheck.whole import one_step
 from shufflecheck.whole.charts import Crossing
 from shufflecheck.whole.elimination import NoProof
@@ -71,7 +68,9 @@ def _cover(claim: Claim, conditions: tuple[Condition, ...], effort: float, betwe
         raise NoProof(f"no rule of induction takes {error}") from None
     attempts = [(plan, pieces) for pieces in (1, 3) for plan in plans]
     handicaps = [HANDICAP * (rank % len(plans) + 4 * (rank >= len(plans))) for rank in range(len(attempts))]
-    stages = first_to_succeed([(h, _guarded(claim, conditions, *a)) for h, a in zip(handicaps, attempts, strict=True)])
+    failures = [NoProof("none of the plans that were tried gave one", progress=1)]
+    searches = [_guarded(claim, conditions, plan, pieces, failures) for plan, pieces in attempts]
+    stages = first_to_succeed(list(zip(handicaps, searches, strict=True)))
     work = 0.0
     try:
         while work <= effort:
@@ -83,38 +82,21 @@ def _cover(claim: Claim, conditions: tuple[Condition, ...], effort: float, betwe
     except Crossing as crossing:
         parts = [_cover(claim, (*conditions, side), effort, between) for side in sides(claim, crossing.difference)]
         return Split(crossing.difference, *parts)
-    raise NoProof("none of the plans that were tried gave one", progress=3)
+    raise max(failures, key=lambda failure: failure.progress)
 
 
-def _guarded(claim: Claim, conditions: tuple[Condition, ...], plan: Plan, pieces: int) -> Search[Cell]:
-    """What the kernel refuses is a failure of this attempt, and of no other."""
+def _guarded(
+    claim: Claim, conditions: tuple[Condition, ...], plan: Plan, pieces: int, failures: list[NoProof]
+) -> Search[Cell]:
+    """What the kernel refuses is a failure of this attempt, and of no other. It is added to `failures`."""
     yield 0.3
     log.debug("attempt %s, %d", plan, pieces)
     try:
         return (yield from _attempt(claim, conditions, plan, pieces))
+    except NoProof as failure:
+        failures.append(failure)
     except Unsupported as error:
-        raise NoProof(f"no proof method takes {error}", progress=0) from None
+        failures.append(NoProof(f"no proof method takes {error}", progress=0))
     except (InputError, InvalidEvidence) as error:
-        raise NoProof(str(error), progress=1) from None
-
-
-def parts_to_try(claim: Claim) -> Iterator[tuple[str, ...]]:
-    """Restrictions under which a proof is likelier, those that leave the most first."""
-    names = {name for name, parameter in claim.parameters.items() if name not in claim.own}
-    step = "eta(t)" if claim.clock == "epochs" else "lr(t)"
-    ladders = []
-    if claim.schedule in CLASSES:
-        ladders.append([CONSTANT_STEPS])
-    if "L" in names:
-        ladders.append([f"{step} <= 1/({divisor}*L)" for divisor in (2, 10, 100)])
-    if claim.has_momentum and "beta" in names:
-        ladders.append(["beta <= 9/10", "beta <= 1/2", "beta == 0"])
-    if "Theta" in names:
-        ladders.append(["Theta == 0"])
-    ladders.append(["n >= 10", "n <= 10", "n == 1"])
-    ranked = [(index, rung, line) for index, ladder in enumerate(ladders) for rung, line in enumerate(ladder)]
-    groups = [
-        group for size in (1, 2) for group in combinations(ranked, size) if len({item[0] for item in group}) == size
-    ]
-    for group in sorted(groups, key=lambda group: sum(1 + rung + 2 * ("==" in line) for _, rung, line in group)):
-        yield tuple(line for _, _, line in group)
+        failures.append(NoProof(str(error), progress=1))
+    raise failures[-1]

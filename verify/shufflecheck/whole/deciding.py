@@ -9,13 +9,15 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Literal, TypeAlias
 
 from shufflecheck.files import digest, require_folder, safe_name, write_atomically
-from shufflecheck.kernel.whole.certificate import CONSTANT_STEPS, WholeProof, has_no_point, restricted
+from shufflecheck.kernel.whole.certificate import WholeProof, has_no_point, restricted
+from shufflecheck.kernel.whole.values import Symbolic
 from shufflecheck.language.claim import Claim
 from shufflecheck.language.deadline import OutOfTime, seconds_left, time_limit
 from shufflecheck.language.parameters import Direction
 from shufflecheck.library import ClaimLike, load_claim
-from shufflecheck.whole.covering import find_proof, parts_to_try
+from shufflecheck.whole.covering import find_proof
 from shufflecheck.whole.elimination import NoProof
+from shufflecheck.whole.parts import largest_part
 from shufflecheck.whole.result import WholeResult
 from shufflecheck_problems.errors import InputError, unknown
 from shufflecheck_problems.rational import Real, rational
@@ -28,6 +30,7 @@ Given: TypeAlias = Real | str | None
 
 HEAD_START = 2.0
 """Seconds. Most proofs are found before a second process would have started."""
+EFFORT_OF_A_ROUND = 5.0
 GRACE = 3.0
 """How long the falsifier may take, after its time, to confirm what it has found."""
 
@@ -52,7 +55,14 @@ def _search(claim: Claim, values: Mapping[str, Real], seconds: float, rounds: in
     from shufflecheck.search.falsify import falsify
 
     try:
-        found = falsify(claim, seconds=max(seconds, 0.1), rounds=rounds, set=values, seed=seed, runner=Runner(jobs=1))
+        found = falsify(
+            claim,
+            seconds=1 if rounds else max(seconds, 0.1),
+            rounds=rounds,
+            set=values,
+            seed=seed,
+            runner=Runner(jobs=1),
+        )
     except InputError as error:
         return _Searched(None, f"No counterexample was looked for: {error}.")
     if found.verdict == "refuted":
@@ -124,52 +134,29 @@ def _decide(
         return WholeResult(claim, "inapplicable", note="No parameters meet the claim's requirements.")
     obstacle = NoProof("the time ran out")
     part: WholeProof | None = None
+    effort = seconds_left() * 0.75 if falsifier.rounds is None else EFFORT_OF_A_ROUND * falsifier.rounds
     with suppress(OutOfTime):
         for restrictions in dict.fromkeys([asked, asked + _as_requirements(claim, defaults)]):
             try:
                 with time_limit(seconds_left() * 0.75):
-                    proof = find_proof(claim, restrictions, between=falsifier.look)
+                    proof = find_proof(claim, restrictions, effort, falsifier.look)
                 if proof.cover is not None:
                     return WholeResult(claim, "proved", proof, "Checked in exact arithmetic.")
             except NoProof as failure:
                 obstacle = failure
     falsifier.start()
-    if falsifier.rounds is not None:
-        falsifier.search_here({}, 1)
+    searched = None if falsifier.rounds is None else falsifier.finish()
     with suppress(OutOfTime), time_limit(seconds_left() / 2):
-        part = _largest_part(claim, asked, falsifier)
+        part = largest_part(claim, asked, obstacle, 8 * (falsifier.rounds or 100), falsifier.look)
     if _hints(claim, obstacle) and falsifier.rounds is None:
         # Short searches, so that a counterexample from the other process is not kept waiting.
         for _ in range(3):
             falsifier.look()
             falsifier.seed += 1
             falsifier.search_here(_hints(claim, obstacle), min(2.0, seconds_left() / 4))
-    searched = falsifier.finish()
-    return WholeResult(claim, "inconclusive", part, f"No proof was found: {obstacle}. {searched.note}")
-
-
-def _largest_part(claim: Claim, asked: tuple[str, ...], falsifier: _Falsifier) -> WholeProof | None:
-    for restrictions in parts_to_try(claim):
-        if CONSTANT_STEPS in restrictions and any(r.relation == "==" and "eta" in r.names for r in claim.require):
-            continue
-        with suppress(NoProof, InputError):
-            proof = find_proof(claim, asked + restrictions, effort=1, between=falsifier.look)
-            if proof.cover is not None and has_a_point(proof):
-                return proof
-    return None
-
-
-def has_a_point(proof: WholeProof) -> bool:
-    """A part that no run lies in is not worth reporting."""
-    from shufflecheck.kernel.whole.certificate import cells, derive
-    from shufflecheck.whole.solving import meets_conditions_somewhere
-
-    claim = restricted(proof.claim, proof.restrictions)
-    found = ((cell, conditions) for cell, conditions in cells(claim, proof.cover) if cell is not None)
-    return any(
-        meets_conditions_somewhere(derive(claim, c.plan, conditions).region, c.solution.changes)
-        for c, conditions in found
-    )
+    searched = searched or falsifier.finish()
+    unread = "".join(f" The prover could not use the requirement {text}." for text in Symbolic(claim).unread)
+    return WholeResult(claim, "inconclusive", part, f"No proof was found: {obstacle}.{unread} {searched.note}")
 
 
 def _written(result: WholeResult, out: Path | None) -> WholeResult:
@@ -177,12 +164,10 @@ def _written(result: WholeResult, out: Path | None) -> WholeResult:
     if out is None or text is None:
         return result
     # The name comes from the content, so another result never replaces this one.
-    kind = "counterexample" if result.refutation else "proof"
-    path = (
-        out
-        / f"{safe_name(result.claim.name)}-{'counterexample' if result.refutation else result.scope}-{digest(text)[:8]}"
-    )
-    path = path.with_name(path.name + (".json" if result.refutation else f".{kind}.json"))
+    stem, tag = safe_name(result.claim.name), digest(text)[:8]
+    path = out / f"{stem}-{result.scope}-{tag}.proof.json"
+    if result.refutation:
+        path = out / f"{stem}-counterexample-{tag}.json"
     write_atomically(path, text)
     return replace(result, counterexample=path) if result.refutation else replace(result, certificate=path)
 
@@ -253,7 +238,9 @@ def prove(
     if n is not None and n != "all" and epochs is not None and "all" not in (eta, beta, *(set or {}).values()):
         from shufflecheck.proofs.prove import prove as at_fixed_parameters
 
-        return at_fixed_parameters(claim, n=n, epochs=epochs, eta=eta, beta=beta, set=set, out=out, seed=seed, rounds=rounds)
+        return at_fixed_parameters(
+            claim, n=n, epochs=epochs, eta=eta, beta=beta, set=set, out=out, seed=seed, rounds=rounds
+        )
     loaded = load_claim(claim)
     named = {
         name: value for name, value in (("n", n), ("T", epochs), ("eta", eta), ("beta", beta)) if value is not None

@@ -208,7 +208,11 @@ class Pointwise:
     def first_guess(self) -> Sizes:
         """Every unknown as large as the largest known term, and each row as large as they make it."""
         tensors = self.tensors(self.reduced.middle)
-        scale = max((np.abs(tensor[:, -1]).max() for tensor in tensors), default=1.0) or 1.0
+        known = [np.diagonal(tensor[:, -1], axis1=1, axis2=2) for tensor in tensors]
+        largest = max((np.abs(tensor[:, -1]).max() for tensor in tensors), default=1.0) or 1.0
+        # What the bound allows may be far more than is needed, so the scale is that of what must be paid for.
+        scale = max((-diagonal.min() for diagonal in known), default=0.0)
+        scale = scale if scale > 0 else largest
         unknowns = np.full(len(self.reduced.unknowns), scale)
         diagonals = np.zeros(self.starts[-1])
         for members, tensor in zip(self.members, tensors, strict=True):

@@ -13,7 +13,7 @@ from flint import fmpq
 
 from shufflecheck.kernel.gram.linear import UNIT
 from shufflecheck.kernel.whole.ratio import ONE, ZERO, Ratio
-from shufflecheck.kernel.whole.region import Change, Region
+from shufflecheck.kernel.whole.region import Change
 from shufflecheck.kernel.whole.system import KNOWN, Inequality, Layout, Solution, System
 from shufflecheck.whole import charts
 from shufflecheck.whole.elimination import NoProof
@@ -153,18 +153,6 @@ def _where(boxed: System, point: Point) -> dict[str, float]:
     values = {name: boxed.region.express(Ratio.symbol(name)) for name, _ in boxed.region.values}
     middle = {name: fmpq(1, 2) for name in boxed.region.box.intervals if name.endswith("_")}
     return {name: float(value_at(value, {**middle, **point})) for name, value in values.items()}
-
-
-def meets_conditions_somewhere(region: Region, changes: tuple[Change, ...]) -> bool:
-    """Whether one of a few points of the box is seen to be an allowed point, apart from being whole."""
-    for change in changes:
-        region = region.changed(change)
-    for share in (fmpq(1, 2), fmpq(1, 1000), fmpq(999, 1000)):
-        point = {change.variable: share for change in changes}
-        values = [(value_at(condition.value, point), condition.strict) for condition in region.conditions]
-        if all(value > 0 or (value == 0 and not strict) for value, strict in values):
-            return True
-    return False
 
 
 def _on_unit_box(system: System) -> Search[tuple[dict[str, Ratio], dict[str, Layout]]]:
