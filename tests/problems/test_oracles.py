@@ -8,9 +8,11 @@ import pytest
 from flint import arb, ctx
 
 import shufflecheck_problems as families
+from shufflecheck import check
 from shufflecheck_problems import Custom, LeastSquares, Piecewise, PiecewiseGame, Quadratic, generators
 from shufflecheck_problems.errors import InputError, Unsupported
 from shufflecheck_problems.formulas import formulas
+from shufflecheck_problems.grouping import grouped
 from shufflecheck_problems.rational import lift
 from shufflecheck_problems.stored import problem_data, problem_from_data
 
@@ -197,3 +199,18 @@ def test_every_family_is_written_out(problem):
     assert start.startswith("start: ") and (
         "f_i" in components[0] or "h_i" in components[0] or problem.name == "logistic"
     )
+
+
+def test_identical_components_that_lie_apart_are_grouped():
+    X, y = np.tile([[1.0, 0], [2, 1], [1, 0]], (20, 1)), np.tile([1.0, 1, 1], 20)
+    for problem in (LeastSquares(X, y), Quadratic(X[:, :, None] * X[:, None], -X, [0, 0])):
+        together = grouped(problem)
+        assert sorted(together.counts) == [20, 40] and len(problem.counts) == 41
+        assert together.best_constants() == problem.best_constants()
+        assert grouped(together) is together
+
+
+def test_a_check_is_exact_on_repeated_rows_in_any_arrangement():
+    X, y = np.tile([[1.0], [2.0]], (30, 1)), np.tile([1.0, -1], 30)
+    mixed, apart = (check("smg-2", LeastSquares(X[rows], y[rows]), epochs=3) for rows in (range(60), np.argsort(y)))
+    assert mixed.as_json() == apart.as_json() and mixed.verdict == "holds"
