@@ -226,7 +226,7 @@ def test_moments_serve_a_piece_only_if_no_order_can_leave_it(schedule, numbers):
 def test_no_order_goes_past_the_bound_on_the_reach(method, schedule, eta, curvature, start, epochs):
     problem = Piecewise([[curvature]] * 2, [2, -1], start, counts=[1, 2], rounded=True)
     steps = plan(method, "rr", epochs, schedule, eta)
-    visited, gradient, field = [], problem.gradient, problem.affine(False)
+    visited, gradient, field = [], problem.gradient, problem.affine_piece(False)
     problem.gradient = lambda i, z: visited.extend(np.ravel(z) - field.centre[0]) or gradient(i, z)
     path_curves(problem, steps)
     farthest = max(map(abs, visited)) * (1 - 1e-9)

@@ -274,13 +274,6 @@ class Problem(ABC):
 
     # Quadratic forms.
 
-    def affine(self, exact: bool) -> AffineField | None:
-        """`affine_piece`, unless that holds only on an interval and its Hessians differ."""
-        field = self.affine_piece(exact)
-        if field is not None and field.valid is not None and field.covariance is None:
-            return None
-        return field
-
     def affine_piece(self, exact: bool) -> AffineField | None:
         """The gradients as affine maps, everywhere or on the piece that holds the start."""
         return None

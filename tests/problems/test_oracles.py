@@ -169,13 +169,12 @@ def test_hostile_stored_problems_are_refused(change, message):
 def test_a_tiny_gap_does_not_cancel():
     kinked = Piecewise([[1.25, 1], [1, 1.25]], [-1, -1.25], 2, knots=[-5])
     assert kinked.gap(np.array([1 + 2.0**-40])) == pytest.approx(1.125 / 2 * 2.0**-80, rel=1e-12, abs=0)
-    assert kinked.affine(True) is None
     field = kinked.affine_piece(True)
     assert field.valid == (-6, np.inf) and not field.forms["gap"][1].any()
 
 
 def test_a_knot_at_which_nothing_changes_does_not_end_a_piece():
-    assert Piecewise([[1, 1], [2, 2]], [1, -1], 3, knots=[1]).affine(True).valid is None
+    assert Piecewise([[1, 1], [2, 2]], [1, -1], 3, knots=[1]).affine_piece(True).valid is None
 
 
 def test_repeated_rows_become_kinds_with_one_hessian():
@@ -183,8 +182,8 @@ def test_repeated_rows_become_kinds_with_one_hessian():
     data = LeastSquares([[1, 2]] * 5 + [[-1, -2]], y)
     same = Quadratic([[1, 2], [2, 4]], -y[:, None] * data.X.toarray(), [0, 0])
     assert data.counts == same.counts == [1, 4, 1]
-    assert (data.affine(True).covariance == same.affine(True).covariance).all()
-    assert LeastSquares([[1, 2], [1, -2]], [0, 1]).affine(True).covariance is None
+    assert (data.affine_piece(True).covariance == same.affine_piece(True).covariance).all()
+    assert LeastSquares([[1, 2], [1, -2]], [0, 1]).affine_piece(True).covariance is None
 
 
 def test_code_on_floats_gives_no_exact_value():

@@ -16,12 +16,14 @@ from shufflecheck.kernel.certify import unmet_assumption
 from shufflecheck.language.arithmetic import FLOATS, PRECISION, RIGOROUS, Undefined
 from shufflecheck.language.expr import Past, free_names, nodes
 from shufflecheck.language.formula import Formula
+from shufflecheck.language.orders import Law
 from shufflecheck.language.schedules import Schedule
 from shufflecheck.language.setting import Inapplicable, Setting
 from shufflecheck.library import Claim, ClaimLike, load_claim
 from shufflecheck.progress import progress_bar
 from shufflecheck_problems.base import Problem
 from shufflecheck_problems.errors import Unsupported
+from shufflecheck_problems.grouping import grouped
 from shufflecheck_problems.precision import working_precision
 from shufflecheck_problems.rational import Real
 
@@ -200,6 +202,8 @@ def check(
 
     `set` gives a value to any parameter of the claim, or to lr."""
     claim, problem = load_claim(claim), load_problem(problem)
+    if claim.symmetric and not claim.order.laws & {Law.FILE, Law.ADVERSARY}:
+        problem = grouped(problem)
     options = Options.read(claim, schedule, {"T": epochs, "eta": eta, "beta": beta, "r": ratio}, set or {})
     try:
         with progress_bar("checking", 1, progress) as advance:

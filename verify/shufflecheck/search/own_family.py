@@ -74,7 +74,7 @@ class _Search:
         """Whether many ticks cost no more than a few."""
         short = check(self.claim, problem, epochs=2, set=values)
         with suppress(InputError, Inapplicable):
-            if short.setting is not None and (field := problem.affine(False)) is not None and not field.valid:
+            if short.setting is not None and (field := problem.affine_piece(False)) is not None and not field.valid:
                 engine = ByMoments(problem, _setting_of(short).with_values(T=_HORIZONS[-1]))
                 engine.require_supported("floats")
                 return engine.seconds("floats") < 0.05
