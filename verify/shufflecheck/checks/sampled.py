@@ -161,15 +161,15 @@ def sampled(
                 break
         runs.extend(wanted)
 
-    value, half = map(float, _student(runs.quantity))
+    value, width = map(float, _student(runs.quantity))
     curves = runs.curves()
     curve, spread = _student(curves)
     if np.isnan(curves).all():
         curve = np.full(len(horizons), np.nan)
-    curve[-1:], spread[-1:] = value, half
+    curve[-1:], spread[-1:] = value, width
     t = None if ticks is None else int(setting.values["t"])
     with np.errstate(all="ignore"):
         floor = float(runs.ranges[0].low)
-        interval = max(value - half, floor), value + half
+        interval = max(value - width, floor), value + width
         figures = value, float(runs.bound.mean()), interval, len(runs), runs.engine, runs.reach, t
         return SampledEvidence(outcome, note, *figures, curve, np.maximum(curve - spread, floor), curve + spread)

@@ -27,7 +27,7 @@ class Interpreted:
         self._stepper = Stepper(problem, clock, FLOATS, lines=lines)
         self._problem, self._clock, self._track = problem, clock, track
         self._columns, self._shapes = columns_for(problem, method, watched), shapes_of(method)
-        self.width = columns_for(problem, method, tuple(self._shapes)).count
+        self.width = columns_for(problem, method, tuple(self._shapes)).numbers
 
     def start(self, runs: range) -> States:
         states = np.zeros((len(runs), 2), dtype=object)
@@ -39,7 +39,7 @@ class Interpreted:
 
     def record(self, states: States, runs: range, done: int, times: Array, draws: Draws) -> Array:
         clock, stepper = self._clock, self._stepper
-        records = np.zeros((len(runs), len(times), self._columns.count))
+        records = np.zeros((len(runs), len(times), self._columns.numbers))
         for held, run, own in zip(states, runs, records, strict=True):
             rows = dict(zip(times.tolist(), own, strict=True))
             state, epoch, indices = held[0], 0, np.zeros(0, np.int64)

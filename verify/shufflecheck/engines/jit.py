@@ -99,7 +99,7 @@ def function_address(function: Callable[..., Any], signature: Any) -> int:
         keep_compiled(compiled, _identity(function))
         compiled.compile()
         _ADDRESSED.append(compiled)
-    return int(compiled.address)
+    return cast(int, compiled.address)
 
 
 def generated(source: str) -> Any:

@@ -47,7 +47,7 @@ class Oracle:
             elif isinstance(part, int):
                 wholes.append(part)
         self._data = np.array(wholes, dtype=np.int64)
-        self.addresses = (function, self._data.ctypes.data)
+        self.addresses: tuple[int, int] = (function, self._data.ctypes.data)
 
 
 @cache
@@ -127,8 +127,8 @@ def _gradient(problem: Problem) -> Oracle | None:
             return _ramps(problem)
         case Kinked():
             jumps = map(_floats, (problem.knots, problem.jumps, problem.mixtures))
-            parts = _ramps(problem), len(problem.knots), *jumps
-            return _compiled(functions.kinked_gradient, 1, *_kinds(problem), *parts)
+            smooth = _ramps(problem)
+            return _compiled(functions.kinked_gradient, 1, *_kinds(problem), smooth, len(problem.knots), *jumps)
         case CoupledGame():
             return _coupled(_ramps(problem.primal), _ramps(problem.dual), problem.response)
         case Separable():
@@ -219,12 +219,15 @@ class Failure:
 def called_back(function: Callable[[int, float, Array], Any], d: int, failure: Failure) -> Oracle:
     vector = ctypes.c_double * d
 
+    def at(address: int) -> Array:
+        return np.frombuffer(memoryview(vector.from_address(address)))
+
     def oracle(data: int, i: int, h: float, z: int, out: int) -> float:
         try:
-            result = np.asarray(function(i, h, np.frombuffer(vector.from_address(z)).copy()), dtype=float)
+            result = np.asarray(function(i, h, at(z).copy()), dtype=np.float64)
             if result.ndim == 0:
                 return float(result)
-            np.frombuffer(vector.from_address(out))[: len(result)] = result
+            at(out)[: len(result)] = result
         except BaseException as error:
             failure.error = failure.error or error
             failure.flag[0] = 1

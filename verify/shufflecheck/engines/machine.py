@@ -46,7 +46,7 @@ class Columns(NamedTuple):
     """Where the watched slots lie in a record. x and y share the whole point, and a table is its entries in turn."""
 
     of: Mapping[str, slice]
-    count: int
+    numbers: int
 
 
 def shapes_of(method: Method) -> dict[str, Shape]:

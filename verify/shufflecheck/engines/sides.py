@@ -168,7 +168,7 @@ class Job:
             self._draws = draws_of(plan.order, problem.n, plan.batch, clock.epochs, seed)
         else:
             self._draws = listed_draws(paths, problem.n, plan.batch, clock.epochs)
-        floats = len(self._needed) * self._columns.count + self.machine.width
+        floats = len(self._needed) * self._columns.numbers + self.machine.width
         lanes = self.machine.lanes if self.machine.width < PAGE else 1
         self._together = min(len(runs), max(min(PAGE // floats, LONG_JOB // 4 // work) // lanes, 1) * lanes)
 
@@ -222,7 +222,7 @@ class Job:
         return past
 
     def _group(self, runs: range, expect: Oracle) -> Group:
-        recording = Recording(self.machine, self._draws, runs, self._needed, self._columns.count)
+        recording = Recording(self.machine, self._draws, runs, self._needed, self._columns.numbers)
         oracles = problem_oracles(self._problem, FLOATS, batched=True)
         oracles |= _of_the_run(self._clock, self._past(recording), expect)
         values = []

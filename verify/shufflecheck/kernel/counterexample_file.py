@@ -89,6 +89,7 @@ def instance_fields(problem: Problem, setting: Setting) -> dict[str, object]:
         weights=[show(Fraction(weight)) for weight in setting.shape.weights],
         order=setting.order.kind,
         cycle=[spans.tolist() for spans in setting.order.cycle],
+        found={},
     )
     return dict(stored)
 
