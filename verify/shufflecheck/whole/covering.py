@@ -68,7 +68,7 @@ def _cover(claim: Claim, conditions: tuple[Condition, ...], effort: float, betwe
         raise NoProof(f"no rule of induction takes {error}") from None
     attempts = [(plan, pieces) for pieces in (1, 3) for plan in plans]
     handicaps = [HANDICAP * (rank % len(plans) + 4 * (rank >= len(plans))) for rank in range(len(attempts))]
-    failures = [NoProof("none of the plans that were tried gave one", progress=1)]
+    failures: dict[tuple[Plan, int], NoProof] = {}
     searches = [_guarded(claim, conditions, plan, pieces, failures) for plan, pieces in attempts]
     stages = first_to_succeed(list(zip(handicaps, searches, strict=True)))
     work = 0.0
@@ -82,21 +82,23 @@ def _cover(claim: Claim, conditions: tuple[Condition, ...], effort: float, betwe
     except Crossing as crossing:
         parts = [_cover(claim, (*conditions, side), effort, between) for side in sides(claim, crossing.difference)]
         return Split(crossing.difference, *parts)
-    raise max(failures, key=lambda failure: failure.progress)
+    unfinished = NoProof("the search for multipliers did not finish", progress=-1)
+    raise max([unfinished, *failures.values()], key=lambda failure: failure.progress)
 
 
 def _guarded(
-    claim: Claim, conditions: tuple[Condition, ...], plan: Plan, pieces: int, failures: list[NoProof]
+    claim: Claim, conditions: tuple[Condition, ...], plan: Plan, pieces: int, failures: dict[tuple[Plan, int], NoProof]
 ) -> Search[Cell]:
-    """What the kernel refuses is a failure of this attempt, and of no other. It is added to `failures`."""
+    """What the kernel refuses is a failure of this attempt, and of no other. `failures` says where each one stands."""
     yield 0.3
     log.debug("attempt %s, %d", plan, pieces)
+    failures[plan, pieces] = NoProof("the search for multipliers did not finish", progress=2)
     try:
         return (yield from _attempt(claim, conditions, plan, pieces))
     except NoProof as failure:
-        failures.append(failure)
+        failures[plan, pieces] = failure
     except Unsupported as error:
-        failures.append(NoProof(f"no proof method takes {error}", progress=0))
+        failures[plan, pieces] = NoProof(f"no proof method takes {error}", progress=0)
     except (InputError, InvalidEvidence) as error:
-        failures.append(NoProof(str(error), progress=1))
-    raise failures[-1]
+        failures[plan, pieces] = NoProof(str(error), progress=1)
+    raise failures[plan, pieces]
