@@ -67,7 +67,7 @@ def test_exit_statuses(cli, tmp_path):
         ("check smg-1 quadratic --set sigmaa=1", "did you mean 'sigma'"),
         ("check smg-1 quadratic --beta 1", "less than 1"),
         ("check smg-1 quadratic --eta nan", "finite number"),
-        ("check smg-1 quadratic --epochs 0", "at least 1"),
+        ("check smg-1 quadratic --epochs 0", "from 1"),
         ("check smg-1 quadratic --epochs 99999999999999", "limit"),
         ("check missing.toml quadratic", "No such file"),
         ("run quadratic --method sgda --eta 1", "needs a game"),

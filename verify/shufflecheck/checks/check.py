@@ -40,11 +40,11 @@ def _is_stated(setting: Setting) -> bool:
     claim = setting.claim
     with working_precision(PRECISION):
         scope = setting.scope(RIGOROUS)
-        for node in (*nodes(claim.quantity.expr), *nodes(claim.bound.expr)):
-            if isinstance(node, Past) and free_names(node.tick) <= scope.names.keys():
-                if Formula(node.tick).rigorous(scope) < 0:
-                    return False
-        return not claim.bound.static or arb(claim.bound.rigorous(scope)).is_finite()  # type: ignore[arg-type]
+        states = [node for side in (claim.quantity, claim.bound) for node in nodes(side.expr) if isinstance(node, Past)]
+        ticks = [state.tick for state in states if free_names(state.tick) <= scope.names.keys()]
+        if any(Formula(tick).rigorous(scope) < 0 for tick in ticks):
+            return False
+        return not claim.bound.static or bool(arb(claim.bound.rigorous(scope)).is_finite())
 
 
 def _lemma_ticks(setting: Setting, options: Options) -> list[int] | None:
@@ -74,6 +74,11 @@ def _caveat(problem: Problem, settled: Settled) -> str | None:
         return "F* is not known, so the gap is only bounded from above"
     on_a_ball = settled.certificate.caveat([])
     return on_a_ball or unmet_assumption(claim, problem, setting.values, setting.schedule)
+
+
+def _uses_least_value_freely(claim: Claim) -> bool:
+    """A lower bound in place of F* makes `last-gap` larger, but may favour the claim anywhere else."""
+    return "F_star" in claim.bound.words or ("F_star" in claim.quantity.words and not claim.named_quantity)
 
 
 def _in_any_order(question: Question, horizons: Sequence[int], seed: int) -> tuple[Setting, Finding]:
@@ -127,6 +132,8 @@ def _assess(problem: Problem, settled: Settled, options: Options, seed: int, pro
         notes.append(f"The lemma was tried at {'every' if every else len(question.ticks)} t from {first} to {last:,}.")
         if verdict == "holds" and not every:
             verdict = "survived"
+    if verdict == "holds" and not problem.optimum_known and _uses_least_value_freely(claim):
+        verdict = "survived"
     if verdict in ("holds", "survived") and question.caveat and settled.certificate.radius is None:
         notes.append(f"Note that {question.caveat}.")
     return CheckResult(
@@ -145,7 +152,7 @@ def _assess(problem: Problem, settled: Settled, options: Options, seed: int, pro
         origins=origins,
         certificate=settled.certificate,
         shares=_shares(setting, finding.bound),
-        plot=finding.curve and error_plot(setting, problem.name, finding.curve),
+        plot=None if finding.curve is None else error_plot(setting, problem.name, finding.curve),
     )
 
 
@@ -212,6 +219,6 @@ def check(
             return _assess(problem, settle(claim, problem, options), options, seed, advance)
     except (Inapplicable, Undefined, Unsupported) as error:
         reason = str(error)
-        if not reason.startswith(problem.name):
+        if not reason.startswith((problem.name, *(f"{name} " for name in claim.parameters))):
             reason = reason[0].upper() + reason[1:]
         return CheckResult(claim, problem.name, "inapplicable", f"{reason}.")

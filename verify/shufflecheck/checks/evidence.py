@@ -72,6 +72,11 @@ class Question:
         return None if self.ticks is None else ("t", self.ticks)
 
     @property
+    def about_the_run(self) -> bool:
+        """Whether an assumption speaks of the run."""
+        return any(inequality.on_the_run for inequality in self.setting.claim.inequalities)
+
+    @property
     def random(self) -> bool:
         setting = self.setting
         return is_random(self.problem, setting.plan) or (setting.order.random and not setting.claim.symmetric)
@@ -108,14 +113,13 @@ def _estimated(question: Question, horizons: Sequence[int]) -> tuple[Estimate, C
 
 def _enclosed(question: Question, clear: bool) -> tuple[list[Comparison], str] | None:
     chooser = Chooser(question.problem, question.setting, question.over)
-    about_the_run = any(inequality.on_the_run for inequality in question.setting.claim.inequalities)
-    if (clear or question.caveat) and not about_the_run:
+    if (clear or question.caveat) and not question.about_the_run:
         found = chooser.enclose(EXACT_SECONDS * question.patience, for_paths=_PATH_SECONDS * question.patience)
         # An error bound that is too wide shows that float64 cannot be believed.
         if found is None or found[0][0].evidence.engine != "moments" or all(c.within or c.above for c in found[0]):
             return found
     found = chooser.enclose()
-    if found is None and about_the_run:
+    if found is None and question.about_the_run:
         raise Inapplicable("an assumption speaks of the run, and it cannot be tested on every path at this size")
     return found
 
@@ -129,25 +133,23 @@ def _by_the_kernel(question: Question, comparison: Comparison, t: int | None) ->
     return found is not None and found[0][0].above
 
 
+def _closeness(comparison: Comparison) -> tuple[bool, bool, bool, float]:
+    """A violation comes first, then what is undecided, then a tie, and then the nearest miss."""
+    value, bound = arb(comparison.value), arb(comparison.bound)
+    nearness = float(np.nan_to_num(float((value - bound) / (abs(value) + abs(bound))), nan=-1))
+    return comparison.above, not (comparison.within or comparison.tight), not comparison.within, nearness
+
+
 def _from_enclosures(question: Question, comparisons: list[Comparison], engine: str) -> Finding | None:
     """None if they do not decide, and are not known to be tied."""
 
-    def closeness(at: int) -> tuple[bool, bool, float]:
-        one = comparisons[at]
-        value, bound = arb(one.value), arb(one.bound)
-        return (
-            one.above,
-            not one.within,
-            float(np.nan_to_num(float((value - bound) / (abs(value) + abs(bound))), nan=-1)),
-        )
-
-    at = max(range(len(comparisons)), key=closeness)
+    at = max(range(len(comparisons)), key=lambda at: _closeness(comparisons[at]))
     worst, t = comparisons[at], None if question.ticks is None else question.ticks[at]
     finding = Finding("holds", "", float(worst.value), float(worst.bound), worst.ratio, engine, t)
     if worst.within:
         return finding
     if worst.tight:
-        return replace(finding, verdict="inconclusive", note="The bound is tight: both sides agree to 60 digits.")
+        return replace(finding, verdict="survived", note="The bound is tight: both sides agree to 60 digits.")
     if worst.above and question.caveat:
         return replace(finding, verdict="inconclusive", note=_caveat_note(question.caveat))
     if worst.above and _by_the_kernel(question, worst, t):
@@ -186,7 +188,7 @@ def _from_samples(question: Question, horizons: Sequence[int], seed: int, progre
         seed=seed,
         refutable=not question.caveat,
         horizons=horizons if claim.named_quantity and not claim.lemma else (),
-        ticks=ticks and range(ticks[0], ticks[-1] + 1),  # type: ignore[arg-type]
+        ticks=None if ticks is None else range(ticks[0], ticks[-1] + 1),
         progress=progress,
     )
     note = drawn.note
@@ -209,10 +211,10 @@ def find(
     in_floats = None if estimate is None else _from_floats(question, estimate)
     clear = in_floats is not None and in_floats.verdict == "survived"
     enclosed = None
-    if estimate is not None or any(inequality.on_the_run for inequality in question.setting.claim.inequalities):
-        enclosed = _enclosed(
-            question, clear and in_floats is not None and (question.ticks is not None or abs(in_floats.bound) > _TINY)
-        )
+    if in_floats is not None:
+        enclosed = _enclosed(question, clear and (question.ticks is not None or abs(in_floats.bound) > _TINY))
+    elif question.about_the_run:
+        enclosed = _enclosed(question, clear=False)
     if enclosed is not None and (finding := _from_enclosures(question, *enclosed)) is not None:
         return replace(finding, curve=curve)
     if in_floats is not None:

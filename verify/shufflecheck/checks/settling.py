@@ -58,14 +58,17 @@ class Settled:
     certificate: Certificate
 
 
-def _require_comparable(claim: Claim, problem: Problem, certificate: Certificate, given: Mapping[str, Real]) -> None:
+def _require_comparable(claim: Claim, problem: Problem, certificate: Certificate, options: Options) -> None:
+    weights = list(options.steps.weights) if options.steps else []
+    if claim.schedule == "nonincreasing" and weights != sorted(weights, reverse=True):
+        raise Inapplicable("the claim's schedule is nonincreasing, which these steps are not")
     if claim.game != problem.game:
         raise Inapplicable(f"the claim is about {'games' if claim.game else 'minimisation'}; this problem is not")
     for assumption in claim.assume:
         if reason := certificate.failure(assumption):
             raise Inapplicable(f"the assumption {assumption} is not met: {reason}")
     for name, size in _sizes(claim, problem).items():
-        if given.get(name, size) != size:
+        if options.given.get(name, size) != size:
             raise Inapplicable(f"the problem has {name} = {size}")
 
 
@@ -139,6 +142,17 @@ def _best_theta(claim: Claim, certificate: Certificate, policy: Policy) -> Fract
     return next((theta for theta in best if curve.sigma(theta) is not None), best[0])
 
 
+def _noise(claim: Claim, certificate: Certificate, theta: Fraction, options: Options) -> Fraction:
+    """σ, or τ in a game: the user's, or the least that is certified with this Θ."""
+    name = noise_name(claim.game)
+    if name in options.given:
+        return options.given[name]
+    noise = None if certificate.curve is None else certificate.curve.sigma(theta)
+    if noise is None:
+        raise Inapplicable(f"with Theta = {float(theta):.7g}, no {name} is finite")
+    return noise
+
+
 def _with_own_parameters(claim: Claim, problem: Problem, policy: Policy) -> Policy:
     """Each that a written-out assumption limits is its best valid value, given the constants."""
     testable = [inequality for inequality in claim.written_out if not inequality.on_the_run]
@@ -149,7 +163,8 @@ def _with_own_parameters(claim: Claim, problem: Problem, policy: Policy) -> Poli
 
     known = {name: value for name, value in {**policy.preferred, **policy.given}.items() if not callable(value)}
     schedule = None
-    if any(one.names - known.keys() - free - {"n", "d"} - {n for n in one.names if " " in n} for one in testable):
+    if any((one.names & claim.parameters.keys()) - known.keys() - free for one in testable):
+        # They also depend on a value that only the resolver knows, such as the step.
         first = resolve(claim, policy).setting
         known, schedule = {name: value for name, value in first.values.items() if name not in free}, first.schedule
     limits = parameter_limits(claim, problem, known, schedule)
@@ -162,22 +177,16 @@ def _with_own_parameters(claim: Claim, problem: Problem, policy: Policy) -> Poli
 def settle(claim: Claim, problem: Problem, options: Options, certificate: Certificate | None = None) -> Settled:
     """Fills in what the user left open. Raises `Inapplicable` unless every assumption and requirement is met."""
     certificate = (certificate or problem.certificate).under(claim.assume)
-    _require_comparable(claim, problem, certificate, options.given)
+    _require_comparable(claim, problem, certificate, options)
     origins = dict.fromkeys(_sizes(claim, problem), OF_THE_PROBLEM)
     policy = Policy(given={**options.given, **_sizes(claim, problem)}, steps=options.steps)
-    if options.steps is not None and claim.schedule == "nonincreasing":
-        if list(options.steps.weights) != sorted(options.steps.weights, reverse=True):
-            raise Inapplicable("the claim's schedule is nonincreasing, which these steps are not")
     policy = _with_own_parameters(claim, problem, _within_certificate(claim, certificate, policy))
     if "Theta" in claim.constants:
-        assert certificate.curve is not None
         theta = options.given.get("Theta")
         if theta is None:
             theta, origins["Theta"] = _best_theta(claim, certificate, policy), SMALLEST_BOUND
-        certificate, noise = certificate.at_theta(theta), options.given.get(noise_name(claim.game))
-        if noise is None and (noise := certificate.curve.sigma(theta)) is None:  # type: ignore[union-attr]
-            raise Inapplicable(f"with Theta = {float(theta):.7g}, no {noise_name(claim.game)} is finite")
-        policy = _with_variance(claim, policy, theta, noise)
+        certificate = certificate.at_theta(theta)
+        policy = _with_variance(claim, policy, theta, _noise(claim, certificate, theta, options))
     resolved = resolve(claim, policy)
     setting = resolved.setting
     if reason := failed_assumption(claim, problem, setting.values, setting.schedule, certificate):

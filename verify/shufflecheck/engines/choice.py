@@ -12,6 +12,7 @@ from functools import cached_property
 from typing import TypeAlias, cast
 
 import numpy as np
+from flint import arb
 
 from shufflecheck.engines.costs import MomentCosts, path_count, paths_seconds, terms_of
 from shufflecheck.engines.exact import Exact
@@ -50,7 +51,9 @@ class Engine(ABC):
 
     def __init__(self, problem: Problem, setting: Setting, over: Over = None) -> None:
         self.problem, self.setting, self.over = problem, setting, over
-        self.claim, self.clock = setting.claim, clock_of(setting)
+        if over is not None and over[0] == "t":
+            self.setting = setting.with_values(t=over[1][-1]) if "t" in setting.chosen else setting
+        self.claim, self.clock = setting.claim, clock_of(self.setting)
 
     @abstractmethod
     def require_supported(self, numbers: Numbers) -> None:
@@ -123,7 +126,7 @@ class ByMoments(Engine):
         expectations = Expectations(moments, parameters)
         sides = []
         for scope in self.scopes(cast(Scope[Constant], expectations.scope), numbers):
-            value, bound = (expectations.of(side.expr, scope) for side in (claim.quantity, claim.bound))  # type: ignore[arg-type]
+            value, bound = (expectations.of(side.expr, scope) for side in (claim.quantity, claim.bound))
             sides.append((value, bound))
         expectations.require_inside()
         return sides
@@ -161,7 +164,7 @@ class ByPaths(Engine):
             return [(run.mean(claim.quantity.floats(s)), run.mean(claim.bound.floats(s))) for s in scopes]
         history = checked_history(problem, self.setting, in_balls=numbers == "balls")
         return [
-            (history.mean(claim.quantity.rigorous(scope)), history.mean(claim.bound.rigorous(scope)))  # type: ignore[arg-type]
+            (history.mean(claim.quantity.rigorous(scope)), history.mean(claim.bound.rigorous(scope)))
             for scope in self.scopes(cast(Scope[Constant], history.scope), numbers)
         ]
 
@@ -286,7 +289,7 @@ class Chooser:
                     found = [Comparison(cast(Scalar, v), cast(Scalar, b), offer.evidence) for v, b in sides]
                     if best is None or _undecided(found) <= _undecided(best[0]):
                         best = found, offer.engine.name
-                    if any(one.above for one in found) or all(one.within and one.sharp for one in found):
+                    if any(one.above for one in found) or all(one.within and _legible(one) for one in found):
                         return best
                     if offer.bits > PRECISIONS[0] and all(one.within or one.tight for one in found):
                         spent.add((offer.engine, offer.numbers))
@@ -301,6 +304,11 @@ class Chooser:
     def attempts(self, seconds: float = MAX_SECONDS) -> list[Evidence]:
         """For the kernel."""
         return [offer.evidence for offer in self.offers("balls", "rationals") if offer.seconds <= seconds]
+
+
+def _legible(comparison: Comparison) -> bool:
+    """Whether its figures are right to the digits that are shown."""
+    return comparison.sharp or arb(comparison.value).rel_accuracy_bits() >= 17
 
 
 def _undecided(comparisons: Sequence[Comparison]) -> int:

@@ -184,11 +184,14 @@ class MomentCosts:
         steps, clock = self._steps, self._clock
         epoch = self._random_epoch() if self._kind is EachBatch else self._affine_epoch()
         if each is None:
-            each = 6 * self._product(self._size) + (8e-5 if self._numbers == "floats" else self._trace(0.3))
+            each = 6 * self._product(self._size) + (8e-5 if self._numbers == "floats" else 2e-4 + 1e-6 * self._size**2)
         total = epoch.once + self._trace(1) + terms * each
         if steps.field.valid is not None:
             total += (1 if steps.stationary else clock.epochs) * (self._trace(len(steps.counts)) + 1e-3)
-        if inside:
+        if inside and clock.plan.clock == "steps":
+            terms = min(terms, clock.steps)
+            total += terms * epoch.push / clock.per_epoch + min(terms, clock.per_epoch) * self._trace(1)
+        elif inside:
             builds = min(terms, clock.per_epoch) if steps.stationary else terms
             total += builds * min(epoch.build, self._trace(2) + 30 * self._product(self._size)) + terms * epoch.push / 2
         cycle = len(clock.plan.order.cycle) or 1

@@ -71,7 +71,7 @@ def path_curves(problem: Problem, plan: Plan, numbers: Numbers = "floats") -> di
     clock = Clock(plan, problem.n, plan.epochs)
     paths = all_paths(clock, _counts(problem, plan), tables=bool(plan.method.tables))
     if isinstance(plan.method, WrittenMethod):
-        points = points_along(Stepper(problem, clock, arithmetic_of(numbers), in_balls=numbers == "balls"), paths)  # type: ignore[type-var]
+        points = points_along(Stepper(problem, clock, arithmetic_of(numbers), in_balls=numbers == "balls"), paths)
     else:
         stepper = Stepper(problem, clock, FLOATS, lines=PythonInterpreter(plan.method))
         each = (Paths(tuple(rows[at : at + 1] for rows in paths.cycle)) for at in range(len(paths.weights)))
@@ -82,7 +82,7 @@ def path_curves(problem: Problem, plan: Plan, numbers: Numbers = "floats") -> di
 
 def _certain_float(value: object) -> float | None:
     """A ball's value, rounded to the digits that it settles. None if those are too few."""
-    ball = arb(value)  # type: ignore[arg-type]
+    ball = arb(value)
     middle = float(ball.mid())
     bits = ball.rel_accuracy_bits()
     if not ball.is_finite():

@@ -66,7 +66,7 @@ class Exact:
         if steps.field.valid is not None:
             own = AffineSteps(self._problem, self._clock, steps.arithmetic)
             iterates = [own.state_before()[name] for name in self._plan.method.iterates]
-            Reach(own).require_inside([own.model.centred(*iterates)])  # type: ignore[arg-type]
+            Reach(own).require_inside([own.model.centred(*iterates)])
         return moments
 
     def _forms(self, names: Sequence[str]) -> Array:

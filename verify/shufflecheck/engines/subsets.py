@@ -93,4 +93,4 @@ def _error(middles: Array, radii: Array) -> Array:
     largest[:-1, -1] += 2 * np.abs(middles - np.eye(size)).max(axis=0)[:-1, :-1] @ shift[:-1, -1]
     rows, _, places = triangle(size)
     absolute = sandwich(shift @ np.linalg.matrix_power(largest, n), np.eye(len(rows))[:, places])
-    return (n + 1) * (2 * size + 2 * n + 16) * EPSILON * absolute
+    return np.asarray((n + 1) * (2 * size + 2 * n + 16) * EPSILON * absolute)

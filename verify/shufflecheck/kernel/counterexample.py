@@ -45,17 +45,17 @@ class Comparison:
 
     @property
     def above(self) -> bool:
-        return arb(self.bound).is_finite() and self.value > self.bound
+        return bool(arb(self.bound).is_finite() and self.value > self.bound)
 
     @property
     def within(self) -> bool:
-        return arb(self.bound).is_finite() and self.value <= self.bound
+        return bool(arb(self.bound).is_finite() and self.value <= self.bound)
 
     @property
     def sharp(self) -> bool:
         """Whether the figures are worth showing. A verdict needs only the sign of their difference."""
         value, bound = arb(self.value), arb(self.bound)
-        return value.rad() + bound.rad() * 1e-9 <= 1e-9 * max(value.abs_upper(), 1e-9 * bound.abs_upper())
+        return bool(value.rad() + bound.rad() * 1e-9 <= 1e-9 * max(value.abs_upper(), 1e-9 * bound.abs_upper()))
 
     @property
     def tight(self) -> bool:

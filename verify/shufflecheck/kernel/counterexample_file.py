@@ -43,7 +43,8 @@ class _Common(BaseModel):
     weights: list[str] = []
     order: str
     cycle: list[list[tuple[StrictInt, StrictInt]]] = []
-    found: dict[str, float | None] = Field({}, description="For the reader; replay ignores it.")
+    found: dict[str, float | None] = {}
+    """For the reader. Replay ignores it."""
 
 
 class StoredInstance(_Common):

@@ -96,7 +96,7 @@ class Arithmetic(ABC, Generic[V]):
         entries = list(table)
         column = isinstance(position, np.ndarray)
         for one in dict.fromkeys(np.ravel(cast(Float, position))) if column else [position]:
-            at = self.whole(one)
+            at = self.whole(cast(V, one))
             if not 1 <= at <= len(table):
                 raise Undefined(f"a table of {len(table)} entries has no entry {at}")
             entries[at - 1] = value

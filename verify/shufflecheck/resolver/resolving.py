@@ -130,7 +130,7 @@ class _Resolution:
         if value in (low, high):
             self.origins[name] = LIMIT
         if not any(self._accept(name, near, led) for near in self._candidates(name, value, low, default)):
-            self.chosen[name] = Fraction(float(value))
+            self.chosen[name] = self._within_limits(name, Fraction(float(value)))
 
     def _within_limits(self, name: str, value: Real) -> Real:
         low, high = self.policy.limits.get(name, (0, math.inf))

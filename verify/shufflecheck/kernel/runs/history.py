@@ -3,7 +3,7 @@
 The expectation of an expression is its value on each path, weighted by that path's probability. An assumption that
 speaks of the run must hold on every path."""
 
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from typing import Generic, cast
 
 import numpy as np
@@ -56,7 +56,7 @@ class History(Generic[N]):
         run = stepper.states(paths) if states is None else states
         self.states: dict[Time, State[N]] = {time: state for time, state in run if time.steps % spacing == 0}
         self._probabilities = paths.probabilities(stepper.exact)[:, None]
-        of_the_run = {PAST: self._past, "pick": self._pick, "Expect": self._expect}
+        of_the_run: dict[str, Callable[..., N]] = {PAST: self._past, "pick": self._pick, "Expect": self._expect}
         self.scope: Scope[N] = setting.scope(stepper.arithmetic).with_oracles({**stepper.scope.oracles, **of_the_run})
         """In it, an expression has its value on every path."""
 

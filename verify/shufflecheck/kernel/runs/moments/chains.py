@@ -9,7 +9,7 @@ from collections.abc import Callable
 from dataclasses import replace
 from fractions import Fraction
 from functools import cached_property
-from typing import TypeAlias
+from typing import TypeAlias, cast
 
 import numpy as np
 
@@ -248,7 +248,7 @@ class SharedHessianOnce(SharedHessian):
         identity = self.identity(extra + size)
         start = sandwich(identity[:, extra:], super().first())
         if self.steps.stationary:
-            return start + sandwich(identity[:, :extra], self._shuffled[1])
+            return cast(Array, start + sandwich(identity[:, :extra], self._shuffled[1]))
         _require_small(self.length * identity.size)
         cases = np.zeros_like(start, shape=(self.length + 1, *identity.shape))
         cases[:-1] = sandwich(identity[:, :extra], self.pack(self.covariance(n, self.clock.plan.batch * (n - 1))))

@@ -125,7 +125,8 @@ class Expectations(Forms):
         self._moments, self._chain, self._steps = moments, moments.chain, moments.chain.steps
         super().__init__(self._steps.arithmetic)
         self._model = Model(self._steps.problem, self._steps.field, self)
-        oracles = {**self._model.words(), PAST: self._past, "Expect": self.expect}
+        oracles = self._model.words()
+        oracles[PAST], oracles["Expect"] = self._past, self.expect
         self.scope = cast(Scope[Value], parameters).with_oracles(oracles)
         self._state = self._steps.state_before()
         self._terms = 0
@@ -145,7 +146,7 @@ class Expectations(Forms):
         if isinstance(tick, Index):
             if inner is not None and clock.plan.clock == "steps":
                 raise refused("a series over epochs under the clock of steps")
-            tick, states = tick.first, cast(Moments, tick.states)
+            states, tick = cast(Moments, tick.states), tick.first
         time = clock.time(self.whole(tick), None if inner is None else self.whole(inner))
         value = self._state[slot]
         if isinstance(value, tuple):
@@ -162,7 +163,7 @@ class Expectations(Forms):
         if self._terms > MAX_TERMS:
             raise TooLarge(f"moments are limited to series of {MAX_TERMS:,} terms that differ")
         if at_once:
-            return self.base.fold(word, cast(Callable[[Constant], Constant], term), indices, at_once)
+            return self.base.fold(word, lambda index: self.constant(term(index), "a term"), indices, at_once)
         if word != "+":
             return super().fold(word, term, indices, at_once)
         values = []

@@ -148,7 +148,7 @@ class Forms(Arithmetic[Value]):
             case Linear() if not states_of(value).averaged:
                 return cast(Constant, value.anchor + states_of(value).mean(value.terms))
             case Quadratic() if not any(states.averaged for states in value.states):
-                return cast(Constant, self.base.function("+")(value.anchor, value.mean))
+                return self.base.function("+")(value.anchor, value.mean)
             case Linear() | Quadratic() | Index():
                 raise refused("an expectation inside a series")
         return value
