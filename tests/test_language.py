@@ -312,3 +312,9 @@ def test_a_mistake_in_a_file_has_its_line_and_its_place(tmp_path):
         load_claim(tmp_path / "c.toml")
     assert "line 7, bound: unknown symbol 'Thta'" in str(refusal.value)
     assert str(refusal.value).endswith("\n    L*(1 + Thta)\n           ^^^^")
+
+
+def test_only_the_start_of_an_iterate_is_known_before_the_run():
+    method = {"start": {"x": "grad_F(w)"}, "step": "w = w - lr*x"}
+    assumed = ["smooth", "norm(w(0)) <= 1", "norm(x(0)) <= 1", "norm(w(0, 1)) <= 1", "norm(w(T)) <= 1"]
+    assert [one.on_the_run for one in claim(method=method, assume=assumed).written_out] == [False, True, True, True]

@@ -124,6 +124,10 @@ def _ordered(left: Expr, sign: str, right: Expr) -> tuple[Formula, str, Formula]
     return Formula(left), sign, Formula(right)
 
 
+def _iterate_names(game: bool) -> tuple[str, ...]:
+    return tuple(slot.name for slot in iterates(game))
+
+
 def _plain_vocabulary(game: bool, regularised: bool, schedule: str) -> Vocabulary:
     """That of the named quantities and assumptions, in which nothing of the user's hides a word."""
     lets = sort_lets(abbreviations(game, regularised), Known())
@@ -135,7 +139,7 @@ def _plain_vocabulary(game: bool, regularised: bool, schedule: str) -> Vocabular
 def _inequalities_of(assumption: Assumption, game: bool, regularised: bool) -> tuple[Inequality, ...]:
     reader = Reader(_plain_vocabulary(game, regularised, "constant"), Part.ASSUME)
     pairs = [(line, link) for line in assumption.inequalities for link in reader.comparisons(line)]
-    return tuple(Inequality(line, *_ordered(*link), assumption.name) for line, link in pairs)
+    return tuple(Inequality(line, *_ordered(*link), _iterate_names(game), assumption.name) for line, link in pairs)
 
 
 def _written_out(line: str, vocabulary: Vocabulary) -> Iterator[Inequality]:
@@ -146,7 +150,7 @@ def _written_out(line: str, vocabulary: Vocabulary) -> Iterator[Inequality]:
                     "an assumption must treat all components alike, so a different constant for each is not supported: "
                     "name a component by a free j, or by the index of a Mean, Sum or Max over (j, 1, n)"
                 )
-            yield Inequality(line, *_ordered(*link))
+            yield Inequality(line, *_ordered(*link), _iterate_names(vocabulary.game))
 
 
 def _quantity(text: ClaimText, vocabulary: Vocabulary) -> Formula:

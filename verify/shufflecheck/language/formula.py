@@ -87,6 +87,8 @@ class Comparison:
 class Inequality(Comparison):
     """An assumption, written out. It holds at all values of its free points, component and tick."""
 
+    iterates: tuple[str, ...]
+    """The names of the iterates. A buffer of a method that minimises may be called x."""
     origin: str | None = None
     """The named assumption that it belongs to, if any."""
 
@@ -108,7 +110,7 @@ class Inequality(Comparison):
         for node in self.nodes:
             if isinstance(node, Call) and node.word in ("pick", "Expect"):
                 return True
-            if isinstance(node, Past) and (node.tick != number(0) or node.inner is not None or node.slot not in "wxy"):
+            if isinstance(node, Past) and (node.slot not in self.iterates or node.tick != number(0) or node.inner):
                 return True
         return False
 
