@@ -47,7 +47,6 @@ def test_a_rare_path_keeps_a_sampled_mean_from_holding():
 
 def test_a_proven_range_lets_a_sampled_mean_hold():
     assert outcome(NOISY, setting_for(NOISY, "1/5")) == "holds"
-    assert outcome(NOISY, setting_for(NOISY, "1/5"), track=True) == "survived"
     assert outcome(NOISY, setting_for(NOISY, "1/5", method="smg")) == "survived"
     assert outcome(NOISY, setting_for(NOISY, "1/500")) == "refuted"
 

@@ -41,7 +41,6 @@ class SampledEvidence:
     interval: tuple[float, float]
     seeds: int
     engine: str
-    reach: float
     t: int | None
     """For a lemma, the t at which it came closest to failing. The figures are for that t."""
     curve: Array
@@ -113,25 +112,22 @@ def sampled(
     refutable: bool,
     horizons: Sequence[int] = (),
     ticks: range | None = None,
-    track: bool = False,
     progress: Callable[[float], None] = lambda _: None,
 ) -> SampledEvidence:
-    """`ticks` are the values of t at which a lemma is tried. With `track`, the constants hold only on a ball."""
+    """`ticks` are the values of t at which a lemma is tried."""
     cost = seconds_of_a_run(problem, setting)
     budget = max(FIRST_SEEDS, min(MAX_SEEDS, int(min(_SECONDS, seconds_left() / 3) / cost)))
     # Cheap runs start with enough seeds for a narrow interval.
     first = max(FIRST_SEEDS, min(256, budget // 64))
-    not_holding = "the constants hold only on a ball, which another path may leave" if track else None
+    not_holding = None
     if ticks is not None:
         # Other runs choose t than test it.
         setting = setting.with_values(
             t=_closest_tick(problem, setting, ticks, range(MAX_SEEDS, MAX_SEEDS + first), seed)
         )
-        not_holding = not_holding or ("only the t that came closest to failing was tested" if len(ticks) > 1 else None)
+        not_holding = "only the t that came closest to failing was tested" if len(ticks) > 1 else None
 
-    runs = SampledRuns(
-        problem, setting, seed, long=True if cost * first > 0.02 else None, track=track, horizons=horizons
-    )
+    runs = SampledRuns(problem, setting, seed, long=True if cost * first > 0.02 else None, horizons=horizons)
     runs.extend(first)
     not_holding = not_holding or runs.why_never_below()
     obstacle = runs.why_never_above() if refutable else "the instance is not certified exactly"
@@ -171,5 +167,5 @@ def sampled(
     with np.errstate(all="ignore"):
         floor = float(runs.ranges[0].low)
         interval = max(value - width, floor), value + width
-        figures = value, float(runs.bound.mean()), interval, len(runs), runs.engine, runs.reach, t
+        figures = value, float(runs.bound.mean()), interval, len(runs), runs.engine, t
         return SampledEvidence(outcome, note, *figures, curve, np.maximum(curve - spread, floor), curve + spread)

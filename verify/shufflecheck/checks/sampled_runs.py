@@ -38,21 +38,14 @@ class SampledRuns:
     """Runs 0, 1, ... of one seed. They are made a second time only if their plain values would pass a test."""
 
     def __init__(
-        self,
-        problem: Problem,
-        setting: Setting,
-        seed: int,
-        *,
-        long: bool | None,
-        track: bool = False,
-        horizons: Sequence[int] = (),
+        self, problem: Problem, setting: Setting, seed: int, *, long: bool | None, horizons: Sequence[int] = ()
     ) -> None:
-        self._problem, self._setting, self._seed, self.long, self._track = problem, setting, seed, long, track
+        self._problem, self._setting, self._seed, self.long = problem, setting, seed, long
         self._horizons = horizons
         self._curves: list[Array] = []
         self._clock = Clock(setting.plan, problem.n, setting.ticks)
         self.quantity, self.bound = np.zeros(0), np.zeros(0)
-        self.reach, self.engine = 0.0, ""
+        self.engine = ""
         self._spoilt = False
         """Whether rounding was found to account for all of the excess."""
         self._careful: list[Array] = [np.zeros(0)] * 4
@@ -86,16 +79,14 @@ class SampledRuns:
         if self._horizons and claim.named_quantity and claim.clock == "epochs" and claim.bound.static:
             new = self._by_measures(runs, Quantity(*MEASURES[claim.named_quantity]))
         else:
-            new = sides(self._problem, self._setting, runs, seed=self._seed, long=self.long, track=self._track)
+            new = sides(self._problem, self._setting, runs, seed=self._seed, long=self.long)
         self.quantity, self.bound = np.append(self.quantity, new.quantity), np.append(self.bound, new.bound)
-        self.reach, self.engine = float(np.maximum(self.reach, new.reach)), new.engine
+        self.engine = new.engine
 
     def _by_measures(self, runs: range, quantity: Quantity) -> Sides:
         """A named quantity at all horizons costs no more than at the last."""
         plan, horizons = self._setting.plan, self._horizons
-        drawn = sample(
-            self._problem, plan, runs, seed=self._seed, quantity=quantity, horizons=horizons, track=self._track
-        )
+        drawn = sample(self._problem, plan, runs, seed=self._seed, quantity=quantity, horizons=horizons)
         self._curves.append(drawn.values)
         with np.errstate(all="ignore"):
             bound = self._setting.claim.bound.floats(self._setting.scope(FLOATS))

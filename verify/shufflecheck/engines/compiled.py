@@ -2,12 +2,14 @@
 
 It is compiled for one method and one family, and gives the state at the ends of epochs. `loop.py` takes the rest."""
 
+from collections.abc import Callable
 from dataclasses import replace
 from functools import cache
 from typing import Any
 
 import numba
 import numpy as np
+import sympy
 
 import shufflecheck_problems as problems
 from shufflecheck.engines.jit import generated
@@ -18,7 +20,7 @@ from shufflecheck.kernel.runs.stepping import Stepper
 from shufflecheck.language.arithmetic import FLOATS
 from shufflecheck.language.deadline import check_time
 from shufflecheck.methods import Plan
-from shufflecheck.methods.formulas import Formulas, formulas
+from shufflecheck.methods.formulas import COEFFICIENT, Formulas, formulas
 from shufflecheck_problems.base import Problem
 from shufflecheck_problems.errors import Unsupported
 from shufflecheck_problems.piecewise import Piecewise
@@ -73,6 +75,22 @@ def condensed(problem: Problem, plan: Plan) -> Problem:
 
 
 @cache
+def _without_divisions(method: Formulas) -> tuple[Formulas, Callable[..., list[float]]]:
+    """With the reciprocal of each constant divisor as one more coefficient, and a function that gives those.
+
+    LLVM would turn a product with a reciprocal back into a division in every coordinate."""
+    symbols = sympy.symbols([f"{COEFFICIENT}{place}" for place in range(len(method.coefficients))])
+    powers = {power for part in method.step for power in part.atoms(sympy.Pow) if power.exp.is_negative}
+    reciprocals = sorted((p for p in powers if p.free_symbols and p.free_symbols <= set(symbols)), key=str)
+    if not reciprocals:
+        return method, lambda *_: []
+    names = {power: sympy.Symbol(f"{COEFFICIENT}{place}") for place, power in enumerate(reciprocals, len(symbols))}
+    step = tuple(part.xreplace(names) for part in method.step)
+    longer = replace(method, step=step, coefficients=(*method.coefficients, *map(str, reciprocals)))
+    return longer, sympy.lambdify(symbols, reciprocals, "numpy")
+
+
+@cache
 def _kernel(method: Formulas, variant: Variant) -> Any:
     return generated(kernel_source(method, variant))
 
@@ -94,7 +112,8 @@ class Compiled:
         split, steps = problem.blocks[0].stop, runs * clock.steps * plan.batch
         unroll = isinstance(problem, Piecewise) or (problem.d <= 1024 and steps >= 10**6)
         sizes = (split, problem.d) if unroll else None
-        self._advance = _kernel(method, replace(variant, sizes=sizes, batched=plan.batch > 1, track=track))
+        quicker, reciprocals = _without_divisions(method)
+        self._advance = _kernel(quicker, replace(variant, sizes=sizes, batched=plan.batch > 1, track=track))
         self._rows, self._start = max(rows_of(method).values()) + 1, problem.start.astype(float)
         self.lanes = LANES if problem.d <= 64 else 1
         self._arrays = self._rows + 2 * len(method.queries)
@@ -103,7 +122,9 @@ class Compiled:
 
         stepper = Stepper(problem, clock, FLOATS)
         self._steps = np.full(clock.epochs, stepper.scope.oracle("eta")(np.arange(1.0, clock.epochs + 1)))
-        coefficients = np.array([stepper.scope[name] for name in method.coefficients], dtype=float)
+        values = [stepper.scope[name] for name in method.coefficients]
+        with np.errstate(all="ignore"):
+            coefficients = np.array([*values, *reciprocals(*values)], dtype=float)
         self._scalars = float(plan.beta), float(plan.ratio), coefficients, split, self._start
         first, self._first = stepper.start(), np.zeros((self._rows + 1, problem.d))
         for name, row in rows_of(method).items():
