@@ -11,7 +11,7 @@ from enum import Enum
 import numpy as np
 from numpy.typing import NDArray
 
-from shufflecheck_problems.errors import InputError, unknown
+from shufflecheck_problems.errors import InputError, Unsupported, unknown
 
 Array = NDArray[np.int64]
 
@@ -130,6 +130,8 @@ class Order:
     def validate(self, n: int) -> None:
         if self.kind not in ORDERS and not (self.kind == "given" and self.cycle):
             raise unknown("order", self.kind, ORDERS)
+        if self.kind != "given" and not self.random and not ORDER_KINDS[self.kind].laws <= {Law.FILE, Law.REPEAT}:
+            raise Unsupported("a named order that is not random must be file order: give the permutations instead")
         if self.cycle and self.kind != "given":
             raise InputError("only a given order lists its permutations")
         for spans in self.cycle:
