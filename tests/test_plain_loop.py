@@ -240,7 +240,7 @@ def test_an_error_in_a_users_gradient_reaches_the_caller():
 def test_saga_keeps_one_number_for_each_row_only_where_that_is_exact(penalty, floats_in_an_entry):
     problem, setting = Logistic(ROWS * 25, [1, -1, 1, 1] * 25, penalty=penalty), setting_of(claim_of(SAGA), 100, T=1)
     loop = Loop(problem, Clock(setting.plan, 100, 1), ("w",))
-    assert 0 < loop.width - 100 * floats_in_an_entry < 20
+    assert 0 < loop.width - 100 * floats_in_an_entry < 40
     assert "range(s" not in loop._form.source.text.partition("for step in")[2]
     small = Logistic(ROWS, [1, -1, 1, 1], penalty=penalty)
     assert_agrees(small, setting_of(claim_of(SAGA, order="iid"), 4, T=20))

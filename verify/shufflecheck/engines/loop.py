@@ -31,6 +31,18 @@ _WORK_AT_ONCE = 10**8
 """Coordinates times steps, between two looks at the time limit."""
 _END = np.iinfo(np.int64).max
 _INDEX = "#index"
+_LINE = 8
+"""Floats in a cache line. A vector that starts on one is faster to read and write."""
+
+
+def _whole_lines(floats: int) -> int:
+    return -(-floats // _LINE) * _LINE
+
+
+def _aligned_zeros(count: int) -> Array:
+    room = np.zeros(count + _LINE)
+    first = -room.ctypes.data // room.itemsize % _LINE
+    return room[first : first + count]
 
 
 class _Form:
@@ -98,13 +110,13 @@ class Loop:
         """A state is the latest component, the squared reach, the point, and then each other slot."""
         n, d = self._problem.n, self._problem.d
         spans = {PICKED: (0, 1)}
-        self.width = 2 + d
+        self.width = _LINE + _whole_lines(d)
         for slot in self._form.lines.slots:
             if slot.name in self._clock.plan.method.iterates:
-                spans[slot.name] = (2, d)
+                spans[slot.name] = (_LINE, d)
             else:
                 spans[slot.name] = (self.width, (1 if slot.shape is Shape.SCALAR else d) * (n if slot.table else 1))
-                self.width += spans[slot.name][1]
+                self.width += _whole_lines(spans[slot.name][1])
         if self.width > MAX_STATE:
             raise TooLarge(f"the method's state has {self.width:,} numbers; the limit is {MAX_STATE:,}")
         recorded = list(dict.fromkeys(spans[name] for name in watched))
@@ -113,8 +125,8 @@ class Loop:
         return np.array([spans[slot.name][0] for slot in self._form.lines.slots], dtype=np.int64)
 
     def start(self, runs: range) -> Array:
-        states = np.zeros((len(runs), self.width))
-        states[:, 2 : 2 + len(self._start)] = self._start
+        states = _aligned_zeros(len(runs) * self.width).reshape(len(runs), -1)
+        states[:, _LINE : _LINE + len(self._start)] = self._start
         return states
 
     def reach(self, states: Array) -> float:
@@ -122,7 +134,7 @@ class Loop:
 
     def record(self, states: Array, runs: range, done: int, times: Array, draws: Draws) -> Array:
         problem, last = self._problem, int(times[-1]) // 2
-        work = np.zeros((self._form.source.rows + 1) * problem.d)
+        work = _aligned_zeros((self._form.source.rows + 1) * _whole_lines(problem.d))
         scratch = work, np.zeros(self._places, np.uint32), np.zeros(problem.n, bool)
         stride = 1 + max(self._clock.per_epoch // 8, _WORK_AT_ONCE // (len(runs) * (problem.d + 10) * draws.batch))
         parts = []

@@ -55,7 +55,7 @@ def advance(
     oracles, constants, terms, solution, offsets, failed, etas, by_steps, split, d, recipes, listed, seed, n, batch,
     first_run, states, work, indices, taken, spans, times, records, begin, end,
 ):
-    per_epoch = (n + batch - 1) // batch
+    per_epoch, stride = (n + batch - 1) // batch, (d + 7) // 8 * 8
     star, origin = address(solution), moved(address(solution), d)
 {fixed}
     for run in range(len(states)):
@@ -212,7 +212,7 @@ class _Writer:
 
     def _row(self, room: int = 1) -> str:
         name = f"row{self.rows}"
-        self.fixed.append(f"{name} = moved(address(work), {self.rows} * d)")
+        self.fixed.append(f"{name} = moved(address(work), {self.rows} * stride)")
         self.rows += room
         return name
 
