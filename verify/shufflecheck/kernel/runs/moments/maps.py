@@ -27,10 +27,10 @@ def times(a: Array, b: Array) -> Array:
         stack = np.broadcast_shapes(a.shape[:-2], b.shape[:-2])
         a, b = np.broadcast_to(a, stack + a.shape[-2:]), np.broadcast_to(b, stack + b.shape[-2:])
         return np.array([times(left, right) for left, right in zip(a, b, strict=True)])
-    columns = np.moveaxis(b, -2, 0)
+    columns = b.swapaxes(-2, 0)
     product = arb_mat(a.tolist()) * arb_mat(columns.reshape(len(columns), -1).tolist())
     entries = np.fromiter(product.entries(), dtype=object)
-    return np.moveaxis(entries.reshape(len(a), *columns.shape[1:]), 0, -2)
+    return entries.reshape(len(a), *columns.shape[1:]).swapaxes(-2, 0)
 
 
 def sandwich(matrix: Array, symmetric: Array) -> Array:
