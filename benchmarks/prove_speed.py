@@ -1,66 +1,121 @@
-"""Times `prove` against PEPit on the same worst case. Needs the `test` extra."""
+"""Times `prove` at given parameters, in CPU seconds: against PEPit on PEPit's examples, and on the five theorems.
 
-import subprocess
+It needs the `test` extra. Horizons may be given as arguments; the longest take PEPit some minutes."""
+
+import math
+import statistics
 import sys
-import tempfile
 import time
 import warnings
 from collections.abc import Callable
 from functools import partial
 from pathlib import Path
-from typing import Any
+from typing import TypeVar
 
+from PEPit.examples import nonconvex_optimization as nonconvex
+from PEPit.examples import unconstrained_convex_minimization as convex
+from threadpoolctl import threadpool_limits
+
+from shufflecheck.library import Claim, load_claim
 from shufflecheck.proofs.prove import prove
+from shufflecheck.proofs.statement import Epochs
 
-sys.path.insert(0, str(Path(__file__).parents[1] / "tests"))
-from test_proof_ceilings import pepit_ratio
+Result = TypeVar("Result")
 
-CASES: list[tuple[str, int, Any, float | None, bool]] = [
-    ("smg-1", 2, 4, 0, True),
-    ("smg-1", 2, 8, 0.5, True),
-    ("smg-1", 3, 6, 0.5, True),
-    ("smg-1", 2, 14, 0, True),
-    ("smg-3", 2, 8, 0, True),
-    ("smg-1", 2, 100, 0, False),
-    ("smg-1", 2, 1000, 0, False),
-    ("smg-2", 4, "all", 0.5, False),
-    ("smg-2", 20, "all", 0.5, False),
-    ("sgda-2", 4, "all", None, False),
+CLAIMS = Path(__file__).parents[1] / "tests" / "claims" / "pepit"
+HORIZONS = (10, 20, 30, 40)
+PEPIT = {
+    "gd": partial(convex.wc_gradient_descent, L=3, gamma=1 / 3),
+    "agd-simple": partial(convex.wc_accelerated_gradient_convex_simplified, mu=0, L=1),
+    "agd": partial(convex.wc_accelerated_gradient_convex, mu=0, L=1),
+    "agd-sc": partial(convex.wc_accelerated_gradient_strongly_convex, mu=0.1, L=1),
+    "heavy-ball": partial(convex.wc_heavy_ball_momentum, mu=0.1, L=1, alpha=0.5, beta=math.sqrt(0.475)),
+    "tmm": partial(convex.wc_triple_momentum, mu=0.1, L=1),
+    "ogm": partial(convex.wc_optimized_gradient, L=3),
+    "ogm-g": partial(convex.wc_optimized_gradient_for_gradient, L=3),
+    "item": partial(convex.wc_information_theoretic, mu=0.01, L=3),
+    "silver7": partial(convex.wc_gradient_descent_silver_stepsize_convex, L=2.8),
+    "rsi-eb": partial(convex.wc_subgradient_method_rsi_eb, mu=0.1, L=1, gamma=0.1),
+    "subgradient": lambda n, **more: convex.wc_subgradient_method(M=2, n=n, gamma=0.5 / math.sqrt(n + 1), **more),
+    "gd-nonconvex": partial(nonconvex.wc_gradient_descent, L=1, gamma=1),
+    "pl-naive-1": partial(nonconvex.wc_gradient_descent_quadratic_lojasiewicz_naive, L=1, mu=0.2, gamma=1),
+    "pl-naive-3": partial(nonconvex.wc_gradient_descent_quadratic_lojasiewicz_naive, L=1, mu=0.2, gamma=1 + 0.75**0.5),
+}
+"""The other three examples have one step."""
+THEOREMS: list[tuple[str, int, Epochs, float | None]] = [
+    ("smg-1", 2, 14, 0),
+    ("smg-1", 3, 6, 0.5),
+    ("smg-3", 2, 8, 0),
+    ("smg-1", 2, 100, 0),
+    ("smg-1", 2, 1000, 0),
+    ("smg-2", 4, "all", 0.5),
+    ("smg-2", 20, "all", 0.5),
+    ("sgda-2", 4, "all", None),
 ]
 
 
-def timed(work: Callable[[], Any]) -> tuple[Any, float]:
-    start = time.perf_counter()
-    return work(), time.perf_counter() - start
+def timed(work: Callable[[], Result]) -> tuple[Result, float]:
+    start = time.process_time()
+    return work(), time.process_time() - start
 
 
-def command(name: str, n: int, epochs: Any, beta: float | None) -> None:
-    with tempfile.TemporaryDirectory() as out:
-        arguments = ["prove", name, "--n", str(n), "--epochs", str(epochs), "--out", out]
-        arguments += [] if beta is None else ["--beta", str(beta)]
-        program = "from shufflecheck.cli import main; main()"
-        subprocess.run([sys.executable, "-c", program, *arguments], check=True, capture_output=True)
+def pepit(name: str, steps: int) -> tuple[float, float]:
+    """Its worst case, and its time."""
+    (value, _), seconds = timed(partial(PEPIT[name], n=steps, solver="CLARABEL", verbose=-1))
+    return value, seconds
+
+
+def example(name: str, steps: int, constant: float) -> Claim:
+    claim = load_claim(CLAIMS / f"{name}.toml")
+    require = [line for line in claim.text.require if not line.startswith("T ==")]
+    return claim.edited(require=require, let={**claim.text.let, "c": repr(constant)})
+
+
+def worst_value(name: str, steps: int) -> float:
+    """By `prove`, as PEPit's own is inexact once it is below about 1e-7."""
+    value = 1.0
+    for _ in range(2):
+        upper = prove(example(name, steps, value), n=1, epochs=steps, rounds=0).upper
+        assert upper is not None
+        value *= upper
+    return value
+
+
+def against_pepit(horizons: tuple[int, ...]) -> None:
+    print("| example | T | worst case | PEPit's | `prove()` | PEPit | PEPit / `prove()` |\n" + "| --- " * 7 + "|")
+    ratios: dict[int, list[float]] = {horizon: [] for horizon in horizons}
+    for horizon in horizons:
+        for name in PEPIT:
+            # The silver steps come in runs of 2ᵏ − 1.
+            steps = 2 ** math.floor(math.log2(horizon + 2)) - 1 if name == "silver7" else horizon
+            theirs, their_seconds = pepit(name, steps)
+            ours = worst_value(name, steps)
+            result, seconds = timed(partial(prove, example(name, steps, 1.001 * ours), n=1, epochs=steps))
+            assert result.verdict == "proved"
+            ratios[horizon].append(their_seconds / seconds)
+            figures = f"{ours:.6g} | {theirs:.6g} | {seconds:.2f} s | {their_seconds:.2f} s"
+            print(f"| {name} | {steps} | {figures} | {ratios[horizon][-1]:.1f} |", flush=True)
+    for horizon, own in ratios.items():
+        print(f"T = {horizon}: the geometric mean is {statistics.geometric_mean(own):.1f}, and the least {min(own):.1f}")
+
+
+def theorems() -> None:
+    print("| claim | n | T | β | lower | upper | `prove()` |\n" + "| --- " * 7 + "|")
+    for name, n, epochs, beta in THEOREMS:
+        result, seconds = timed(partial(prove, name, n=n, epochs=epochs, beta=beta))
+        assert result.verdict == "proved"
+        ends = f"{result.lower} | {result.upper}"
+        print(f"| {name} | {n} | {epochs} | {'' if beta is None else beta} | {ends} | {seconds:.2f} s |", flush=True)
 
 
 def main() -> None:
     warnings.simplefilter("ignore")
-    # Imports and caches are warmed for both.
-    prove("smg-1", n=2, epochs=2)
-    pepit_ratio("smg-1", 2, 2, 0, 0.1)
-    print("| claim | n | T | β | lower | upper | `prove()` | command | PEPit's ratio | PEPit |")
-    print("| --- " * 10 + "|")
-    for name, n, epochs, beta, compared in CASES:
-        result, seconds = timed(partial(prove, name, n=n, epochs=epochs, beta=beta))
-        assert result.verdict == "proved"
-        whole = timed(partial(command, name, n, epochs, beta))[1]
-        theirs = "| | |"
-        if compared:
-            eta = float(result.parameters["eta"])
-            ratio, taken = timed(partial(pepit_ratio, name, n, epochs, beta, eta))
-            theirs = f"| {ratio:.5f} | {taken:.2f} s |"
-        ends = f"{result.lower:.5f} | {result.upper:.5f}"
-        row = f"| {name} | {n} | {epochs} | {'' if beta is None else beta} | {ends}"
-        print(f"{row} | {seconds:.2f} s | {whole:.1f} s {theirs}", flush=True)
+    with threadpool_limits(1):
+        # Imports and compiled loops are warmed for both.
+        prove("smg-3", n=3, epochs=3)
+        pepit("gd", 2)
+        theorems()
+        against_pepit(tuple(map(int, sys.argv[1:])) or HORIZONS)
 
 
 if __name__ == "__main__":
