@@ -96,7 +96,9 @@ def against_pepit(horizons: tuple[int, ...]) -> None:
             figures = f"{ours:.6g} | {theirs:.6g} | {seconds:.2f} s | {their_seconds:.2f} s"
             print(f"| {name} | {steps} | {figures} | {ratios[horizon][-1]:.1f} |", flush=True)
     for horizon, own in ratios.items():
-        print(f"T = {horizon}: the geometric mean is {statistics.geometric_mean(own):.1f}, and the least {min(own):.1f}")
+        print(
+            f"T = {horizon}: the geometric mean is {statistics.geometric_mean(own):.1f}, and the least {min(own):.1f}"
+        )
 
 
 def theorems() -> None:

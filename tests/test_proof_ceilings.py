@@ -10,8 +10,9 @@ from shufflecheck.library import THEOREMS, load_claim, make_claim
 from shufflecheck.library.methods import _REGISTERED as METHODS
 from shufflecheck.methods import Method, register
 from shufflecheck.proofs import interior
-from shufflecheck.proofs.bracket import bracket, ceiling_under, first_proof
+from shufflecheck.proofs.bracket import bracket
 from shufflecheck.proofs.statement import make_question
+from shufflecheck.proofs.trials import ceiling_under, first_proof
 
 PEPIT = sorted((Path(__file__).parent / "claims" / "pepit").glob("*.toml"))
 

@@ -9,13 +9,14 @@ import pytest
 from shufflecheck import replay
 from shufflecheck.kernel.counterexample import confirm
 from shufflecheck.library import load_claim, make_claim, save_claim
-from shufflecheck.proofs.bracket import first_proof, worst_case
+from shufflecheck.proofs.bracket import worst_case
 from shufflecheck.proofs.certificate import replay_proof
 from shufflecheck.proofs.floor import Floor
 from shufflecheck.proofs.lemmas import epoch_lemma
 from shufflecheck.proofs.prove import judge, prove, prove_epoch_inequality
 from shufflecheck.proofs.statement import make_question
 from shufflecheck.proofs.tightness import tightness, tightness_cell
+from shufflecheck.proofs.trials import first_proof
 from shufflecheck_problems.errors import InputError, TooLarge
 
 SMG = load_claim("smg-1")

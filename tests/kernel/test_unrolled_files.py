@@ -11,9 +11,9 @@ import pytest
 
 from shufflecheck.kernel.unrolled.proof import checked_proof, proof_text, sealed
 from shufflecheck.library import load_claim
-from shufflecheck.proofs.bracket import first_proof
 from shufflecheck.proofs.certificate import replay_proof
 from shufflecheck.proofs.statement import make_question
+from shufflecheck.proofs.trials import first_proof
 from shufflecheck_problems.errors import InvalidEvidence
 
 

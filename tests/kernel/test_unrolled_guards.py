@@ -6,8 +6,8 @@ import pytest
 
 from shufflecheck.kernel.unrolled.statement import Layout, Statement
 from shufflecheck.library import make_claim
-from shufflecheck.proofs.bracket import ceiling_under, first_proof
 from shufflecheck.proofs.statement import make_question
+from shufflecheck.proofs.trials import ceiling_under, first_proof
 from shufflecheck_problems.errors import Unsupported
 
 USUAL = {"method": "sgd", "order": "ig", "assume": ["smooth", "convex"], "require": ["eta == 1/L"], "n": 1, "T": 2}

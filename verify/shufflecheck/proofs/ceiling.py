@@ -19,8 +19,8 @@ from shufflecheck_problems.rational import from_fmpq
 
 TIGHT = 1e-4
 """A ceiling this close to 1 may be that of a bound which is attained."""
-_ACCURATE = 1e-5
-_ROOMS = (10.0, 1e4)
+_ACCURATE, _ROUGH = 1e-4, 1e-2
+_ROOMS = (100.0, 1e5)
 """How far outside the typical sizes the solver starts. It starts again if it does not arrive."""
 
 
@@ -95,7 +95,9 @@ def _least(numeric: Numeric) -> tuple[Step | None, Attempt | None]:
         step = checked_step(attempt, ceiling_is_one=False)
         if best[0] is None or (step is not None and step.ceiling < best[0].ceiling):
             best = step, attempt
-        if attempt.solution.unbounded or (step is not None and attempt.solution.error < _ACCURATE):
+        # A second start is worth its cost if the first did not arrive, or left the verdict open by being inexact.
+        arrived = step is not None and attempt.solution.error < (_ROUGH if step.ceiling <= 1 else _ACCURATE)
+        if attempt.solution.unbounded or arrived:
             break
     return best
 

@@ -11,10 +11,10 @@ from shufflecheck.kernel.unrolled.proof import Proof, sealed
 from shufflecheck.language.setting import Inapplicable
 from shufflecheck.language.text import ClaimText
 from shufflecheck.library.claims import make_claim
-from shufflecheck.proofs.bracket import first_proof
 from shufflecheck.proofs.lemmas import epoch_lemma
 from shufflecheck.proofs.size import refuse_if_large
 from shufflecheck.proofs.statement import Epochs, make_question
+from shufflecheck.proofs.trials import first_proof
 from shufflecheck_problems.errors import InputError, InvalidEvidence
 
 

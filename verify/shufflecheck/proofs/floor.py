@@ -10,7 +10,7 @@ from flint import arb
 from shufflecheck.kernel.counterexample import Instance
 from shufflecheck.kernel.unrolled.statement import Statement
 from shufflecheck.proofs.ceiling import Ceiling
-from shufflecheck.proofs.instances import judged, problems_from, steepest_game
+from shufflecheck.proofs.instances import judged, problems_from
 from shufflecheck.proofs.worst_case import picture
 from shufflecheck_problems.base import Problem
 from shufflecheck_problems.errors import Unsupported
@@ -54,10 +54,12 @@ def floor_of(instance: Instance) -> Floor:
 def worst_problems(ceiling: Ceiling) -> Iterator[Problem]:
     """Real problems near the solver's worst case."""
     statement, attempt, setting = ceiling.statement, ceiling.attempt, ceiling.statement.setting
-    if statement.claim.game:
-        yield from filter(None, [steepest_game(statement)])
-        return
-    if attempt is None or ceiling.layout is None or ceiling.layout.scheme not in ("chain", "lemma"):
+    if (
+        statement.claim.game
+        or attempt is None
+        or ceiling.layout is None
+        or ceiling.layout.scheme not in ("chain", "lemma")
+    ):
         return
     if ceiling.layout.scheme == "chain" and setting.ticks * statement.steps_per_tick > _MAX_STEPS:
         return

@@ -21,12 +21,14 @@ from shufflecheck_problems.base import Problem
 from shufflecheck_problems.envelope import Envelope
 from shufflecheck_problems.errors import InputError
 from shufflecheck_problems.interpolation import Triples, affine_pieces, cone_like, interpolating
+from shufflecheck_problems.piecewise import Piecewise
 from shufflecheck_problems.piecewise_game import PiecewiseGame
-from shufflecheck_problems.rational import round_down, round_up
+from shufflecheck_problems.rational import from_fmpq, lift, round_down, round_up
 from shufflecheck_problems.regularised import Regularised
 
 MAX_PATHS = 64
-MAX_DIMENSION = 24
+MAX_DIMENSION = 45
+_LOW_RANK = 3
 _MAX_PIECES = 150
 _IN_BALLS = tuple(Evidence("paths", bits) for bits in (192, 768, 3072))
 _MAX_RATIONAL_STEPS = 64
@@ -121,8 +123,6 @@ def _with_regulariser(base: Problem, samples: Samples, best: list[float] | None,
     )
     slopes, levels = affine_pieces(points, gradients, values)
     minimiser = np.array([Fraction(repr(x)) for x in best], dtype=object)
-    from shufflecheck_problems.rational import from_fmpq, lift
-
     slope = -np.array([from_fmpq(x) for x in base.mean_gradient(lift(minimiser, True))], dtype=object)
     level = (slopes @ minimiser + levels).max() - slope @ minimiser
     return Regularised(base, slopes=np.vstack([slope, slopes]), levels=np.append(level, levels), minimiser=minimiser)
@@ -147,7 +147,9 @@ def problems_from(picture: Picture, statement: Statement, *, roomy: bool) -> Ite
         bounded = "bounded-gradient" in claim.assume
         with suppress(InputError):
             yield from filter(None, [on_a_line(functions, picture.start[0], (low, high), n, bounded=bounded)])
-    for dimension in dict.fromkeys([picture.rank(1e-7)] if roomy else [picture.rank(3e-2), picture.rank(1e-3)]):
+    # Cutting off directions spoils a worst case that needs many, and that one is better had from the roomy picture.
+    ranks = [picture.rank(1e-7)] if roomy else [rank for rank in map(picture.rank, (3e-2, 1e-3)) if rank <= _LOW_RANK]
+    for dimension in dict.fromkeys(ranks):
         seen = picture.projected(dimension)
         functions = seen.components if distinct else [seen.objective]
         if dimension <= MAX_DIMENSION and len(functions[0].values) <= _MAX_PIECES:
@@ -155,7 +157,23 @@ def problems_from(picture: Picture, statement: Statement, *, roomy: bool) -> Ite
                 yield from filter(None, [_in_space(seen, functions, curvature, n, 12 if roomy else 8)])
 
 
-def steepest_game(statement: Statement) -> PiecewiseGame | None:
+def plain_problems(statement: Statement) -> Iterator[Problem]:
+    """The quadratics at the ends of the class are the worst cases of many tight results."""
+    if statement.claim.game:
+        yield from filter(None, [_steepest_game(statement)])
+        return
+    with suppress(InputError):
+        ends = _rational_curvature(statement, mean=True) or ()
+        pl = statement.setting.constants.get("mu_pl")
+        for curvature in dict.fromkeys([*ends, pl] if isinstance(pl, Fraction) else ends):
+            if curvature and curvature > 0 and "regulariser" not in statement.claim.assume:
+                # Where the claim fixes R, that is the distance to start from.
+                distance = statement.setting.constants.get("R", 1)
+                start = round_down(float(distance)) or 1
+                yield Piecewise([[curvature]], [0], start, counts=[statement.setting.n], name="quadratic")
+
+
+def _steepest_game(statement: Statement) -> PiecewiseGame | None:
     """The quadratic game whose Φ has nearly the largest curvature, κ₂L, started on its ridge."""
     smooth, mu2 = (Fraction(float(statement.setting.values.get(name, 0))) for name in ("L", "mu2"))
     smooth, mu2 = round_down(smooth * (1 - Fraction(1, 10**5))), round_up(mu2 * (1 - Fraction(1, 10**14)), 12)

@@ -4,11 +4,13 @@ from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import dataclass, replace
 from fractions import Fraction
+from itertools import permutations
 
 from shufflecheck.kernel.gram.linear import Basis, Vector
 from shufflecheck.kernel.unrolled.check import Identity
 from shufflecheck.kernel.unrolled.expansion import Expander
 from shufflecheck.kernel.unrolled.expressions import is_moment, over_components
+from shufflecheck.kernel.unrolled.functions import Wanted
 from shufflecheck.kernel.unrolled.identities import goals, identity
 from shufflecheck.kernel.unrolled.problem import SOLUTION_WORDS
 from shufflecheck.kernel.unrolled.statement import Layout, Statement
@@ -26,6 +28,9 @@ class Candidate:
     layout: Layout
     identities: dict[str, Identity]
     """By the name of the goal."""
+    band: int | None
+    """If it is given, two samples of a function are tied together only if they are at most this far apart in the run,
+    or if one is the first or the last. Most proofs use no other facts."""
 
     @property
     def work(self) -> float:
@@ -33,19 +38,28 @@ class Candidate:
         total = 0.0
         for own in self.identities.values():
             across = 2 * (len(own.equations) + len(own.inequalities)) / len(own.blocks)
-            costs = {window: _work(window, across) for window in {block.window for block in own.blocks}}
+            costs = {window: self._work(window, across) for window in {block.window for block in own.blocks}}
             total += sum(costs[block.window] for block in own.blocks)
         return total
 
+    def _work(self, window: Window, across: float) -> float:
+        blocks = len(window.space.blocks)
+        order = len(window.space.basis) / blocks
+        counts = [len(function.samples) for function in window.problem.functions]
+        facts = across + sum(
+            count * (count if self.band is None else min(count, 2 * self.band + 4)) for count in counts
+        )
+        facts += sum(len(draw.members) * order * blocks / 3 for draw in window.problem.draws if draw.shuffled)
+        return 1e6 + blocks * (6 * facts * order**3 + facts**2 * order**2 / 2) + facts**3 / 3
 
-def _work(window: Window, across: float) -> float:
-    problem, blocks = window.problem, len(window.space.blocks)
-    members = [member for draw in problem.draws for member in draw.members if problem.n > 1]
-    functions = [function for function in (problem.objective, problem.regulariser, *members) if function is not None]
-    order = len(window.space.basis) / blocks
-    facts = across + sum(len(function.samples) ** 2 for function in functions)
-    facts += sum(len(draw.members) * order * blocks / 3 for draw in problem.draws if draw.shuffled)
-    return 1e6 + blocks * (6 * facts * order**3 + facts**2 * order**2 / 2) + facts**3 / 3
+    def wanted(self, own: Identity) -> Wanted:
+        left_out = set()
+        for window in {block.window for block in own.blocks} if self.band is not None else ():
+            for function in window.problem.functions:
+                inner = list(enumerate(function.samples))[1:-1]
+                pairs = ((a, b) for (i, a), (j, b) in permutations(inner, 2) if abs(i - j) > (self.band or 0))
+                left_out |= {f"[{function.name}; {a}; {b}]" for a, b in pairs}
+        return lambda name: name[name.find("[") :] not in left_out
 
 
 def _needs_minimiser(statement: Statement) -> bool:
@@ -74,13 +88,13 @@ def _depends_on_origin(own: Identity) -> bool:
     return False
 
 
-def candidate(statement: Statement, layout: Layout) -> Candidate:
+def candidate(statement: Statement, layout: Layout, band: int | None = None) -> Candidate:
     """Raises `Unsupported` or `TooLarge` if the layout does not suit the statement."""
     identities = {goal.name: identity(goal, statement) for goal in goals(statement, layout)}
     linked = [own for own in identities.values() if own.equations]
     if not layout.origin and any(map(_depends_on_origin, linked)):
-        return candidate(statement, replace(layout, origin=True))
-    return Candidate(layout, identities)
+        return candidate(statement, replace(layout, origin=True), band)
+    return Candidate(layout, identities, band)
 
 
 def _means(statement: Statement, word: str) -> bool:

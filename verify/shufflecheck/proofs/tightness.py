@@ -13,9 +13,10 @@ from shufflecheck.kernel.unrolled.scope import fixed_values
 from shufflecheck.kernel.unrolled.statement import Statement
 from shufflecheck.language.setting import Inapplicable
 from shufflecheck.library import Claim
-from shufflecheck.proofs.bracket import bracket, first_proof
+from shufflecheck.proofs.bracket import bracket
 from shufflecheck.proofs.prove import ProofResult, file_stem, judge
 from shufflecheck.proofs.statement import Epochs, make_question
+from shufflecheck.proofs.trials import first_proof
 from shufflecheck_problems.errors import InputError
 from shufflecheck_problems.rational import Real, show
 from shufflecheck_reports.schema import Block, Bracket, Plot, Section, Series, Table, Text

@@ -233,10 +233,14 @@ class Problem:
                 self.open(self.new_draw(f"the draw at {point.name}", 1, shuffled=True), point)
         self.closed = True
 
+    @property
+    def functions(self) -> list[Function]:
+        members = [member for draw in self.draws for member in draw.members if self.n > 1]
+        return list(filter(None, [self.objective, self.regulariser, self.envelope, *members]))
+
     def facts(self, wanted: Wanted) -> Iterator[Fact]:
         """All but those of the assumptions that are written out."""
-        members = [member for draw in self.draws for member in draw.members if self.n > 1]
-        for function in filter(None, [self.objective, self.regulariser, self.envelope, *members]):
+        for function in self.functions:
             yield from function.facts(wanted)
         for draw in self.draws:
             yield from draw.facts()

@@ -1,0 +1,142 @@
+"""Tries a statement's layouts in turn. How much work one is worth depends on what is known already."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass, field, replace
+from functools import cache
+from itertools import chain
+
+from threadpoolctl import ThreadpoolController
+
+from shufflecheck.kernel.unrolled.statement import Layout, Statement
+from shufflecheck.language.arithmetic import PRECISION, Undefined
+from shufflecheck.proofs.ceiling import Ceiling, find_ceiling
+from shufflecheck.proofs.instances import MAX_PATHS, path_count
+from shufflecheck.proofs.layouts import candidate, layouts
+from shufflecheck.proofs.numeric import Numeric
+from shufflecheck.proofs.size import MAX_WORK
+from shufflecheck_problems.errors import TooLarge, Unsupported
+from shufflecheck_problems.precision import working_precision
+
+CHEAP = 2e8
+_IF_DECIDED, _IF_OPEN = 6e7, 1.2e10
+"""The work that further layouts may take: each, once the verdict is known, and all together while it is not."""
+_HOPELESS = 100
+"""Somewhat wider windows will not bring a ceiling this high down to 1."""
+_BANDS = (1, 3)
+_LONG_WINDOW = 13
+"""From this many steps on, a window is first tried with only the facts between points that are near each other."""
+
+
+@cache
+def _thread_pools() -> ThreadpoolController:
+    return ThreadpoolController()
+
+
+@contextmanager
+def repeatable() -> Iterator[None]:
+    """One thread, so that a certificate is the same on every run."""
+    with _thread_pools().limit(limits=1), working_precision(PRECISION):
+        yield
+
+
+def ceiling_under(
+    statement: Statement, layout: Layout, *, band: int | None = None, most_work: float = MAX_WORK
+) -> Ceiling:
+    """It has no layout if this one does not suit the statement, or is too much work."""
+    try:
+        with repeatable():
+            chosen = candidate(statement, layout, band)
+            if chosen.work > most_work:
+                return Ceiling(statement, obstacle="the program is too large", work=chosen.work)
+            programs = {name: Numeric(own, chosen.wanted(own)) for name, own in chosen.identities.items()}
+            return replace(find_ceiling(statement, chosen.layout, programs), work=chosen.work)
+    except (Unsupported, Undefined, TooLarge) as error:
+        return Ceiling(statement, obstacle=str(error))
+    except (OverflowError, ZeroDivisionError):
+        return Ceiling(statement, obstacle="the program's numbers are beyond the range of the solver")
+
+
+@dataclass
+class Trials:
+    statement: Statement
+    first_work: float = MAX_WORK
+    """What the first layout that suits the statement may cost."""
+    refuted: bool = False
+    _best: Ceiling | None = None
+    _postponed: list[tuple[Layout, int | None]] = field(default_factory=list)
+    _whole_runs: set[bool] = field(default_factory=set)
+    """For each window of the whole run that was solved, whether it was enumerated."""
+
+    @property
+    def best(self) -> Ceiling:
+        return self._best or Ceiling(self.statement)
+
+    @property
+    def decided(self) -> bool:
+        return self.refuted or self.best.proves
+
+    def _share(self, layout: Layout) -> float:
+        """The part of the run that one window of a chain holds."""
+        statement = self.statement
+        return min(layout.span * statement.period / (statement.setting.ticks * statement.steps_per_tick), 1)
+
+    def _is_pointless(self, layout: Layout) -> bool:
+        best = self.best
+        if best.layout is None:
+            return False
+        if self.decided and layout.scheme != best.layout.scheme:
+            return True
+        if layout.scheme != "chain":
+            return False
+        share = self._share(layout)
+        if layout.enumerated and path_count(self.statement.setting) ** share > MAX_PATHS:
+            return True
+        hopeless = best.value is None or best.value > _HOPELESS
+        one_component = self.statement.setting.n == 1 and self.decided
+        return layout.span > 1 and share < 1 and (hopeless or one_component or layout.enumerated in self._whole_runs)
+
+    def _tried(self, layout: Layout, band: int | None, most_work: float) -> Ceiling:
+        found = ceiling_under(self.statement, layout, band=band, most_work=most_work)
+        self._best = found if self._best is None else self._best.better(found)
+        if found.layout is not None and layout.scheme == "chain" and self._share(layout) == 1:
+            self._whole_runs.add(layout.enumerated)
+        return found
+
+    def _planned(self) -> list[tuple[Layout, int | None]]:
+        try:
+            planned: list[tuple[Layout, int | None]] = []
+            for layout in layouts(self.statement):
+                long = layout.span >= _LONG_WINDOW and not layout.enumerated
+                planned += [(layout, band) for band in (*(_BANDS if long else ()), None)]
+        except (Unsupported, Undefined) as error:
+            self._best = Ceiling(self.statement, obstacle=str(error))
+        return planned
+
+    def cheap(self) -> Iterator[Ceiling]:
+        """The first layout that suits the statement, and then the cheap ones."""
+        for layout, band in self._planned():
+            if self._is_pointless(layout) or (band == _BANDS[1] and self.decided):
+                continue
+            allowed = _IF_DECIDED if self.decided else CHEAP
+            found = self._tried(layout, band, self.first_work if self.best.layout is None else allowed)
+            if found.layout is not None:
+                yield found
+            elif found.work:
+                self._postponed.append((layout, band))
+
+    def costly(self) -> Iterator[Ceiling]:
+        """The others, while the statement is undecided."""
+        budget = _IF_OPEN
+        for layout, band in self._postponed:
+            if not (self.decided or self._is_pointless(layout)):
+                found = self._tried(layout, band, budget if self._share(layout) == 1 else min(budget, _IF_OPEN / 10))
+                if found.layout is not None:
+                    budget -= found.work
+                    yield found
+
+
+def first_proof(statement: Statement) -> Ceiling:
+    """The first ceiling that proves the statement, or else the lowest."""
+    trials = Trials(statement)
+    return next((found for found in chain(trials.cheap(), trials.costly()) if found.proves), None) or trials.best
