@@ -28,9 +28,9 @@ class Candidate:
     layout: Layout
     identities: dict[str, Identity]
     """By the name of the goal."""
-    band: int | None
-    """If it is given, two samples of a function are tied together only if they are at most this far apart in the run,
-    or if one is the first or the last. Most proofs use no other facts."""
+    banded: bool
+    """If so, two samples of a function are tied together only if one follows the other in the run, or is the first or
+    the last. Most proofs use no other facts."""
 
     @property
     def work(self) -> float:
@@ -46,18 +46,16 @@ class Candidate:
         blocks = len(window.space.blocks)
         order = len(window.space.basis) / blocks
         counts = [len(function.samples) for function in window.problem.functions]
-        facts = across + sum(
-            count * (count if self.band is None else min(count, 2 * self.band + 4)) for count in counts
-        )
+        facts = across + sum(count * (min(count, 6) if self.banded else count) for count in counts)
         facts += sum(len(draw.members) * order * blocks / 3 for draw in window.problem.draws if draw.shuffled)
         return 1e6 + blocks * (6 * facts * order**3 + facts**2 * order**2 / 2) + facts**3 / 3
 
     def wanted(self, own: Identity) -> Wanted:
         left_out = set()
-        for window in {block.window for block in own.blocks} if self.band is not None else ():
+        for window in {block.window for block in own.blocks} if self.banded else ():
             for function in window.problem.functions:
                 inner = list(enumerate(function.samples))[1:-1]
-                pairs = ((a, b) for (i, a), (j, b) in permutations(inner, 2) if abs(i - j) > (self.band or 0))
+                pairs = ((a, b) for (i, a), (j, b) in permutations(inner, 2) if abs(i - j) > 1)
                 left_out |= {f"[{function.name}; {a}; {b}]" for a, b in pairs}
         return lambda name: name[name.find("[") :] not in left_out
 
@@ -88,13 +86,13 @@ def _depends_on_origin(own: Identity) -> bool:
     return False
 
 
-def candidate(statement: Statement, layout: Layout, band: int | None = None) -> Candidate:
+def candidate(statement: Statement, layout: Layout, banded: bool = False) -> Candidate:
     """Raises `Unsupported` or `TooLarge` if the layout does not suit the statement."""
     identities = {goal.name: identity(goal, statement) for goal in goals(statement, layout)}
     linked = [own for own in identities.values() if own.equations]
     if not layout.origin and any(map(_depends_on_origin, linked)):
-        return candidate(statement, replace(layout, origin=True), band)
-    return Candidate(layout, identities, band)
+        return candidate(statement, replace(layout, origin=True), banded)
+    return Candidate(layout, identities, banded)
 
 
 def _means(statement: Statement, word: str) -> bool:

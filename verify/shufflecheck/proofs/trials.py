@@ -23,9 +23,9 @@ _IF_DECIDED, _IF_OPEN = 6e7, 1.2e10
 """The work that further layouts may take: each, once the verdict is known, and all together while it is not."""
 _HOPELESS = 100
 """Somewhat wider windows will not bring a ceiling this high down to 1."""
-_BANDS = (1, 3)
+_MAX_FIRST_WINDOW = 32
 _LONG_WINDOW = 13
-"""From this many steps on, a window is first tried with only the facts between points that are near each other."""
+"""From this many steps on, a window is first tried with only the facts between neighbouring points."""
 
 
 @cache
@@ -41,12 +41,12 @@ def repeatable() -> Iterator[None]:
 
 
 def ceiling_under(
-    statement: Statement, layout: Layout, *, band: int | None = None, most_work: float = MAX_WORK
+    statement: Statement, layout: Layout, *, banded: bool = False, most_work: float = MAX_WORK
 ) -> Ceiling:
     """It has no layout if this one does not suit the statement, or is too much work."""
     try:
         with repeatable():
-            chosen = candidate(statement, layout, band)
+            chosen = candidate(statement, layout, banded)
             if chosen.work > most_work:
                 return Ceiling(statement, obstacle="the program is too large", work=chosen.work)
             programs = {name: Numeric(own, chosen.wanted(own)) for name, own in chosen.identities.items()}
@@ -64,7 +64,7 @@ class Trials:
     """What the first layout that suits the statement may cost."""
     refuted: bool = False
     _best: Ceiling | None = None
-    _postponed: list[tuple[Layout, int | None]] = field(default_factory=list)
+    _postponed: list[tuple[Layout, bool]] = field(default_factory=list)
     _whole_runs: set[bool] = field(default_factory=set)
     """For each window of the whole run that was solved, whether it was enumerated."""
 
@@ -96,41 +96,44 @@ class Trials:
         one_component = self.statement.setting.n == 1 and self.decided
         return layout.span > 1 and share < 1 and (hopeless or one_component or layout.enumerated in self._whole_runs)
 
-    def _tried(self, layout: Layout, band: int | None, most_work: float) -> Ceiling:
-        found = ceiling_under(self.statement, layout, band=band, most_work=most_work)
+    def _tried(self, layout: Layout, banded: bool, most_work: float) -> Ceiling:
+        found = ceiling_under(self.statement, layout, banded=banded, most_work=most_work)
         self._best = found if self._best is None else self._best.better(found)
         if found.layout is not None and layout.scheme == "chain" and self._share(layout) == 1:
             self._whole_runs.add(layout.enumerated)
         return found
 
-    def _planned(self) -> list[tuple[Layout, int | None]]:
+    def _planned(self) -> list[tuple[Layout, bool]]:
+        statement, planned = self.statement, list[tuple[Layout, bool]]()
         try:
-            planned: list[tuple[Layout, int | None]] = []
-            for layout in layouts(self.statement):
-                long = layout.span >= _LONG_WINDOW and not layout.enumerated
-                planned += [(layout, band) for band in (*(_BANDS if long else ()), None)]
+            for layout in layouts(statement):
+                if layout.span >= _LONG_WINDOW and not layout.enumerated:
+                    # Where no two windows are alike, one such window is quicker to make than a chain is.
+                    first = statement.setting.n == 1 and not statement.autonomous and layout.span <= _MAX_FIRST_WINDOW
+                    planned.insert(0 if first and self._share(layout) == 1 else len(planned), (layout, True))
+                planned.append((layout, False))
         except (Unsupported, Undefined) as error:
             self._best = Ceiling(self.statement, obstacle=str(error))
         return planned
 
     def cheap(self) -> Iterator[Ceiling]:
         """The first layout that suits the statement, and then the cheap ones."""
-        for layout, band in self._planned():
-            if self._is_pointless(layout) or (band == _BANDS[1] and self.decided):
+        for layout, banded in self._planned():
+            if self._is_pointless(layout):
                 continue
             allowed = _IF_DECIDED if self.decided else CHEAP
-            found = self._tried(layout, band, self.first_work if self.best.layout is None else allowed)
+            found = self._tried(layout, banded, self.first_work if self.best.layout is None else allowed)
             if found.layout is not None:
                 yield found
             elif found.work:
-                self._postponed.append((layout, band))
+                self._postponed.append((layout, banded))
 
     def costly(self) -> Iterator[Ceiling]:
         """The others, while the statement is undecided."""
         budget = _IF_OPEN
-        for layout, band in self._postponed:
+        for layout, banded in self._postponed:
             if not (self.decided or self._is_pointless(layout)):
-                found = self._tried(layout, band, budget if self._share(layout) == 1 else min(budget, _IF_OPEN / 10))
+                found = self._tried(layout, banded, budget if self._share(layout) == 1 else min(budget, _IF_OPEN / 10))
                 if found.layout is not None:
                     budget -= found.work
                     yield found

@@ -15,7 +15,7 @@ from shufflecheck.language.evaluate import Scope, evaluator
 from shufflecheck.language.expr import OF_THE_STEP, Expr
 from shufflecheck.language.method import program_of
 from shufflecheck.language.parameters import Role
-from shufflecheck.language.program import Program
+from shufflecheck.language.program import Interpreter, Program
 from shufflecheck.language.setting import Setting
 from shufflecheck_problems.errors import Unsupported
 
@@ -60,6 +60,10 @@ class Statement:
     @property
     def program(self) -> Program:
         return program_of(self.claim.method)
+
+    @cached_property
+    def interpreter(self) -> Interpreter[Value]:
+        return Interpreter(self.program, GRAM)
 
     def validate(self) -> None:
         """Raises `Unsupported` if a value that is fixed was computed from a stand-in."""

@@ -23,7 +23,7 @@ from shufflecheck.language.deadline import check_time
 from shufflecheck.language.evaluate import PAST, Scope, evaluator, table_entry
 from shufflecheck.language.expr import Expr, Shape
 from shufflecheck.language.orders import Law
-from shufflecheck.language.program import Interpreter, State, Tick
+from shufflecheck.language.program import State, Tick
 from shufflecheck_problems.errors import TooLarge, Unsupported
 
 MAX_PATHS = 1_000
@@ -85,7 +85,7 @@ class Window:
     ) -> None:
         """The steps count from 0. `law` is that of an epoch, from 1. Without `before` the window starts the run."""
         self.statement, self.steps, self._layout = statement, steps, layout
-        self._interpreter = Interpreter(statement.program, GRAM)
+        self._interpreter = statement.interpreter
         self._iterates = [slot.name for slot in statement.program.slots[: 1 + statement.claim.game]]
         self.space = Space(len(self._iterates))
         start = self.space.vector("w")
