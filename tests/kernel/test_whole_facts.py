@@ -15,6 +15,7 @@ from shufflecheck.kernel.whole import epoch, windows
 from shufflecheck.kernel.whole.epoch import POSITION, EpochPlan
 from shufflecheck.kernel.whole.goal import step_sums
 from shufflecheck.kernel.whole.induction import Features, Induction
+from shufflecheck.kernel.whole.motion import Frame
 from shufflecheck.kernel.whole.ratio import Ratio, polynomial_terms
 from shufflecheck.kernel.whole.symbols import BEFORE, FIRST, TICK
 from shufflecheck.kernel.whole.values import Symbolic
@@ -139,7 +140,7 @@ class Reals:
 def derived(monkeypatch):
     """Derives a system, and keeps for each obligation its problem, its facts and the frame that it was made in."""
     found, frames = {}, {}
-    conclude, frame_init = Induction.conclude, epoch._Frame.__init__
+    conclude, frame_init = Induction.conclude, Frame.__init__
 
     def keep_facts(self, obligation, problem, known, facts=None):
         facts = problem.facts() if facts is None else facts
@@ -151,7 +152,7 @@ def derived(monkeypatch):
         frames[self.problem] = self
 
     monkeypatch.setattr(Induction, "conclude", keep_facts)
-    monkeypatch.setattr(epoch._Frame, "__init__", keep_frame)
+    monkeypatch.setattr(Frame, "__init__", keep_frame)
     return found
 
 
@@ -231,21 +232,21 @@ def test_the_facts_of_an_epoch_hold_and_its_potential_telescopes(derived, method
 
     def with_state(found, frame, s, sums, state):
         """The sums must give the real state. A slot's own vector is whatever does."""
-        described = derivation.state(frame, s, sums)
+        described = derivation.description.state(frame, s, sums)
         found.solve(derivation.induction.point(described), state["z"])
         for slot in described.keys() & {"m", "v"}:
             found.solve(described[slot], state[slot])
 
     results, potentials = {}, {}
     for permutation, (batches, states) in runs.items():
-        sums, totals = {}, dict.fromkeys(derivation._totals(), 0.0)
+        sums, totals = {}, dict.fromkeys(derivation.totals, 0.0)
         for index in range(steps + 1):
             obligation = "step" if index < steps else "epoch"
             _, problem, facts, frame = derived[obligation]
             found = reals(index / max(steps - 1, 1), states)
             found.sample(frame.anchor, components.mean)
-            unknown = derivation.unknown_sums()
-            for name, (_, block) in unknown.items():
+            unknown = derivation.description.unknown_sums()
+            for name, block in derivation.description.blocks.items():
                 if not name.endswith("̃"):
                     found.vectors[Basis(name, block)] = sums.get(name, np.zeros(DIMENSION))
             found.scalars |= {f"Σ {name}": total for name, total in totals.items()}

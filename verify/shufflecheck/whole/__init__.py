@@ -11,6 +11,8 @@ functions of the parameters, and are linear in some unknown functions.
     goal              the rules that turn a bound into the three inequalities of an induction
     induction, forms  the potential between ticks, the run's two ends, and forms as matrix inequalities
     epoch             a proof method: one epoch of a permutation, with the position in it as a parameter
+    motion            the state inside an epoch, in a few vectors
+    permutation       the facts that an order gives
     windows           a proof method: momentum that is carried through a repeated order
     certificate       the file, the split into cells, and `derive`, which calls the proof method that a plan names
 

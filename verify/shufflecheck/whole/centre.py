@@ -97,8 +97,8 @@ def analytic_centre(groups: list[Blocks], start: Floats, bounds: Floats) -> Cent
     return Centre(outcome, u, error, root, [next(duals) if len(blocks.known) else blocks.known for blocks in groups])
 
 
-def _transposed(matrices: Floats) -> Floats:
-    return np.swapaxes(matrices, -1, -2)
+def _transposed(matrices: NDArray[np.floating]) -> Floats:
+    return np.asarray(np.swapaxes(matrices, -1, -2), dtype=np.float64)
 
 
 class _State:
@@ -120,7 +120,7 @@ class _State:
         return values[:, :, None] * self.identity
 
     def _congruent(self, matrices: Floats) -> Floats:
-        return self.scaling @ matrices @ _transposed(self.scaling)
+        return np.asarray(self.scaling @ matrices @ _transposed(self.scaling))
 
     def linearised(self, u: Floats) -> tuple[Floats, Floats, NDArray[np.intp]]:
         """A and b, where Newton's step minimises the sum of ‖A·change − b‖² over the groups; and A's columns."""
@@ -150,7 +150,7 @@ class _State:
 
     def dual(self) -> Floats:
         scaling = self.scaling * np.sqrt(self.blocks.sizes)[:, None, :]
-        return _transposed(scaling) @ (self.scaled[:, :, None] * scaling)
+        return np.asarray(_transposed(scaling) @ (self.scaled[:, :, None] * scaling))
 
 
 def _least_squares(parts: list[tuple[Floats, Floats, NDArray[np.intp]]], count: int) -> tuple[Floats, Floats]:
@@ -169,7 +169,7 @@ def _least_squares(parts: list[tuple[Floats, Floats, NDArray[np.intp]]], count: 
         small = np.linalg.qr(np.column_stack([matrix, target]), mode="r")
         stacked.append(np.zeros((len(small), count + 1)))
         stacked[-1][:, [*columns, count]] = small
-    whole = np.linalg.qr(np.concatenate(stacked), mode="r")[:count]
+    whole = np.asarray(np.linalg.qr(np.concatenate(stacked), mode="r"))[:count]
     return linalg.solve_triangular(whole[:, :count], whole[:, count]), whole[:, :count]
 
 

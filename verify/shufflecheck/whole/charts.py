@@ -103,7 +103,7 @@ class _Limits:
         self.symbol = symbol
         self.trouble = 0
         interval = box.intervals[symbol]
-        lows, highs = [], []
+        lows, highs = list[Ratio](), list[Ratio]()
         for condition in conditions:
             if symbol not in condition.variables:
                 continue
@@ -151,7 +151,7 @@ def outer_root(box: Box, power: Ratio, degree: int, upper: bool) -> Ratio | None
     for spare in (ONE, *(Ratio.symbol(name) ** (1 if upper else -1) for name in sorted(power.variables))):
         extreme = extreme_value(box, power / (exact * spare) ** degree, upper)
         if extreme is not None and extreme > 0:
-            return exact * spare * _rational_root(extreme, degree, upper)
+            return exact * spare * Ratio.of(_rational_root(extreme, degree, upper))
     return None
 
 

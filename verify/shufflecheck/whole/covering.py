@@ -25,7 +25,7 @@ from shufflecheck.whole.charts import Crossing
 from shufflecheck.whole.elimination import NoProof
 from shufflecheck.whole.plans import plans_for
 from shufflecheck.whole.solving import Search, first_to_succeed, search
-from shufflecheck_problems.errors import InputError, InvalidEvidence, Unsupported
+from shufflecheck_problems.errors import InvalidEvidence, Unsupported
 
 log = logging.getLogger(__name__)
 
@@ -99,6 +99,6 @@ def _guarded(
         failures[plan, pieces] = failure
     except Unsupported as error:
         failures[plan, pieces] = NoProof(f"no proof method takes {error}", progress=0)
-    except (InputError, InvalidEvidence) as error:
+    except (InvalidEvidence, ValueError, ArithmeticError) as error:
         failures[plan, pieces] = NoProof(str(error), progress=1)
     raise failures[plan, pieces]

@@ -41,7 +41,7 @@ class _Searched:
 
     refutation: str | None
     note: str
-    instance: Mapping[str, object] | None = None
+    instance: object = None
     details: tuple[Block, ...] = ()
 
 

@@ -28,8 +28,7 @@ def _epoch_plans(claim: Claim) -> Iterator[EpochPlan]:
         return
     goal = read_goal(Symbolic(claim))
     has_buffers = len(program_of(claim.method).slots) > (2 if claim.game else 1)
-    time_degree = 1 if goal.rule == "last iterate" else 0
-    features = Features(gradients=has_buffers, time_degree=time_degree)
+    features = Features(gradients=has_buffers, time_degree=1 if goal.rule == "last iterate" else 0)
     plans = []
     if claim.words & {"w_star", "x_star"}:
         at_solution = EpochPlan(anchor="solution", features=features)

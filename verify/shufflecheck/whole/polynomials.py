@@ -148,7 +148,7 @@ class _Matrix:
             for term in terms:
                 both = np.zeros((2, *(term.degrees + 1)))
                 for powers, number in term.polynomial:
-                    both[(slice(None), *powers)] = float(number), abs(float(number))
+                    both[(0, *powers)], both[(1, *powers)] = float(number), abs(float(number))
                 for degree, target in zip(term.degrees, self._target(term), strict=True):
                     both = np.tensordot(both, _spread(int(degree), int(target)), (1, 0))
                 spread = np.where(np.abs(both[0]) > 1e-13 * both[1], both[0], 0)
@@ -156,7 +156,7 @@ class _Matrix:
                 corner = (self.margins[:, 0] + term.orders[:, 0]).tolist()
                 for k, index in enumerate(term.shape.indices):
                     window = (slice(c + i, c + i + n) for c, i, n in zip(corner, index, spread.shape, strict=True))
-                    table[(place, first + k, *window)] = spread
+                    table[place, first + k, ...][tuple(window)] = spread
         self.table = np.moveaxis(table.reshape(len(self.places), len(self.columns), -1), 2, 0)
         """By coefficient, entry and column."""
         self.indices = np.array(list(np.ndindex(self.extent)), dtype=np.int64) - self.margins[:, 0]
@@ -317,7 +317,7 @@ class Program:
             settled = len(self.elimination.solved)
             basis = self._free_columns()[1]
             for matrix in self.matrices:
-                diagonal = [matrix.place(a, a) for a in range(len(matrix.rows))]
+                diagonal = np.array([matrix.place(a, a) for a in range(len(matrix.rows))])
                 rows, _ = self._in_free_columns(matrix, matrix.table[np.ix_(matrix.inside, diagonal)], basis)
                 zero = ~rows.any(axis=2) & ~matrix.dropped
                 matrix.dropped |= zero

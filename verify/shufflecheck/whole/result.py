@@ -1,6 +1,5 @@
 """What `prove` found about a claim as a whole, and what `replay` says of such a proof."""
 
-from collections.abc import Mapping
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -21,11 +20,11 @@ class WholeResult(Displayed):
     counterexample: Path | None = None
     refutation: str | None = None
     """The text of the counterexample's file."""
-    instance: Mapping[str, object] | None = None
+    instance: object = None
     details: tuple[Block, ...] = ()
 
     @property
-    def scope(self) -> str | None:
+    def scope(self) -> str:
         """ "whole" if a certificate covers every value that the claim allows, and otherwise "part"."""
         return "part" if self.proof is None else self.proof.scope
 
@@ -36,7 +35,7 @@ class WholeResult(Displayed):
     @property
     def evidence(self) -> str | None:
         """The text of the counterexample or the certificate, whether or not it was written."""
-        return self.refutation or (self.proof and self.proof.text())
+        return self.refutation or (None if self.proof is None else self.proof.text())
 
     def as_json(self) -> dict[str, object]:
         return {
