@@ -32,8 +32,10 @@ def _epoch_plans(claim: Claim) -> Iterator[EpochPlan]:
     plans = []
     if claim.words & {"w_star", "x_star"}:
         at_solution = EpochPlan(anchor="solution", features=features)
+        lean = replace(at_solution, moving="slots less noise", features=replace(features, values=False))
+        if "regulariser" in claim.assume and goal.rule == "rate" and not goal.every_step:
+            yield replace(lean, degree=1, frozen_path=True)
         if goal.every_step:
-            lean = replace(at_solution, moving="slots less noise", features=replace(features, values=False))
             yield from (replace(lean, degree=0, frozen_path=True), lean, replace(lean, features=features))
             return
         plans += [replace(at_solution, compare_with=others) for others in (("end",), ("start",), ("start", "end"))]

@@ -11,7 +11,8 @@ from collections.abc import Callable, Iterator, Mapping
 from itertools import combinations, permutations
 
 from shufflecheck.kernel.gram.facts import Curvature, Fact, Sample, at_most, interpolation
-from shufflecheck.kernel.gram.linear import Form, Vector, basis_vector, dot, same_vector, scalar, square
+from shufflecheck.kernel.gram.linear import Basis, Form, Vector, basis_vector, dot, same_vector, scalar, square
+from shufflecheck.kernel.whole.forms import as_ratio
 from shufflecheck.kernel.whole.goal import CONVEX
 from shufflecheck.kernel.whole.ratio import ZERO, Ratio
 from shufflecheck.kernel.whole.values import Symbolic, Value, as_form, as_number, as_vector
@@ -243,9 +244,10 @@ class Problem:
                 found += curvature_facts(
                     "mean f", *self.component_curvature(), self.typical(i.point), self.typical(j.point)
                 )
+        modulus = _modulus_of_regulariser(self.arithmetic)
         for i, j in permutations(self.regulariser.samples, 2):
             if j.name in self.subgradients:
-                found.append(interpolation("ψ", Curvature(ZERO, None), i, j))
+                found.append(interpolation("ψ", Curvature(modulus, None), i, j))
         return [*found, *(self._game_facts() if self.claim.game else self._above_infimum())]
 
     def _at_no_point(self, inequality: Inequality, start: Mapping[str, Vector] | None) -> Iterator[Fact]:
@@ -320,6 +322,25 @@ class Problem:
             dx = i.point - j.point
             upper = j.value + dot(j.gradient, dx) + square(dx) * (smooth * (1 + kappa) / 2)
             yield at_most(f"descent[Φ; {i.name}; {j.name}]", i.value, upper)
+
+
+def _modulus_of_regulariser(arithmetic: Symbolic) -> Ratio:
+    """ν, if an assumption says ψ((w + v)/2) ≤ (ψ(w) + ψ(v))/2 − (ν/8)‖w − v‖², and otherwise 0.
+
+    That makes ψ − ν‖·‖²/2 convex at midpoints. It is closed, so it is convex."""
+    w, v = basis_vector("w"), basis_vector("v")
+    for inequality in arithmetic.claim.written_out:
+        if len(inequality.points) != 2 or "psi" not in inequality.small.words | inequality.large.words:
+            continue
+        problem = Problem(arithmetic)
+        convexity = (problem.psi(w) + problem.psi(v)) / 2 - problem.psi((w + v) / 2)
+        points = [Sample(name, point, Vector(), Form()) for name, point in (("w", w), ("v", v))]
+        for fact in problem.instances(inequality, points, None):
+            rest = convexity - fact.form
+            modulus = as_ratio(rest.entries().get((Basis("w"), Basis("w")), ZERO)) * 8
+            if not rest.scalars and not (rest - square(w - v) * (modulus / 8)).entries():
+                return modulus
+    return ZERO
 
 
 def _same_for_all(point: Vector) -> Vector:
