@@ -72,11 +72,12 @@ def analytic_centre(groups: list[Blocks], start: Floats, bounds: Floats) -> Cent
         raise NoProof("a slack is too small to be measured", progress=1)
     states = [_State(blocks, start) for blocks in [*groups, limits] if len(blocks.known)]
     u, error, short_steps = start.copy(), 1.0, 0
+    share = 1.0
     root, outcome = np.eye(count), Outcome.EMPTY
     for _ in range(MAX_ITERATIONS):
         check_time()
         try:
-            change, root = _least_squares([state.linearised(u) for state in states], count)
+            change, root = _least_squares([state.linearised(u, share) for state in states], count)
             reaches = np.array([state.directions(change) for state in states])
             primal, dual = np.minimum(1.0, 0.85 * reaches.min(axis=0))
             for state in states:
@@ -84,10 +85,13 @@ def analytic_centre(groups: list[Blocks], start: Floats, bounds: Floats) -> Cent
         except np.linalg.LinAlgError:
             break
         u = u + primal * change
-        error *= 1 - primal
-        short_steps = short_steps + 1 if primal < 0.04 else 0
+        error *= 1 - primal * share
+        if share:
+            short_steps = short_steps + 1 if primal < 0.04 else 0
+        # A short step may only mean that the iterate is near a wall. So the next steps move away from the walls.
+        share = 0.0 if error and min(primal, dual) < (0.04 if share else 0.5) else 1.0
         centred = all(np.abs(np.log(state.scaled)).max() < 0.3 for state in states)
-        if (error == 0 and dual == 1 and centred) or 0 < error < VANISHED or (error > 0 and short_steps > 3):
+        if (error == 0 and dual == 1 and centred) or 0 < error < VANISHED or (error > 0 and short_steps > 2):
             break
     if error == 0:
         outcome = Outcome.INSIDE
@@ -122,10 +126,12 @@ class _State:
     def _congruent(self, matrices: Floats) -> Floats:
         return np.asarray(self.scaling @ matrices @ _transposed(self.scaling))
 
-    def linearised(self, u: Floats) -> tuple[Floats, Floats, NDArray[np.intp]]:
-        """A and b, where Newton's step minimises the sum of ‖A·change − b‖² over the groups; and A's columns."""
+    def linearised(self, u: Floats, share: float) -> tuple[Floats, Floats, NDArray[np.intp]]:
+        """A and b, where Newton's step minimises the sum of ‖A·change − b‖² over the groups; and A's columns.
+
+        A full step removes this `share` of the error."""
         blocks, (rows, columns) = self.blocks, self.lower
-        self.error = self._congruent(blocks.at(u)) - self._diagonal(self.scaled)
+        self.error = share * (self._congruent(blocks.at(u)) - self._diagonal(self.scaled))
         target = (self._diagonal(1 / self.scaled) - self.error)[:, rows, columns] * self.weights
         pairs = self.scaling[:, rows, :, None] * self.scaling[:, columns, None, :] * self.weights[:, None, None]
         count, unknowns, size, _ = blocks.slopes.shape

@@ -210,9 +210,9 @@ class Pointwise:
         tensors = self.tensors(self.reduced.middle)
         known = [np.diagonal(tensor[:, -1], axis1=1, axis2=2) for tensor in tensors]
         largest = max((np.abs(tensor[:, -1]).max() for tensor in tensors), default=1.0) or 1.0
-        # What the bound allows may be far more than is needed, so the scale is that of what must be paid for.
-        scale = max((-diagonal.min() for diagonal in known), default=0.0)
-        scale = scale if scale > 0 else largest
+        # What the bound allows may be far more than is needed, so the scale stays near what must be paid for.
+        needed = max((-diagonal.min() for diagonal in known), default=0.0)
+        scale = min(largest, 1e4 * needed) if needed > 0 else largest
         unknowns = np.full(len(self.reduced.unknowns), scale)
         diagonals = np.zeros(self.starts[-1])
         for members, tensor in zip(self.members, tensors, strict=True):
