@@ -105,7 +105,9 @@ def _search_work(findings: Findings, suite: Suite, seed: int) -> Iterator[_Work]
     claim = findings.claim
     yield _Work(search_cell(claim, 2 * suite.rounds, seed, described=True), partial(setattr, findings, "search"))
     if (moving := with_progress_required(claim)) is not None:
-        yield _Work(search_cell(moving, suite.rounds, seed, described=True), partial(setattr, findings, "moving"))
+        # Its further requirement makes a round several times as dear.
+        rounds = max(1, suite.rounds // 2)
+        yield _Work(search_cell(moving, rounds, seed, described=True), partial(setattr, findings, "moving"))
 
 
 def _mutant_work(findings: Findings, suite: Suite, seed: int) -> Iterator[_Work]:
