@@ -36,7 +36,7 @@ def _named(blocks: list[Block], name: str) -> list[Block]:
     """A figure's title, which is also its file's name, says which claim it is about."""
     return [
         block.model_copy(update={"title": f"{name}: {block.title}"})
-        if isinstance(block, Figure) and name not in block.title
+        if isinstance(block, Figure) and not block.title.startswith(f"{name} ")
         else block
         for block in blocks
     ]
