@@ -15,7 +15,15 @@ from itertools import combinations, permutations
 
 from shufflecheck.kernel.gram.facts import Fact, Sample, at_most
 from shufflecheck.kernel.gram.linear import Basis, Form, Vector, combination, dot, square
-from shufflecheck.kernel.whole.problem import COMPONENT, DEVIATIONS, Function, Problem, curvature_facts, unknown
+from shufflecheck.kernel.whole.problem import (
+    COMPONENT,
+    DEVIATIONS,
+    Function,
+    Problem,
+    coordinate,
+    curvature_facts,
+    unknown,
+)
 from shufflecheck.kernel.whole.ratio import ONE, Ratio
 from shufflecheck.kernel.whole.values import Symbolic, Value, as_form, as_number, as_vector
 from shufflecheck.language.evaluate import Scope
@@ -64,11 +72,6 @@ def in_components(form: Form, share: Ratio) -> Form:
     return combination(parts) + Form(scalars=form.scalars)
 
 
-def _coordinate(vector: Vector, block: int) -> Vector:
-    """Its x or its y, in a game."""
-    return Vector({basis: coefficient for basis, coefficient in vector.terms.items() if basis.block % 2 == block})
-
-
 def _joined(parts: tuple[Value, ...]) -> Vector:
     return sum(map(as_vector, parts), Vector())
 
@@ -101,6 +104,7 @@ class Draw(Problem):
         super().__init__(arithmetic)
         self.single = single
         self.mean = mean = _RandomFunction("F", self.blocks)
+        self.envelope = _RandomFunction("Φ", (0,))
         if quadratic:
             if not self.smoothness or not self.assume & STRONGLY_CONVEX:
                 raise Unsupported("a quadratic that the assumptions do not give")
@@ -169,26 +173,26 @@ class Draw(Problem):
             "psi": lambda w: self.psi(as_vector(w)),
             "prox": lambda step, w: self.prox(as_number(step), as_vector(w)),
             "F_xy": lambda *z: self.at(_joined(z)).value,
-            "grad_x": lambda *z: _coordinate(self.at(_joined(z)).gradient, 0),
-            "grad_y": lambda *z: _coordinate(self.at(_joined(z)).gradient, 1),
+            "grad_x": lambda *z: coordinate(self.at(_joined(z)).gradient, 0),
+            "grad_y": lambda *z: coordinate(self.at(_joined(z)).gradient, 1),
             "f_xy": lambda j, *z: self.component(j, *z).value,
-            "grad_f_x": lambda j, *z: _coordinate(self.component(j, *z).gradient, 0),
-            "grad_f_y": lambda j, *z: _coordinate(self.component(j, *z).gradient, 1),
+            "grad_f_x": lambda j, *z: coordinate(self.component(j, *z).gradient, 0),
+            "grad_f_y": lambda j, *z: coordinate(self.component(j, *z).gradient, 1),
             "Phi": lambda x: self.envelope_at(as_vector(x)).value,
             "grad_Phi": lambda x: self.envelope_at(as_vector(x)).gradient,
         }
         return super().scope().with_oracles(oracles)
 
     def envelope_at(self, point: Vector) -> Sample:
-        if has_part(point, DEVIATIONS) or has_part(point, BATCH):
-            raise Unsupported("Φ at a random point")
+        if has_part(point, DEVIATIONS):
+            raise Unsupported("Φ at a point that depends on a component")
         return self.envelope.at(point)
 
     def batch_oracles(self) -> dict[str, Callable[..., Value]]:
         return {
             "grad": lambda w: self.drawn(as_vector(w)).gradient,
-            "batch_x": lambda *z: _coordinate(self.drawn(_joined(z)).gradient, 0),
-            "batch_y": lambda *z: _coordinate(self.drawn(_joined(z)).gradient, 1),
+            "batch_x": lambda *z: coordinate(self.drawn(_joined(z)).gradient, 0),
+            "batch_y": lambda *z: coordinate(self.drawn(_joined(z)).gradient, 1),
         }
 
     def entry(self, state: Mapping[str, Vector], table: str, index: Value) -> Vector:

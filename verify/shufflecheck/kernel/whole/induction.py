@@ -15,7 +15,7 @@ from shufflecheck.kernel.gram.facts import Fact
 from shufflecheck.kernel.gram.linear import UNIT, Basis, Form, Vector, basis_vector, same_vector, scalar
 from shufflecheck.kernel.whole.forms import Obligations, as_ratio, products
 from shufflecheck.kernel.whole.goal import Goal, Terms, read_goal, without_earlier_step
-from shufflecheck.kernel.whole.problem import Problem, unknown
+from shufflecheck.kernel.whole.problem import Problem, coordinate, unknown
 from shufflecheck.kernel.whole.ratio import ONE, ZERO, Ratio
 from shufflecheck.kernel.whole.symbols import POSITIVE, STEP
 from shufflecheck.kernel.whole.system import KNOWN, System, Unknown
@@ -136,7 +136,7 @@ class Induction:
             if name in self.iterates and problem.has_solution:
                 found[f"{name} − {name}*"] = state[name] - problem.solution_point.block(block), block
             elif name not in (*self.iterates, *self.tied):
-                found[name] = state[name] - self.point(state).block(block) * self.weight(name), block
+                found[name] = state[name] - coordinate(self.point(state), block) * self.weight(name), block
         return found
 
     def _features(self, problem: Problem, state: State) -> dict[str, Form]:
@@ -144,14 +144,14 @@ class Induction:
         has_envelope = bool(self.claim.words & {"Phi", "grad_Phi"})
         if self.features.gradients:
             vectors |= {
-                "∇F" + "′" * block: (problem.at(point).gradient.block(block), block) for block in problem.blocks
+                "∇F" + "′" * block: (coordinate(problem.at(point).gradient, block), block) for block in problem.blocks
             }
-            vectors |= {"∇Φ": (problem.envelope.at(point.block(0)).gradient, 0)} if has_envelope else {}
+            vectors |= {"∇Φ": (problem.envelope.at(coordinate(point, 0)).gradient, 0)} if has_envelope else {}
             vectors |= (
                 {"∇F(w*)": (problem.solution().gradient, 0)} if problem.regularised and problem.has_solution else {}
             )
         if self.features.values and has_envelope:
-            top = problem.envelope.at(point.block(0)).value
+            top = problem.envelope.at(coordinate(point, 0)).value
             scalars = {"Φ − Φ*": top - problem.infimum(), "Φ − F": top - problem.at(point).value}
         elif self.features.values and problem.has_infimum and not self.claim.game:
             gap = problem.at(point).value - problem.infimum()

@@ -19,6 +19,7 @@ from shufflecheck.kernel.whole.values import Symbolic, Value, as_form, as_number
 from shufflecheck.language.evaluate import PAST, Scope
 from shufflecheck.language.expr import EVERY_COMPONENT, EVERY_POINT, Series
 from shufflecheck.language.formula import Inequality
+from shufflecheck.language.symmetry import indexes_only_components
 from shufflecheck.language.words import is_static
 from shufflecheck_problems.errors import Unsupported
 
@@ -84,6 +85,11 @@ class Function:
 
 def unknown(name: str, blocks: tuple[int, ...]) -> Vector:
     return sum((basis_vector(name, block) for block in blocks), Vector())
+
+
+def coordinate(vector: Vector, block: int) -> Vector:
+    """Its w or x for block 0, and its y for block 1, with the parts that depend on a component or on the batch."""
+    return Vector({basis: coefficient for basis, coefficient in vector.terms.items() if basis.block % 2 == block})
 
 
 class Problem:
@@ -187,9 +193,6 @@ class Problem:
         def of_mean(*parts: Value) -> Sample:
             return self.at(_same_for_all(joined(parts)))
 
-        def part(gradient: Vector, block: int) -> Vector:
-            return gradient.block(block) + gradient.block(block + DEVIATIONS)
-
         oracles: dict[str, Callable[..., Value]] = {
             "F": lambda w: of_mean(w).value,
             "grad_F": lambda w: of_mean(w).gradient,
@@ -200,11 +203,11 @@ class Problem:
             "psi": lambda w: self.psi(_same_for_all(as_vector(w))),
             "prox": lambda step, w: self.prox(as_number(step), _same_for_all(as_vector(w))),
             "F_xy": lambda x, y: of_mean(x, y).value,
-            "grad_x": lambda x, y: part(of_mean(x, y).gradient, 0),
-            "grad_y": lambda x, y: part(of_mean(x, y).gradient, 1),
+            "grad_x": lambda x, y: coordinate(of_mean(x, y).gradient, 0),
+            "grad_y": lambda x, y: coordinate(of_mean(x, y).gradient, 1),
             "f_xy": lambda j, x, y: of_component(j, x, y).value,
-            "grad_f_x": lambda j, x, y: part(of_component(j, x, y).gradient, 0),
-            "grad_f_y": lambda j, x, y: part(of_component(j, x, y).gradient, 1),
+            "grad_f_x": lambda j, x, y: coordinate(of_component(j, x, y).gradient, 0),
+            "grad_f_y": lambda j, x, y: coordinate(of_component(j, x, y).gradient, 1),
             "Phi": lambda x: self.envelope.at(_same_for_all(as_vector(x))).value,
             "grad_Phi": lambda x: self.envelope.at(_same_for_all(as_vector(x))).gradient,
             "Phi_star": self.infimum,
@@ -219,7 +222,8 @@ class Problem:
             return self.arithmetic.series_of_numbers(series, scope)
         first, count = self.arithmetic.extent(series, scope)
         nested = any(value == COMPONENT for value in scope.names.values())
-        if series.word not in ("Sum", "Mean") or first != 1 or count != self.names["n"] or nested:
+        over_all = first == 1 and count == self.names["n"] and indexes_only_components(series)
+        if series.word not in ("Sum", "Mean") or nested or not over_all:
             raise Unsupported(f"this {series.word}")
         typical = self.scope(self.typical).oracles
         inside = scope.with_oracles({word: typical[word] for word in ("f", "grad_f", "f_xy", "grad_f_x", "grad_f_y")})
@@ -309,13 +313,11 @@ class Problem:
             return
         smooth, kappa = self.names["L"], self.names["L"] / self.names["mu2"]
         for sample in self.mean.samples:
-            top = self.envelope.find(sample.point.block(0))
+            top = self.envelope.find(coordinate(sample.point, 0))
             if top is not None:
-                ascent = square(sample.gradient.block(1))
+                ascent, descent = square(coordinate(sample.gradient, 1)), coordinate(sample.gradient, 0)
                 yield at_most(f"maximum[{sample.name}]", ascent, (top.value - sample.value) * (2 * smooth))
-                yield at_most(
-                    f"best response[{sample.name}]", square(sample.gradient.block(0) - top.gradient), ascent * kappa**2
-                )
+                yield at_most(f"best response[{sample.name}]", square(descent - top.gradient), ascent * kappa**2)
         for top in self.envelope.samples if "Phi_star" in self.claim.words else ():
             yield Fact(f"infimum[{top.name}]", top.value - self.infimum())
         for i, j in permutations(self.envelope.samples, 2):

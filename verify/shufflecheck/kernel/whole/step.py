@@ -153,7 +153,8 @@ class _Steps(Induction):
     def any_state(self, problem: Problem, first: bool = False) -> State:
         if first:
             return super().any_state(problem, first)
-        state = {name: basis_vector("w₀", block) for block, name in enumerate(self.iterates)}
+        # A buffer of a game may be called w, so each vector takes the name of its own slot.
+        state = {name: basis_vector(f"{name}₀", block) for block, name in enumerate(self.iterates)}
         if problem.has_solution:
             state = {name: vector + problem.solution_point.block(self.blocks[name]) for name, vector in state.items()}
         point = self.point(state)

@@ -15,7 +15,8 @@ from shufflecheck.kernel.whole.symbols import NONNEGATIVE, POSITIVE, STEP, Atom,
 from shufflecheck.language.arithmetic import Arithmetic
 from shufflecheck.language.claim import Claim
 from shufflecheck.language.evaluate import Scope, evaluator, names_outside_steps
-from shufflecheck.language.expr import POSITION, Expr, Name, Series, Term, with_children
+from shufflecheck.language.expr import POSITION, Expr, Name, Past, Series, Term, nodes, number, with_children
+from shufflecheck.language.formula import tick_shift
 from shufflecheck.language.words import is_static
 from shufflecheck_problems.errors import Unsupported
 from shufflecheck_problems.rational import Real
@@ -50,6 +51,16 @@ def as_form(value: Value) -> Form:
     return value if isinstance(value, Form) else scalar(UNIT) * as_number(value)
 
 
+def _enters_next_tick(lemma: Claim) -> bool:
+    """Whether it speaks of tick t + 1. If not, it also holds at t = T, and no requirement speaks of tick T + 1."""
+    iterates = [node for side in (lemma.quantity, lemma.bound) for node in nodes(side.expr) if isinstance(node, Past)]
+    for iterate in iterates:
+        shift, has_moved = tick_shift(iterate.tick), iterate.inner not in (None, number(0))
+        if shift is not None and (shift > 0 or (shift == 0 and has_moved)):
+            return True
+    return False
+
+
 class Symbolic(Arithmetic[Value]):
     """The arithmetic of one claim. Making it reads the claim's requirements into `symbols`."""
 
@@ -72,6 +83,8 @@ class Symbolic(Arithmetic[Value]):
             try:
                 if requirement.every_tick and requirement.first_tick > 1:
                     raise Unsupported("a requirement that leaves the first tick out")
+                if requirement.every_tick and claim.lemma and not _enters_next_tick(claim):
+                    raise Unsupported("a requirement on a tick that the run need not have")
                 slack = self.static(requirement.large.expr, scope) - self.static(requirement.small.expr, scope)
             except (Unsupported, ZeroDivisionError):
                 self.unread.append(requirement.text)

@@ -1,0 +1,73 @@
+"""False claims, each with its witness, that a careless kernel would prove. The falsifier is not run."""
+
+import pytest
+
+from shufflecheck.kernel.whole.certificate import derive
+from shufflecheck.kernel.whole.epoch import EpochPlan
+from shufflecheck.library import make_claim
+from shufflecheck.whole.covering import find_proof
+from shufflecheck.whole.elimination import NoProof
+from shufflecheck_problems.errors import Unsupported
+
+FRESH_DRAWS = {"order": "iid", "clock": "steps"}
+NOISE_IN_X = {"step": ["gx, gy = grad(x, y)", "x = x + lr*(gx - grad_x(x, y))", "y = y"]}
+
+
+def is_proved(**keys):
+    try:
+        find_proof(make_claim(keys), effort=2)
+    except NoProof:
+        return False
+    return True
+
+
+def test_a_potential_keeps_the_noise_of_the_distance_to_a_buffer():
+    """With f = ±w, w is a random walk and z stays at its start."""
+    walk = {"start": {"z": "w"}, "step": ["w = w + lr*(grad(w) - grad_F(w))"]}
+    claim = {"method": walk, "assume": ["smooth", "variance"], "quantity": "norm(w(T) - z(T))**2", **FRESH_DRAWS}
+    assert not is_proved(**claim, bound="0")
+    assert is_proved(**claim, bound="T*lr**2*sigma**2", require=["Theta == 0"])
+
+
+@pytest.mark.parametrize(
+    ("quantity", "bound"), [("F(x(t + 1), y(t + 1))", "Phi(x(t))"), ("4*(Phi(x(T)) - Phi_star)", "V0")]
+)
+def test_the_primal_function_at_a_random_point_is_not_its_value_at_the_mean(quantity, bound):
+    """With f = x²/2 − y²/2 ± x and the start (0, 0), both sides are 0 until x moves."""
+    assume = ["smooth", "dual-pl", "bounded-below"]
+    assert not is_proved(method=NOISE_IN_X, assume=assume, quantity=quantity, bound=bound, **FRESH_DRAWS)
+
+
+def test_the_primal_function_at_a_random_point_obeys_the_descent_lemma():
+    claim = {"method": NOISE_IN_X, "assume": ["smooth", "dual-pl", "variance"], "require": ["Theta == 0"]}
+    bound = "Phi(x(t)) + L*(1 + L/mu2)*lr**2*tau**2/2"
+    assert is_proved(**claim, quantity="Phi(x(t + 1))", bound=bound, **FRESH_DRAWS)
+
+
+def test_a_buffer_of_a_game_that_is_called_w_is_not_the_iterate():
+    """With F = xy, one step from (0, 1) gives w = 1 and x = −lr."""
+    step = ["gx, gy = grad(x, y)", "w = gx", "x = x - lr*gx", "y = y + lr*gy"]
+    assert not is_proved(
+        method={"start": {"w": "0*x"}, "step": step},
+        order="ig",
+        assume=["smooth", "monotone"],
+        require=["n == 1"],
+        quantity="norm(w(t))**2",
+        bound="norm(x(t) - x_star)**2",
+    )
+
+
+def test_a_lemma_cannot_use_a_requirement_on_the_tick_after_the_run():
+    """With F = w²/2 and t = T = lr = 1, the step gains ‖∇F‖²/2 and not 3‖∇F‖²/4."""
+    claim = {"method": "sgd", "order": "ig", "assume": ["smooth"], "require": ["n == 1", "lr <= 1/(L*t)"]}
+    gain = "lr*(1 - 1/(2*(t + 1)))"
+    assert not is_proved(**claim, quantity="F(w(t))", bound=f"F(w(t - 1)) - {gain}*norm(grad_F(w(t - 1)))**2")
+    assert is_proved(**claim, quantity="F(w(t + 1))", bound=f"F(w(t)) - {gain}*norm(grad_F(w(t)))**2")
+
+
+def test_a_mean_that_weighs_the_components_by_their_numbers_is_refused():
+    """With f₁ = −1 and f₂ = 1 it is 1/2, though the deviations have the mean 0."""
+    quantity = "Mean(j*(f(j, w(t)) - F(w(t))), (j, 1, n))"
+    claim = make_claim({"method": "sgd", "order": "rr", "assume": ["smooth"], "quantity": quantity, "bound": "0"})
+    with pytest.raises(Unsupported, match="this Mean"):
+        derive(claim, EpochPlan())
