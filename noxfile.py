@@ -33,11 +33,12 @@ def tests(session: nox.Session) -> None:
 
 @nox.session
 def lint(session: nox.Session) -> None:
-    """Run ruff on all code and mypy --strict on the source."""
+    """Run ruff on all code, mypy --strict on the source, and the check that imports run one way."""
     install_for_tests(session, "lint")
     session.run("ruff", "check", ".")
     session.run("ruff", "format", "--check", ".")
     session.run("mypy", "--strict")
+    session.run("lint-imports")
 
 
 @nox.session

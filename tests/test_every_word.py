@@ -22,8 +22,8 @@ from shufflecheck.language.orders import ORDER_KINDS, Law, OrderKind
 from shufflecheck.language.quantities import QUANTITIES
 from shufflecheck.language.schedules import PROFILES
 from shufflecheck.language.words import SERIES, WORDS, Argument, Place
-from shufflecheck.proofs.bracket import first_proof
 from shufflecheck.proofs.statement import make_question
+from shufflecheck.proofs.trials import first_proof
 from shufflecheck.search.falsify import Pins, search
 from shufflecheck.typesetting import spell
 from shufflecheck.whole.covering import NoProof, find_proof
@@ -231,10 +231,9 @@ def test_an_order_that_no_engine_knows_is_refused(monkeypatch):
     kind = OrderKind("pendulum", "file order, then reversed in each epoch", (Law.FILE,), (Law.REVERSE,))
     monkeypatch.setitem(orders.ORDER_KINDS, kind.name, kind)
     monkeypatch.setitem(orders.ORDERS, kind.name, kind.meaning)
-    with pytest.raises(Unsupported, match="must be file order"):
-        check(
-            make_claim(keys_of(False) | {"quantity": "last-gap", "bound": "1", "order": kind.name}), problem_of(False)
-        )
+    claim = make_claim(keys_of(False) | {"quantity": "last-gap", "bound": "1", "order": kind.name})
+    result = check(claim, problem_of(False))
+    assert result.verdict == "inconclusive" and "must be file order" in result.note
 
 
 @pytest.mark.parametrize(("name", "game"), [(name, game) for game in (False, True) for name in named_assumptions(game)])

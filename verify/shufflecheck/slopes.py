@@ -3,12 +3,12 @@
 from collections.abc import Callable, Mapping, Sequence
 from functools import partial
 
+from shufflecheck.derivations.scope import require_derivable
 from shufflecheck.derivations.settings import read_settings
 from shufflecheck.execution import Cell, Crash, Runner
 from shufflecheck.exponents.claim_study import claim_study
 from shufflecheck.exponents.fitting import Fit, fit, judge
 from shufflecheck.exponents.results import COLUMNS, LEGEND, Comparison, Rates, Study
-from shufflecheck.first_language import require_first_language
 from shufflecheck.library import ClaimLike, built_in_claims, load_claim
 from shufflecheck.studies import complexities, momentum, timescales
 from shufflecheck_problems.errors import InputError
@@ -54,7 +54,7 @@ def rates(
     `set` takes a claim's constants, n, beta, r, lam and rho. `seed` matters only if a method is sampled."""
     if claim is not None:
         claim = load_claim(claim)
-        require_first_language(claim, "rates")
+        require_derivable(claim, "rates")
         return Rates([claim_study(claim, read_settings(claim, set or {}), seed)])
     if set:
         raise InputError("--set needs a CLAIM")

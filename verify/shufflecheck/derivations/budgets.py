@@ -11,11 +11,11 @@ from shufflecheck.checks.verdict import finite
 from shufflecheck.derivations.accuracy import complexity
 from shufflecheck.derivations.balance import rate
 from shufflecheck.derivations.corollaries import corollary
+from shufflecheck.derivations.scope import require_derivable
 from shufflecheck.derivations.settings import Settings, certified_constants, read_settings, stated_constants
 from shufflecheck.derivations.terms import schedule_of
 from shufflecheck.derivations.tuning import Blocked, Tuned, fewest_epochs, largest_budget, tune
 from shufflecheck.display import Displayed
-from shufflecheck.first_language import require_first_language
 from shufflecheck.library import Claim, ClaimLike, load_claim
 from shufflecheck.methods.formulas import formulas
 from shufflecheck_problems.errors import InputError, TooLarge, Unsupported
@@ -149,7 +149,7 @@ def budget(
     The constants are `problem`'s certified ones, or else from `set`, which also takes n, beta, r, lam, rho.
     With neither `epochs` nor `epsilon`, `epochs` is 100. The claim is taken on trust."""
     claim = load_claim(claim)
-    require_first_language(claim, "budget")
+    require_derivable(claim, "budget")
     if schedule not in (None, schedule_of(claim)):
         claim = corollary(claim, str(schedule))
     given: Settings = read_settings(claim, set or {})

@@ -5,9 +5,9 @@ from collections.abc import Iterable
 
 import sympy
 
+from shufflecheck.derivations.scope import require_derivable
 from shufflecheck.derivations.signs import nonnegative
 from shufflecheck.derivations.sums import Enclosure, power_sum
-from shufflecheck.first_language import require_first_language
 from shufflecheck.language.formula import Requirement
 from shufflecheck.library import THEOREMS, Claim, ClaimLike, load_claim
 from shufflecheck.symbolic import ETA, PROFILES, T, symbolic, t
@@ -84,7 +84,7 @@ def _used(lets: dict[str, str], lines: Iterable[str]) -> dict[str, str]:
 def corollary(claim: ClaimLike, schedule: str) -> Claim:
     """What `claim` gives for a named schedule, with explicit constants. It is true if `claim` is."""
     claim = load_claim(claim)
-    require_first_language(claim, "corollary")
+    require_derivable(claim, "corollary")
     if schedule not in PROFILES:
         raise unknown("schedule", schedule, PROFILES)
     if claim.schedule in PROFILES:

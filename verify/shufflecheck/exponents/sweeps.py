@@ -9,11 +9,10 @@ import sympy
 from shufflecheck.derivations.tuning import Tuned
 from shufflecheck.engines.curves import is_random
 from shufflecheck.engines.exact import Exact, expectation
-from shufflecheck.engines.quantity import Quantity
+from shufflecheck.engines.quantity import Quantity, named_measure
 from shufflecheck.exponents.course import Course
 from shufflecheck.exponents.probes import Probe, Workshop
 from shufflecheck.exponents.results import FITTED_POINTS, Curve
-from shufflecheck.first_language import target_of
 from shufflecheck.methods import Plan
 from shufflecheck.symbolic import T
 from shufflecheck_problems.base import Problem
@@ -59,7 +58,9 @@ class Sweep:
 
     @property
     def quantity(self) -> Quantity:
-        return target_of(self.course.claim)
+        measure = named_measure(self.course.claim)
+        assert measure is not None
+        return measure
 
     def curve(self, label: str, y: Sequence[float] | Array, repeats: Array | None = None) -> Curve:
         x = [float(point.parameters[self.variable]) for point in self.points]
