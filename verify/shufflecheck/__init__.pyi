@@ -25,3 +25,4 @@ from .showing import show as show
 from .slopes import rates as rates
 from .suite.verifying import verify as verify
 from .whole.deciding import prove as prove
+from .whole.sharpening import sharpen as sharpen

@@ -10,7 +10,7 @@ from pathlib import Path
 import typer
 from platformdirs import user_cache_path
 
-from shufflecheck.cli import checks, experiment, problems, prove, rates, show, suite
+from shufflecheck.cli import checks, experiment, problems, prove, rates, sharpen, show, suite
 from shufflecheck.cli.frame import exit_status, framed
 
 app = typer.Typer(
@@ -33,6 +33,7 @@ for command in (
     rates.budget,
     checks.falsify,
     prove.prove,
+    sharpen.sharpen,
     checks.replay,
     experiment.experiment,
     suite.report,
