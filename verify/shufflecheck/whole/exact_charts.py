@@ -4,7 +4,7 @@ A tight claim is false just outside its region, so no condition may be loosened 
 solved for a variable in which it is linear. If no order of doing so uses them all, the region is split."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from shufflecheck.kernel.whole.box import Box
 from shufflecheck.kernel.whole.ratio import ONE, Ratio, polynomial_terms
@@ -29,7 +29,9 @@ class Chart:
         """A function of the box's variables, in the first region's symbols."""
         for change in reversed(self.changes):
             above = Ratio.symbol(change.symbol) - change.low.value
-            width = above + change.unit if change.high is None else change.high.value - change.low.value
+            width = ONE if change.unit is None else above + change.unit
+            if change.high is not None:
+                width = change.high.value - change.low.value
             if width:
                 ratio = ratio.at(change.variable, above / width)
         return ratio
@@ -86,6 +88,7 @@ class _Search:
                 break
             try:
                 [change] = changes_for(region, [limits], {})
+                change = change if change.high else replace(change, unit=None)
                 further = Chart(region.changed(change), (*chart.changes, change))
             except (InvalidEvidence, ZeroDivisionError):
                 continue

@@ -4,7 +4,8 @@ import logging
 from collections.abc import Iterable, Iterator
 from dataclasses import replace
 from functools import reduce
-from itertools import combinations
+from itertools import combinations, product
+from typing import Literal
 
 from shufflecheck.kernel.whole.goal import read_goal
 from shufflecheck.kernel.whole.induction import Features
@@ -20,6 +21,7 @@ from shufflecheck.whole.exact_charts import Chart, exact_chart, factors_of, vani
 from shufflecheck.whole.pointwise import Infeasible
 from shufflecheck.whole.tight import Pole, exact_values
 from shufflecheck.whole.trials import Trials
+from shufflecheck_problems.errors import Unsupported
 
 log = logging.getLogger(__name__)
 
@@ -38,20 +40,26 @@ def step_plans(claim: Claim, conditions: tuple[Condition, ...]) -> Iterator[Step
     if not single and claim.order.permutes and claim.clock == "epochs":
         return
     goal = read_goal(arithmetic)
+    plan = StepPlan(single=single, quadratic=quadratic and not claim.game)
     if claim.lemma:
-        yield StepPlan(single=single, quadratic=quadratic and not claim.game)
+        yield plan
         return
     bases = [atom.arguments[0] for atom in symbols.atoms.values() if atom.word == "power"]
     growth = next((base for base in bases if goal.rule == "sum" and symbols.box.nonnegative(base - 1)), ONE)
-    degrees = (1, 2) if goal.rule == "last iterate" else (0,) if goal.rule == "rate" else (0, 1)
-    for degree in degrees:
-        for gradients in (False, True):
-            features = Features(gradients=gradients, time_degree=degree, step_power=0)
-            yield StepPlan(single=single, quadratic=quadratic and not claim.game, growth=growth, features=features)
+    factor = symbols.atoms.get(repr(goal.factor))
+    choices: tuple[Literal[0, 1, 2], ...] = (1, 2) if factor is not None and factor.word in ("Max", "exp") else (0,)
+    degrees: tuple[Literal[0, 1, 2], ...] = (0,) if goal.rule == "rate" else (0, 1, 2) if goal.rule == "sum" else (1, 2)
+    for gradients, degree, smaller in product((False, True), degrees, choices):
+        features = Features(gradients=gradients, time_degree=degree, step_power=0)
+        yield replace(plan, growth=growth, smaller_factor=smaller, features=features)
 
 
 def search(system: System, may_split: bool) -> solving.Search[Solution]:
     """Raises `charts.Crossing` if the region should be split."""
+    if not all(
+        c.variables <= system.region.box.intervals.keys() for old in system.inequalities for c in old.coefficients
+    ):
+        raise Unsupported("a number whose sign is not known")
     changing = frozenset[str]().union(*(unknown.independent_of for unknown in system.unknowns.values()))
     if may_split:
         _split_at(system.region, _ties(system.region))
@@ -67,7 +75,7 @@ def search(system: System, may_split: bool) -> solving.Search[Solution]:
     expansions = dict.fromkeys(solving.expandable(system), 1)
     boxed = system.on_box(chart.changes, expansions)
     yield WORK
-    trials = {on_faces: Trials(_without_slack(boxed), on_faces) for on_faces in (True, False)}
+    trials = {on_faces: Trials(boxed, on_faces) for on_faces in (True, False)}
     for attempt, on_faces in ATTEMPTS:
         if on_faces not in trials:
             continue
@@ -86,14 +94,6 @@ def search(system: System, may_split: bool) -> solving.Search[Solution]:
         yield 3 * WORK
     # Where there is slack, polynomials with rounded coefficients may still do.
     return (yield from solving.search(system, may_split=may_split))
-
-
-def _without_slack(boxed: System) -> System:
-    """A Max or an exponential in a bound is at its least in the worst case, so the multipliers are found there."""
-    slacks = [name for name in boxed.region.box.intervals if name.startswith(("_Max", "_exp")) and name.endswith("_")]
-    for name in slacks:
-        boxed = replace(boxed, inequalities=tuple(solving.with_value(old, name, 0) for old in boxed.inequalities))
-    return boxed
 
 
 def _ties(region: Region) -> Iterator[Ratio]:

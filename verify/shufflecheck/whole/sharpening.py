@@ -78,7 +78,11 @@ class SharpenResult(Displayed):
         }
 
     def blocks(self) -> list[Block]:
-        paths = {"Certificate": self.certificate, "Counterexample": self.counterexample, "Improved claim": self.improved}
+        paths = {
+            "Certificate": self.certificate,
+            "Counterexample": self.counterexample,
+            "Improved claim": self.improved,
+        }
         lines = [f"{self.claim.name} is {self.bracket}. It states {self.name} = {show(self.stated)}.", self.note]
         lines += [f"{label}: {path}" for label, path in paths.items() if path]
         return [Text(text=line) for line in lines if line]
@@ -113,7 +117,9 @@ def _stated_value(claim: Claim, name: str) -> Fraction:
     def meaning(one: Claim) -> tuple[object, ...]:
         return one.quantity, one.bound, one.require, one.inequalities, one.method
 
-    if meaning(with_value(claim, name, numbers[name] * 2 or Fraction(1))) == meaning(with_value(claim, name, numbers[name])):
+    if meaning(with_value(claim, name, numbers[name] * 2 or Fraction(1))) == meaning(
+        with_value(claim, name, numbers[name])
+    ):
         raise InputError(f"the claim does not use {name}")
     return numbers[name]
 
@@ -277,9 +283,13 @@ def _written(result: SharpenResult, out: Path) -> SharpenResult:
 
     if result.proof is not None:
         certificate = write("sharper", ".proof.json", result.proof.text())
-        result = replace(result, certificate=certificate, improved=write("sharper", ".toml", claim_toml(result.proof.claim)))
+        result = replace(
+            result, certificate=certificate, improved=write("sharper", ".toml", claim_toml(result.proof.claim))
+        )
     if result.refutation is not None:
-        result = replace(result, counterexample=write("counterexample", ".json", counterexample_text(result.refutation)))
+        result = replace(
+            result, counterexample=write("counterexample", ".json", counterexample_text(result.refutation))
+        )
     return result
 
 

@@ -74,7 +74,7 @@ def search(system: System, pieces: int = 1, may_split: bool = False) -> Search[S
         powers = weights(boxed, pivot, set())
         if powers is None:
             raise NoProof(f"the region does not keep its form when {pivot} is scaled")
-        boxed = replace(boxed, inequalities=tuple(with_value(old, pivot, 1) for old in boxed.inequalities))
+        boxed = replace(boxed, inequalities=tuple(_at_one(old, pivot) for old in boxed.inequalities))
     try:
         values, layouts = yield from _on_unit_box(boxed)
     except Infeasible as error:
@@ -129,8 +129,8 @@ def _chart(system: System, expansions: dict[str, int], may_split: bool) -> tuple
     return charts.changes_for(region, ranges, shifted), None
 
 
-def with_value(old: Inequality, variable: str, value: int) -> Inequality:
-    entries = {at: {name: c.at(variable, value) for name, c in entry.items()} for at, entry in old.entries.items()}
+def _at_one(old: Inequality, pivot: str) -> Inequality:
+    entries = {at: {name: c.at(pivot, 1) for name, c in entry.items()} for at, entry in old.entries.items()}
     return replace(old, entries=entries)
 
 

@@ -15,6 +15,7 @@ from pydantic import BaseModel, ConfigDict
 from shufflecheck.files import validated
 from shufflecheck.kernel.stored_method import NamedLines, load_method, store_method
 from shufflecheck.kernel.whole import epoch, step, windows
+from shufflecheck.kernel.whole.anytime import as_theorem
 from shufflecheck.kernel.whole.ratio import Ratio
 from shufflecheck.kernel.whole.region import Condition
 from shufflecheck.kernel.whole.system import Solution, System, check_solution
@@ -96,12 +97,12 @@ def cells(
 def restricted(claim: Claim, restrictions: tuple[str, ...]) -> Claim:
     """The claim for those of its runs that meet further requirements."""
     if not restrictions:
-        return claim
+        return as_theorem(claim)
     schedule = "constant" if CONSTANT_STEPS in restrictions and claim.schedule in CLASSES else claim.schedule
     if CONSTANT_STEPS in restrictions and schedule != "constant":
         raise InputError(f"the schedule {claim.schedule!r} has no constant steps")
     further = [line for line in restrictions if line != CONSTANT_STEPS]
-    return claim.edited(schedule=schedule, require=[*claim.text.require, *further])
+    return as_theorem(claim.edited(schedule=schedule, require=[*claim.text.require, *further]))
 
 
 @dataclass(frozen=True)

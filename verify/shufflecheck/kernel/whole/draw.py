@@ -62,6 +62,8 @@ def at_the_draw(vector: Vector) -> Vector:
 
 def in_components(form: Form, share: Ratio) -> Form:
     """The form with each product in the batch's blocks written as `share` times that in the components'."""
+    if not any(has_part(vector, BATCH) for pair in form.products for vector in pair):
+        return form
     parts = []
     for pair, coefficient in form.entries().items():
         left, right = (

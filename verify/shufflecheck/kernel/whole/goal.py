@@ -19,7 +19,7 @@ from shufflecheck.kernel.whole.ratio import ONE, ZERO, Ratio
 from shufflecheck.kernel.whole.symbols import BEFORE, FIRST, POSITIVE, STEP, Atom, Symbols
 from shufflecheck.kernel.whole.values import Symbolic, Value
 from shufflecheck.language.evaluate import Scope
-from shufflecheck.language.expr import Call, Expr, Name, Past, Series, apply, nodes, number, substitute
+from shufflecheck.language.expr import Call, Expr, Name, Past, Series, apply, nodes, number, substitute, words_in
 from shufflecheck.language.words import is_static
 from shufflecheck_problems.errors import Unsupported
 
@@ -74,7 +74,10 @@ def _ticks(expr: Expr) -> set[Expr]:
 
 def read_goal(arithmetic: Symbolic) -> Goal:
     claim, symbols = arithmetic.claim, arithmetic.symbols
-    slack = linear_terms(apply("-", claim.bound.expr, claim.quantity.expr), arithmetic, arithmetic.scope)
+    quantity, bound = claim.quantity.expr, claim.bound.expr
+    if isinstance(quantity, Call) and quantity.word == "norm":
+        quantity, bound = _squared(arithmetic, quantity), _squared(arithmetic, bound)
+    slack = linear_terms(apply("-", bound, quantity), arithmetic, arithmetic.scope)
     slack = {expr: symbols.reduced(coefficient) for expr, coefficient in slack.items()}
     if claim.lemma:
         return _rate(arithmetic, slack, ONE) or Goal("lemma", tick=slack)
@@ -82,6 +85,27 @@ def read_goal(arithmetic: Symbolic) -> Goal:
     if any(isinstance(expr, Series) and _over_ticks(expr) for expr in slack):
         return _sum(arithmetic, slack)
     return _rate(arithmetic, slack, symbols.names["T"]) or _last_iterate(arithmetic, slack)
+
+
+def _is_settled(expr: Expr) -> bool:
+    """Whether it is known before anything is drawn."""
+    at_start = all(node.tick == number(0) and node.inner is None for node in nodes(expr) if isinstance(node, Past))
+    return at_start and "pick" not in words_in(expr)
+
+
+def _squared(arithmetic: Symbolic, side: Expr) -> Expr:
+    """E‖v‖² ≤ c² gives E‖v‖ ≤ c, if c is not random and not negative."""
+    match side:
+        case Call(word="*" | "/" as word, arguments=(left, right)):
+            return apply(word, _squared(arithmetic, left), _squared(arithmetic, right))
+        case Call(word="norm") if side is arithmetic.claim.quantity.expr or _is_settled(side):
+            return apply("**", side, number(2))
+        case Call(word="**", arguments=(base, exponent)) if is_static(side):
+            return apply("**", _squared(arithmetic, base), exponent)
+    if not is_static(side):
+        raise Unsupported("a norm that is bounded by more than numbers and a norm at the start")
+    arithmetic.symbols.promises.append(arithmetic.static(side))
+    return apply("**", side, number(2))
 
 
 def _over_ticks(series: Series) -> bool:
@@ -93,33 +117,48 @@ def _with_sums(arithmetic: Symbolic, slack: Terms) -> Terms:
     claim, box, result = arithmetic.claim, arithmetic.symbols.box, dict[Expr, Ratio]()
     convex = {"psi", *(["F"] if CONVEX & set(claim.assume) else [])}
     for expr, coefficient in slack.items():
-        mean: Expr = expr
+        mean: Terms | None = None
         match expr:
             case Call(word=word, arguments=(average,)) if word in convex:
-                mean = _mean_of(word, average) or expr
+                mean = _mean_of(arithmetic, word, average)
             case Series(word="Min", body=body, index=index, first=first, last=last) if _over_ticks(expr):
                 step = Call("eta", (apply("+", apply("-", Name(index), first), NUMBER),))
                 total = Series("Sum", step, index, first, last)
-                mean = apply("/", Series("Sum", apply("*", step, body), index, first, last), total)
-        if mean is not expr and not box.nonnegative_where_defined(-coefficient):
+                weighted = apply("/", Series("Sum", apply("*", step, body), index, first, last), total)
+                mean = linear_terms(weighted, arithmetic, arithmetic.scope)
+        if mean is not None and not box.nonnegative_where_defined(-coefficient):
             raise Unsupported("an average or a Min on the larger side")
-        result = added(result, linear_terms(mean, arithmetic, arithmetic.scope), coefficient)
+        result = added(result, {expr: ONE} if mean is None else mean, coefficient)
     return result
 
 
-def _mean_of(word: str, average: Expr) -> Expr | None:
-    """The mean of a function's values at the points that `average` averages. Its weights are equal, or are the
-    steps."""
-    match average:
-        case Series(word="Mean", body=point, index=index, first=first, last=last):
-            return Series("Mean", Call(word, (point,)), index, first, last)
-        case Call(word="/", arguments=(Series("Sum", Call("*", (weight, point)), index, first, last), total)):
-            steps = [Call("eta", (tick,)) for tick in (Name(index), apply("+", Name(index), NUMBER))]
-            steps += [apply("/", step, Name("n")) for step in steps]
-            if weight in steps and total == Series("Sum", weight, index, first, last):
-                weighted = apply("*", weight, Call(word, (point,)))
-                return apply("/", Series("Sum", weighted, index, first, last), total)
-    return None
+def _mean_of(arithmetic: Symbolic, word: str, average: Expr) -> Terms | None:
+    """The mean of a function's values at the points that `average` averages. Its weights must add up to 1."""
+    symbols, parts = arithmetic.symbols, linear_terms(average, arithmetic, arithmetic.scope)
+    series, scale = next(iter(parts.items()), (None, ZERO))
+    if len(parts) != 1 or not isinstance(series, Series) or series.word not in ("Sum", "Mean"):
+        return None
+    weight, point = _weight_and_point(series.body)
+    first, count = arithmetic.extent(series, arithmetic.scope)
+    if symbols.reduced(scale * arithmetic.static(replace(series, body=weight))) != 1:
+        return None
+    each = arithmetic.static(weight, arithmetic.scope | {series.index: symbols.now + first})
+    if not symbols.box.nonnegative(each):
+        if count != symbols.names["T"]:
+            return None
+        symbols.promises.append(each)
+    return {replace(series, body=apply("*", weight, Call(word, (point,)))): scale}
+
+
+def _weight_and_point(term: Expr) -> tuple[Expr, Expr]:
+    match term:
+        case Call(word="*", arguments=(factor, rest)) if is_static(factor):
+            weight, point = _weight_and_point(rest)
+            return apply("*", factor, weight), point
+        case Call(word="*" | "/" as word, arguments=(rest, factor)) if is_static(factor):
+            weight, point = _weight_and_point(rest)
+            return apply(word, weight, factor), point
+    return NUMBER, term
 
 
 def _at_the_ends(arithmetic: Symbolic, terms: Terms) -> tuple[Terms, Terms, Terms]:
@@ -204,6 +243,7 @@ def _sum(arithmetic: Symbolic, slack: Terms) -> Goal:
         if series.word not in ("Sum", "Mean") or count not in (ticks, ticks + 1) or first.number is None:
             raise Unsupported(f"a {series.word} over the run, other than a sum or a mean over all its ticks")
         coefficient /= count if series.word == "Mean" else 1
+        _note_divisors(symbols, coefficient)
         weight = weight or next((1 / c for c in (coefficient, -coefficient) if symbols.box.positive(c)), ONE)
         body = substitute(series.body, {series.index: apply("+", Name("t"), series.first)})
         tick = added(tick, linear_terms(body, arithmetic, arithmetic.scope | {"t": symbols.now}), coefficient * weight)
@@ -217,6 +257,16 @@ def _sum(arithmetic: Symbolic, slack: Terms) -> Goal:
         once, each = named or _spread_over_ticks(symbols, total)
         initial, tick = added(initial, {expr: once}), added(tick, {expr: each})
     return Goal("sum", initial, tick, final)
+
+
+def _note_divisors(symbols: Symbols, coefficient: Ratio) -> None:
+    """A sum that the claim divides by is not 0. So it is positive, if the proof shows that no term is negative."""
+    for name in coefficient.denominator.variables & symbols.atoms.keys():
+        atom = symbols.atoms[name]
+        is_divisor = atom.word == "sum" and not coefficient.denominator.at(name, 0)
+        if is_divisor and not symbols.box.positive(Ratio.symbol(name)):
+            symbols.intervals[name] = POSITIVE
+            symbols.promises.append(atom.arguments[0])
 
 
 def _spread_over_ticks(symbols: Symbols, total: Ratio) -> tuple[Ratio, Ratio]:

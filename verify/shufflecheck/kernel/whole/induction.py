@@ -7,7 +7,7 @@ may also be a polynomial in the number of ticks so far. If the steps never rise 
 A proof method supplies the inequality for one tick. The other inequalities are here."""
 
 from collections.abc import Callable, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Literal, TypeAlias
 
@@ -63,6 +63,8 @@ class Induction:
         if not earlier_step:
             self.goal = without_earlier_step(self.symbols, self.goal)
         self.obligations = Obligations()
+        self.problems: dict[str, Problem] = {}
+        """That of each obligation, for display."""
         self.blocks = {slot.name: int(slot.shape is Shape.DUAL) for slot in self.program.slots}
         self.iterates = list(self.blocks)[: 2 if claim.game else 1]
         self.share = self.arithmetic.batch / self.symbols.names["n"]
@@ -197,6 +199,7 @@ class Induction:
         return sum((as_form(value) * weight for value, weight in values), Form())
 
     def conclude(self, obligation: str, problem: Problem, known: Form, facts: list[Fact] | None = None) -> None:
+        self.problems[obligation] = problem
         self.obligations.add(obligation, KNOWN, known)
         self.obligations.may_use(obligation, problem.facts() if facts is None else facts, self.inner)
 
@@ -212,6 +215,10 @@ class Induction:
         goal, ticks = self.goal, self.symbols.names["T"]
         if goal.factor != ONE:
             self.obligations.add("the factor", KNOWN, scalar(UNIT) * goal.factor)
+        for index, promise in enumerate(dict.fromkeys(self.symbols.promises)):
+            self.obligations.add(f"sign {index + 1}", KNOWN, scalar(UNIT) * promise)
+        if not start and not self.symbols.box.positive(ticks):
+            raise Unsupported("a run that may have no tick")
         if start and not self.claim.lemma:
             problem = self.problem()
             state = self.any_state(problem, first=True)
@@ -227,7 +234,7 @@ class Induction:
             problem = self.problem()
             self.potential("smaller step", problem, self.any_state(problem), self.symbols.now + 1, ONE, slope=True)
             self.conclude("smaller step", problem, Form())
-        return self.obligations.system(self.symbols.region)
+        return replace(self.obligations.system(self.symbols.region), origin=self)
 
 
 def quadratic(vectors: Mapping[str, tuple[Vector, int]]) -> dict[str, Form]:

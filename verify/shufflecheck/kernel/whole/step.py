@@ -7,7 +7,7 @@ The step is run on any state, and its obligation is that of the `Goal`: in expec
 A lemma has no V, and with one component it may speak of several steps in a row."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Literal
 
 from shufflecheck.kernel.gram.linear import UNIT, Form, Vector, basis_vector, dot, scalar, square
@@ -42,6 +42,8 @@ class StepPlan:
     """Whether it is used that F's smoothness is at most μ. The proof must then show it."""
     growth: Ratio = ONE
     """If the bound has a power qᵀ with q ≥ 1, this may be q. After t ticks, V then has the factor q^(T − t)."""
+    smaller_factor: Literal[0, 1, 2] = 0
+    """If the goal's factor is a Max, 1 or 2 puts that side in its place. If it is exp(x), k puts (1 + x/k)ᵏ there."""
     features: Features = field(default_factory=Features)
 
 
@@ -66,6 +68,8 @@ class _Steps(Induction):
         self.tables = [slot.name for slot in self.program.slots if slot.table]
         self._check_clock()
         self.weights = self._growth_weights()
+        if plan.smaller_factor:
+            self._lower_factor(plan.smaller_factor)
         if plan.single:
             self.obligations.add("one component", KNOWN, scalar(UNIT) * (1 - self.symbols.names["n"]))
         if plan.quadratic:
@@ -92,6 +96,24 @@ class _Steps(Induction):
         stepwise = self.goal.every_step and self.symbols.constant_steps and not self.features.time_degree
         if claim.clock == "epochs" and (claim.lemma or not stepwise):
             raise Unsupported("a bound that counts epochs of several steps")
+
+    def _lower_factor(self, which: int) -> None:
+        """A factor between 0 and the goal's will do, if the term of the start that it multiplies is nonnegative."""
+        goal = self.goal
+        atom = self.symbols.atoms.get(repr(goal.factor))
+        if self.claim.lemma or atom is None or atom.word not in ("Max", "exp"):
+            raise Unsupported("a factor that is neither a Max nor an exponential")
+        if atom.word == "Max":
+            smaller = atom.arguments[which - 1]
+            self.symbols.promises.append(goal.factor - smaller)
+        else:
+            self.symbols.promises.append(1 + atom.arguments[0] / which)
+            smaller = (1 + atom.arguments[0] / which) ** which
+        problem = self.problem()
+        state = self.any_state(problem, first=True)
+        known = self.form(goal.initial, problem, {(ZERO, None): state})
+        self.conclude("smaller factor", problem, known, problem.facts({name: state[name] for name in self.iterates}))
+        self.goal = replace(goal, factor=smaller)
 
     def _growth_weights(self) -> dict[Ratio, Ratio]:
         """q^(T − t) at each time t that an obligation speaks of."""

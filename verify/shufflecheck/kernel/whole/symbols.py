@@ -43,6 +43,8 @@ class Symbols:
     intervals: dict[str, Interval] = field(default_factory=dict)
     atoms: dict[str, Atom] = field(default_factory=dict)
     conditions: list[Condition] = field(default_factory=list)
+    promises: list[Ratio] = field(default_factory=list)
+    """What has been taken to be nonnegative in every tick. The proof must show it."""
 
     def __post_init__(self) -> None:
         for index, (name, parameter) in enumerate(self.claim.parameters.items()):

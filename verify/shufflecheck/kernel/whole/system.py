@@ -60,6 +60,8 @@ class System:
     region: Region
     unknowns: Mapping[str, Unknown]
     inequalities: tuple[Inequality, ...]
+    origin: object = None
+    """What it was derived from, for display."""
 
     def on_box(self, changes: tuple[Change, ...], expansions: Mapping[str, int]) -> "System":
         """The system after steps 1 and 3, with the sign of each nonnegative unknown as one more inequality."""

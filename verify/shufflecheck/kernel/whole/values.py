@@ -10,7 +10,7 @@ from functools import partial
 from typing import TypeAlias
 
 from shufflecheck.kernel.gram.linear import UNIT, Form, Vector, dot, scalar, square
-from shufflecheck.kernel.whole.ratio import ONE, Ratio
+from shufflecheck.kernel.whole.ratio import ONE, ZERO, Ratio
 from shufflecheck.kernel.whole.symbols import NONNEGATIVE, POSITIVE, STEP, Atom, Symbols
 from shufflecheck.language.arithmetic import Arithmetic
 from shufflecheck.language.claim import Claim
@@ -231,7 +231,7 @@ class Symbolic(Arithmetic[Value]):
         return integral and ratio.variables <= counts | self.symbols.now.variables
 
     def series_of_numbers(self, series: Series, scope: Scope[Value]) -> Value:
-        """A series whose terms are all alike, or a sum over the T ticks, which is an atom."""
+        """A series whose terms are all alike, a sum of a polynomial, or a sum over the T ticks."""
         symbols = self.symbols
         first, count = self.extent(series, scope)
         alike = series.index not in names_outside_steps(series.body) and symbols.constant_steps
@@ -244,8 +244,39 @@ class Symbolic(Arithmetic[Value]):
             if series.word == "Product":
                 return symbols.power(term, count)
             return term * count if series.word == "Sum" else term
-        if count != symbols.names["T"] or series.word not in ("Sum", "Mean"):
-            raise Unsupported(f"a {series.word} of changing steps, other than a sum from 1 to T")
-        interval = NONNEGATIVE if symbols.box.nonnegative(term) else None
-        total = symbols.atom(Atom("sum", (term,)), POSITIVE if term == Ratio.symbol(STEP) else interval)
+        if series.word not in ("Sum", "Mean"):
+            raise Unsupported(f"a {series.word} of numbers that change from tick to tick")
+        total = self._sum_of_polynomial(term, count) or self._sum_over_ticks(term, count)
         return total if series.word == "Sum" else total / count
+
+    def _sum_of_polynomial(self, term: Ratio, count: Ratio) -> Ratio | None:
+        """Newton's formula: p(0) + ... + p(count − 1) = Σ C(count, k + 1)·Δᵏp(0)."""
+        symbols = self.symbols
+        [now] = symbols.now.variables
+        if now in term.denominator.variables or any(
+            symbols.depends_on(c) & symbols.varying for c in term.coefficients(now)
+        ):
+            return None
+        total, binomial = ZERO, ONE
+        for k in range(len(term.coefficients(now))):
+            binomial *= (count - k) / (k + 1)
+            total += binomial * term.at(now, 0)
+            term = term.at(now, symbols.now + 1) - term
+        return total
+
+    def _sum_over_ticks(self, term: Ratio, count: Ratio) -> Ratio:
+        """An atom, times the factors that keep their values."""
+        symbols = self.symbols
+        if count != symbols.names["T"]:
+            raise Unsupported("a sum of changing steps, other than from 1 to T")
+        changing = ONE
+        for polynomial, sign in ((term.top, 1), (term.bottom, -1)):
+            for factor, power in polynomial.factor()[1]:
+                changing *= (
+                    Ratio(factor) ** (sign * int(power)) if symbols.depends_on(Ratio(factor)) & symbols.varying else 1
+                )
+        if symbols.box.nonnegative(-term / changing):
+            changing = -changing
+        interval = NONNEGATIVE if symbols.box.nonnegative(changing) else None
+        atom = symbols.atom(Atom("sum", (changing,)), POSITIVE if changing == Ratio.symbol(STEP) else interval)
+        return term / changing * atom
