@@ -25,8 +25,7 @@ from shufflecheck_problems.errors import Unsupported
 
 log = logging.getLogger(__name__)
 
-WORK = 0.2
-"""About the seconds of a first attempt."""
+SECONDS_PER_PROGRAM = 0.005
 ATTEMPTS = ((0, True), (0, False), (1, True), (1, False), (2, True), (3, True), (4, False), (5, True))
 """The number of each, and whether its points may lie on the faces of the box."""
 
@@ -40,7 +39,8 @@ def step_plans(claim: Claim, conditions: tuple[Condition, ...]) -> Iterator[Step
     if not single and claim.order.permutes and claim.clock == "epochs":
         return
     goal = read_goal(arithmetic)
-    plan = StepPlan(single=single, quadratic=quadratic and not claim.game)
+    noiseless = "sigma_star" in claim.constants and -symbols.names["sigma_star"] in known
+    plan = StepPlan(single=single, quadratic=quadratic and not claim.game, noiseless=noiseless)
     if claim.lemma:
         yield plan
         return
@@ -74,26 +74,54 @@ def search(system: System, may_split: bool) -> solving.Search[Solution]:
         _split_at(system.region, _poles(system, chart))
     expansions = dict.fromkeys(solving.expandable(system), 1)
     boxed = system.on_box(chart.changes, expansions)
-    yield WORK
-    trials = {on_faces: Trials(boxed, on_faces) for on_faces in (True, False)}
-    for attempt, on_faces in ATTEMPTS:
-        if on_faces not in trials:
-            continue
-        try:
-            return Solution(chart.changes, expansions, exact_values(trials[on_faces], attempt), {})
-        except Pole as pole:
-            if may_split and not on_faces:
-                _split_at(system.region, map(chart.in_symbols, vanishing_factors(chart.region.box, pole.polynomial)))
-        except Infeasible as error:
-            if not on_faces:
-                raise solving.located(error, boxed) from None
-            del trials[on_faces]
-            continue
-        except NoProof as error:
-            log.debug("%s", error)
-        yield 3 * WORK
-    # Where there is slack, polynomials with rounded coefficients may still do.
-    return (yield from solving.search(system, may_split=may_split))
+
+    def exactly(boxed: System) -> solving.Search[Solution]:
+        trials = {on_faces: Trials(boxed, on_faces) for on_faces in (True, False)}
+        failure = NoProof("no attempt was made")
+        for attempt, on_faces in ATTEMPTS:
+            if on_faces not in trials:
+                continue
+            programs = trials[on_faces].programs
+            try:
+                return Solution(chart.changes, expansions, exact_values(trials[on_faces], attempt), {})
+            except Infeasible as error:
+                if not on_faces:
+                    raise solving.located(error, boxed) from None
+                del trials[on_faces]
+                continue
+            except NoProof as error:
+                if isinstance(error, Pole) and may_split and not on_faces:
+                    _split_at(
+                        system.region, map(chart.in_symbols, vanishing_factors(chart.region.box, error.polynomial))
+                    )
+                failure = error
+            yield SECONDS_PER_PROGRAM * (trials[on_faces].programs - programs)
+        raise failure
+
+    def rounded() -> solving.Search[Solution]:
+        """Where there is slack, polynomials with rounded coefficients may do."""
+        trials = Trials(boxed, on_faces=False)
+        point = trials.failure(boxed.unknowns)
+        if point is not None:
+            raise solving.located(Infeasible(point), boxed)
+        return (yield from solving.search(system))
+
+    anytime = _for_every_horizon(boxed)
+    searches = [(0.0, exactly(anytime or boxed)), (1.5, rounded())]
+    return (yield from solving.first_to_succeed([*searches, (3.0, exactly(boxed))] if anytime else searches))
+
+
+def _for_every_horizon(boxed: System) -> System | None:
+    """With a potential that does not depend on T, if only the end of the run does. That is easier to find."""
+    region = boxed.region
+    of_horizon = [old for old in boxed.inequalities if any("T" in region.depends_on(c) for c in old.coefficients)]
+    if not of_horizon or not all(old.name.startswith("finish") for old in of_horizon):
+        return None
+    unknowns = {
+        name: replace(unknown, independent_of=unknown.independent_of | {"T"}) if unknown.independent_of else unknown
+        for name, unknown in boxed.unknowns.items()
+    }
+    return replace(boxed, unknowns=unknowns)
 
 
 def _ties(region: Region) -> Iterator[Ratio]:

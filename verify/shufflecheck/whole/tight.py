@@ -41,8 +41,12 @@ def exact_values(trials: Trials, attempt: int) -> dict[str, Ratio]:
     system = trials.system
     point = trials.failure(system.unknowns)
     if point is not None:
+        log.debug("short %g %s", trials.last, {k: float(v) for k, v in point.items()})
         raise Infeasible(point)
-    used = _needed(trials, _in_order_of_dropping(system, attempt))
+    names = _in_order_of_dropping(system, attempt)
+    # The solver's own choice is a short cut, but the later attempts must be free to differ from it.
+    chosen = [name for name in names if name in trials.support or system.unknowns[name].independent_of]
+    used = _needed(trials, chosen if attempt == 0 and trials.failure(chosen) is None else names)
     log.debug("attempt %d uses %s", attempt, used)
     descent = _Descent(trials, used)
     with suppress(Infeasible):
@@ -138,6 +142,7 @@ class _Descent:
                 further.equate(equation)
                 further.simplify()
             except Infeasible:
+                log.debug("  it holds at the points, but not identically")
                 continue
             values = self.search(further, hopeless)
             if values is not None:

@@ -8,6 +8,7 @@ import random
 from collections.abc import Collection, Sequence
 from dataclasses import replace
 
+import clarabel
 import numpy as np
 from flint import fmpq
 from scipy import linalg, sparse
@@ -16,7 +17,7 @@ from shufflecheck.kernel.whole.box import Interval
 from shufflecheck.kernel.whole.ratio import Ratio
 from shufflecheck.kernel.whole.system import KNOWN, Affine, System
 from shufflecheck.language.deadline import check_time
-from shufflecheck.proofs.conic import Conic, Floats, Rows, solve_with_clarabel
+from shufflecheck.whole.centre import Floats
 from shufflecheck.whole.pointwise import Point, value_at
 
 TOLERANCE = 1e-7
@@ -25,7 +26,8 @@ LARGEST = 1e4
 NEGLIGIBLE = 1e-11
 SETTINGS = ((1e-6, 1e-9), (1e-8, 1e-10))
 """Pairs of a nudge towards small unknowns, and the solver's regularisation."""
-GROUPS = 8
+REACHES = (12, 12, 12, 60)
+LAST_TICK = 200
 
 
 def coordinate(interval: Interval, place: float, rng: random.Random, reach: int = 12) -> fmpq:
@@ -66,6 +68,8 @@ class _Group:
                 for name in (name for entry in old.entries.values() for name in entry):
                     self.columns.setdefault(self._key(name, index), len(self.columns))
         self.names = [name for name, _ in self.columns]
+        self.support: set[str] = set()
+        """The unknowns that were not about 0 in the last solution."""
         self.equations: list[Floats] = []
         self.signs = [
             column for (name, _), column in self.columns.items() if name != KNOWN and system.unknowns[name].nonnegative
@@ -114,13 +118,21 @@ class _Group:
         basis = _solutions(np.array(zero).reshape(-1, len(kept))[:, kept] * units)
         if basis is None:
             return np.inf
-        signs = np.eye(len(kept))[self.signs][:, kept] @ basis
-        blocks = [row.reshape(1, 1, -1) for row in signs]
+        signs = basis[np.isin(np.flatnonzero(kept), self.signs)]
+        scalars, matrices = [signs], []
         for block in self.blocks:
             part = block[:, :, kept] * units @ basis
             live = np.flatnonzero(np.abs(part).max(axis=(1, 2)) > NEGLIGIBLE)
-            blocks.append(part[np.ix_(live, live)])
-        return _least_loosening([block for block in blocks if block.any()], signs.sum(axis=0))
+            if len(live) > 1:
+                matrices.append(part[np.ix_(live, live)])
+            else:
+                scalars.append(part[live, live])
+        loosening, z = _least_loosening(np.vstack(scalars), matrices, signs.sum(axis=0))
+        sizes = np.abs(basis @ z)
+        self.support = {
+            self.names[column] for column in np.flatnonzero(kept)[sizes > 1e-4 * min(1, sizes[1:].max(initial=0))]
+        }
+        return loosening
 
 
 def _solutions(equations: Floats) -> Floats | None:
@@ -143,35 +155,52 @@ def _solutions(equations: Floats) -> Floats | None:
     return np.where(np.abs(basis) > 1e-14, basis, 0)
 
 
-def _least_loosening(blocks: list[Floats], sizes: Floats) -> float:
-    """The least s for which some z makes each block·(1, z) + s·I positive semidefinite, as far as one is found.
+def _least_loosening(scalars: Floats, matrices: list[Floats], sizes: Floats) -> tuple[float, Floats]:
+    """The least s for which some z = (1, ...) makes scalars·z + s nonnegative and each matrix·z + s·I positive
+    semidefinite, as far as one is found, and that z.
 
-    The solver is accurate only near a small z, so it is nudged towards a small `sizes`·(1, z)."""
-    count = len(sizes)
+    The solver is accurate only near a small z, so it is nudged towards a small `sizes`·z."""
 
     def loosening(z: Floats) -> float:
-        return max((-float(np.linalg.eigvalsh(block @ z)[0]) for block in blocks), default=0.0)
+        least = [(scalars @ z).min(initial=0), *(np.linalg.eigvalsh(matrix @ z)[0] for matrix in matrices)]
+        return -float(min(least))
 
-    def rows(table: Floats, loosened: Floats) -> Rows:
-        """The first column, which was that of 1, becomes that of s."""
-        return Rows(sparse.csr_array(np.column_stack([loosened, table[:, 1:]])), -table[:, 0])
-
-    one, others = np.eye(count)[:1], np.eye(count)[1:]
-    if count == 1:
-        return loosening(one[0])
-    soft = [one * 1e-3, *(block[0] for block in blocks if len(block) == 1)]
-    table = np.vstack([*soft, one + others / LARGEST, one - others / LARGEST])
-    scalars = rows(table, (np.arange(len(table)) < len(soft)).astype(float))
-    matrices = [rows(block.reshape(-1, count), np.eye(len(block)).ravel()) for block in blocks if len(block) > 1]
-    least = np.inf
+    one, others = np.eye(len(sizes))[:1], np.eye(len(sizes))[1:]
+    best = loosening(one[0]), one[0]
+    if len(sizes) == 1:
+        return best
+    tables = [one * 1e-3, scalars, one + others / LARGEST, one - others / LARGEST]
+    loosened = [np.ones(1 + len(scalars)), np.zeros(2 * len(others))]
+    cones = [clarabel.NonnegativeConeT(sum(map(len, tables)))]
+    for matrix in matrices:
+        rows, columns = np.tril_indices(len(matrix))
+        tables.append(matrix[rows, columns] * np.where(rows == columns, 1, np.sqrt(2))[:, None])
+        loosened.append((rows == columns).astype(float))
+        cones.append(clarabel.PSDTriangleConeT(len(matrix)))
+    table = np.vstack(tables)
+    # The first column, which was that of 1, becomes that of s.
+    constraints = sparse.csc_matrix(-np.column_stack([np.concatenate(loosened), table[:, 1:]]))
     for nudge, regularisation in SETTINGS:
         cost = np.append(1.0, nudge * sizes[1:])
-        answer = solve_with_clarabel(Conic(cost, scalars, matrices), regularisation=regularisation)
-        if answer is not None:
-            least = min(least, loosening(np.append(1.0, answer.unknowns[1:])))
-            if least <= TOLERANCE or (answer.converged and least > 1e-3):
-                break
-    return least
+        solution = _solved(cost, constraints, table[:, 0], cones, regularisation)
+        z = np.append(1.0, solution.x[1:])
+        if np.isfinite(z).all() and loosening(z) < best[0]:
+            best = loosening(z), z
+        if best[0] <= TOLERANCE or (str(solution.status) == "Solved" and best[0] > 1e-3):
+            break
+    return best
+
+
+def _solved(
+    cost: Floats, constraints: sparse.csc_matrix, limits: Floats, cones: list[object], regularisation: float
+) -> clarabel.DefaultSolution:
+    settings = clarabel.DefaultSettings()
+    settings.verbose = settings.chordal_decomposition_enable = False
+    settings.max_threads, settings.max_iter = 1, 60
+    settings.static_regularization_constant = regularisation
+    settings.tol_feas = settings.tol_gap_abs = settings.tol_gap_rel = TOLERANCE / 100
+    quadratic = sparse.csc_matrix((len(cost), len(cost)))
+    return clarabel.DefaultSolver(quadratic, cost, constraints, limits, cones, settings).solve()
 
 
 class Trials:
@@ -187,21 +216,26 @@ class Trials:
         changing = frozenset[str]().union(*(unknown.independent_of for unknown in system.unknowns.values()))
         self.inner = [name for name in self.intervals if region.depends_on(Ratio.symbol(name)) & changing]
         self.groups: list[_Group] = []
-        self.count = 0
-        """How many tests have been made."""
+        self.count = self.programs = 0
+        """How many tests have been made, and how many programs they took."""
         self.points = [self._point(dict.fromkeys(self.intervals, 0.5))]
         # Every other group is the mirror image of the one before, so that both ends of each variable are seen.
-        for _ in range(GROUPS // 2):
+        for reach in REACHES:
             places = {name: random_place(self.rng) for name in self.intervals}
-            self.points += [self._point(places), self._point({name: 1 - place for name, place in places.items()})]
+            self.points += [
+                self._point(places, reach),
+                self._point({name: 1 - place for name, place in places.items()}, reach),
+            ]
 
-    def _point(self, places: dict[str, float]) -> Point:
-        def reach(name: str) -> int:
+    def _point(self, places: dict[str, float], reach: int = 12) -> Point:
+        def reach_of(name: str) -> int:
             """A variable on all of (0, ∞) mostly sets a scale, and would only make the numbers uneven."""
-            interval = self.intervals[name]
-            return 4 if interval.high is None and not interval.has_low else 12
+            interval = self.system.region.box.intervals[name]
+            return 4 if interval.high is None and not interval.has_low else reach
 
-        return {name: coordinate(self.intervals[name], place, self.rng, reach(name)) for name, place in places.items()}
+        return {
+            name: coordinate(self.intervals[name], place, self.rng, reach_of(name)) for name, place in places.items()
+        }
 
     def add(self, point: Point) -> None:
         """A point at which an attempt failed. It is tried first from now on."""
@@ -209,11 +243,17 @@ class Trials:
         self.groups.insert(0, self._group(self.points[0]))
 
     def _group(self, point: Point) -> _Group:
-        rounds = [0, 1, 0.5, 0.75] if self.inner else []
+        rounds = [0, 1, 0.75] if self.inner else []
         inside = [dict.fromkeys(self.inner, place) for place in rounds]
         if len(self.inner) > 1:
             inside += [{name: (k + first) % 2 for k, name in enumerate(self.inner)} for first in (0, 1)]
-        return _Group(self.system, [point, *({**point, **self._point(places)} for places in inside)], self.shared)
+        others = [self._point(places) for places in inside]
+        others += [self._point(dict.fromkeys(self.inner, 1), LAST_TICK)] if self.inner else []
+        return _Group(self.system, [point, *({**point, **other} for other in others)], self.shared)
+
+    @property
+    def support(self) -> set[str]:
+        return set[str]().union(*(group.support for group in self.groups))
 
     def failure(self, used: Collection[str], equations: Sequence[Affine] = ()) -> Point | None:
         """A point at which the system cannot be met with these unknowns and equations, if there is one."""
@@ -222,7 +262,9 @@ class Trials:
             check_time()
             if index == len(self.groups):
                 self.groups.append(self._group(self.points[index]))
-            if self.groups[index].shortfall(used, equations) > TOLERANCE:
+            self.programs += 1
+            self.last = self.groups[index].shortfall(used, equations)
+            if self.last > TOLERANCE:
                 # What has failed once is likely to fail next.
                 self.groups.insert(0, self.groups.pop(index))
                 self.points.insert(0, self.points.pop(index))

@@ -18,6 +18,7 @@ from shufflecheck.kernel.gram.linear import Basis, Form, Vector, combination, do
 from shufflecheck.kernel.whole.problem import (
     COMPONENT,
     DEVIATIONS,
+    SOLUTION,
     Function,
     Problem,
     coordinate,
@@ -101,8 +102,9 @@ class _RandomFunction(Function):
 
 
 class Draw(Problem):
-    def __init__(self, arithmetic: Symbolic, single: bool, quadratic: bool) -> None:
-        """With `single` there is one component, and so nothing is random. With `quadratic`, F is μ-smooth."""
+    def __init__(self, arithmetic: Symbolic, single: bool, quadratic: bool, noiseless: bool) -> None:
+        """With `single` there is one component, and so nothing is random. With `quadratic`, the first constant of
+        smoothness is at most μ. With `noiseless`, σ* is 0."""
         super().__init__(arithmetic)
         self.single = single
         self.mean = mean = _RandomFunction("F", self.blocks)
@@ -115,6 +117,12 @@ class Draw(Problem):
         """The typical component, at points that depend on which it is."""
         self.entries_changed = 0
         """How often a changed table has been read at the typical component."""
+        self.same_curvature = quadratic and {"smooth", "strongly-convex"} <= self.assume
+        """Whether the components differ only by affine functions."""
+        if noiseless:
+            if "sigma_star" not in self.claim.constants:
+                raise Unsupported("an absence of noise that the assumptions do not give")
+            self.deviations[SOLUTION] = Vector()
         if self.has_solution:
             self.typical(self.solution().point)
 
@@ -124,6 +132,8 @@ class Draw(Problem):
         return super().at(point, name)
 
     def deviation(self, sample: Sample) -> Vector:
+        if not self.single and self.same_curvature and self.deviations:
+            self.deviations[sample.name] = next(iter(self.deviations.values()))
         return Vector() if self.single else super().deviation(sample)
 
     def typical(self, point: Vector) -> Sample:

@@ -276,6 +276,9 @@ def _spread_over_ticks(symbols: Symbols, total: Ratio) -> tuple[Ratio, Ratio]:
         slope = total.derivative(name)
         if atom.word == "sum" and name not in slope.variables:
             total, each = total - slope * Ratio.symbol(name), each + slope * atom.arguments[0]
+    powers = [] if "T" in total.denominator.variables else total.coefficients("T")
+    if len(powers) > 2 and not any("T" in symbols.depends_on(coefficient) for coefficient in powers):
+        return powers[0], each + total.at("T", symbols.now + 1) - total.at("T", symbols.now)
     slope = total.derivative("T")
     if "T" in symbols.depends_on(slope):
         slope = _without_start(symbols, total) / symbols.names["T"]

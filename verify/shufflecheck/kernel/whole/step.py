@@ -40,6 +40,8 @@ class StepPlan:
     """Whether n = 1 is used. The proof must then show it."""
     quadratic: bool = False
     """Whether it is used that F's smoothness is at most μ. The proof must then show it."""
+    noiseless: bool = False
+    """Whether σ* = 0 is used. The proof must then show it."""
     growth: Ratio = ONE
     """If the bound has a power qᵀ with q ≥ 1, this may be q. After t ticks, V then has the factor q^(T − t)."""
     smaller_factor: Literal[0, 1, 2] = 0
@@ -75,6 +77,9 @@ class _Steps(Induction):
         if plan.quadratic:
             excess = self.problem().smoothness[0] - self.symbols.names["mu"]
             self.obligations.add("one curvature", KNOWN, scalar(UNIT) * -excess)
+        if plan.noiseless:
+            noise = self.problem().names["sigma_star"]
+            self.obligations.add("no noise", KNOWN, scalar(UNIT) * -noise)
         if self.goal.factor != ONE or plan.features.time_degree:
             problem = self.problem()
             state = self.any_state(problem)
@@ -129,7 +134,7 @@ class _Steps(Induction):
         return {ZERO: whole, now: left * base, now + 1: left, ticks: ONE}
 
     def problem(self) -> Draw:
-        return Draw(self.arithmetic, self.plan.single, self.plan.quadratic)
+        return Draw(self.arithmetic, self.plan.single, self.plan.quadratic, self.plan.noiseless)
 
     def potential(
         self, obligation: str, problem: Problem, state: State, time: Ratio, factor: Ratio, slope: bool = False
