@@ -9,12 +9,14 @@ from typing import Literal
 
 from shufflecheck.kernel.whole.goal import read_goal
 from shufflecheck.kernel.whole.induction import Features
-from shufflecheck.kernel.whole.ratio import ONE, Ratio
+from shufflecheck.kernel.whole.ratio import ONE, ZERO, Ratio
 from shufflecheck.kernel.whole.region import Condition, Region
-from shufflecheck.kernel.whole.step import StepPlan
+from shufflecheck.kernel.whole.step import StepPlan, Steps
 from shufflecheck.kernel.whole.system import Solution, System
 from shufflecheck.kernel.whole.values import Symbolic
 from shufflecheck.language.claim import Claim
+from shufflecheck.language.expr import OF_THE_STEP
+from shufflecheck.language.method import program_of
 from shufflecheck.whole import charts, solving
 from shufflecheck.whole.elimination import NoProof
 from shufflecheck.whole.exact_charts import Chart, exact_chart, factors_of, vanishing_factors
@@ -48,10 +50,32 @@ def step_plans(claim: Claim, conditions: tuple[Condition, ...]) -> Iterator[Step
     growth = next((base for base in bases if goal.rule == "sum" and symbols.box.nonnegative(base - 1)), ONE)
     factor = symbols.atoms.get(repr(goal.factor))
     choices: tuple[Literal[0, 1, 2], ...] = (1, 2) if factor is not None and factor.word in ("Max", "exp") else (0,)
-    degrees: tuple[Literal[0, 1, 2], ...] = (0,) if goal.rule == "rate" else (0, 1, 2) if goal.rule == "sum" else (1, 2)
-    for gradients, degree, smaller in product((False, True), degrees, choices):
+    shifts = _shifts(claim, plan)
+    apart = goal.rule != "sum" and symbols.constant_steps and OF_THE_STEP["k"] in program_of(claim.method).names
+    degrees: tuple[Literal[0, 1, 2], ...] = (0,) if goal.rule == "rate" else (1, 2)
+    if goal.rule == "sum":
+        timed = any(symbols.now.variables & coefficient.variables for coefficient in goal.tick.values())
+        degrees = (2,) if timed else (0, 1)
+    options = product(enumerate(degrees), (False, True), enumerate(shifts), choices)
+    for (_, degree), gradients, (_, shift), smaller in sorted(options, key=lambda o: o[0][0] + o[1] + 0.9 * o[2][0]):
         features = Features(gradients=gradients, time_degree=degree, step_power=0)
-        yield replace(plan, growth=growth, smaller_factor=smaller, features=features)
+        yield replace(plan, growth=growth, smaller_factor=smaller, first_apart=apart, shift=shift, features=features)
+
+
+def _shifts(claim: Claim, plan: StepPlan) -> list[Ratio]:
+    """0, and with constant momentum those that give the point at which the run would come to rest, and the iterate
+    before."""
+    slots = program_of(claim.method).slots
+    if claim.game or len(slots) != 2 or slots[1].table:
+        return [ZERO]
+    try:
+        steps = Steps(claim, plan)
+        decay, move = steps.momentum()
+    except Unsupported:
+        return [ZERO]
+    if steps.symbols.depends_on(decay * move) & steps.symbols.varying or decay in (ZERO, ONE):
+        return [ZERO]
+    return [ZERO, *filter(steps.symbols.box.defined, (move / (1 - decay), -move / decay))]
 
 
 def search(system: System, may_split: bool) -> solving.Search[Solution]:

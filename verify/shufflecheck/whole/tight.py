@@ -18,7 +18,7 @@ from shufflecheck.kernel.whole.squares import completed_squares, is_sum_of_squar
 from shufflecheck.kernel.whole.system import KNOWN, Affine, Inequality, System
 from shufflecheck.whole.elimination import NoProof
 from shufflecheck.whole.pointwise import Infeasible, Point, Reduced, value_at
-from shufflecheck.whole.trials import Trials, coordinate, random_place
+from shufflecheck.whole.trials import Trials, coordinate, is_sign, random_place
 
 log = logging.getLogger(__name__)
 
@@ -192,7 +192,7 @@ def _equations(reduced: Reduced) -> Iterator[tuple[Hashable, Affine]]:
     for on_diagonal in (False, True):
         for old in matrices:
             for (row, column), entry in old.entries.items():
-                if (row == column) == on_diagonal and not old.name.startswith("the sign of"):
+                if (row == column) == on_diagonal and not is_sign(old):
                     yield (old.name, old.rows[row], old.rows[column]), entry
     for size in range(2, MAX_MINOR + 1):
         for old in matrices:
@@ -200,7 +200,7 @@ def _equations(reduced: Reduced) -> Iterator[tuple[Hashable, Affine]]:
                 for equation in _from_minor(old, rows):
                     yield repr(equation), equation
     for old in matrices:
-        if old.name.startswith("the sign of"):
+        if is_sign(old):
             yield (old.name,), old.entries[0, 0]
 
 

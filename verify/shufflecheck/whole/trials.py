@@ -15,7 +15,7 @@ from scipy import linalg, sparse
 
 from shufflecheck.kernel.whole.box import Interval
 from shufflecheck.kernel.whole.ratio import Ratio
-from shufflecheck.kernel.whole.system import KNOWN, Affine, System
+from shufflecheck.kernel.whole.system import KNOWN, Affine, Inequality, System
 from shufflecheck.language.deadline import check_time
 from shufflecheck.whole.centre import Floats
 from shufflecheck.whole.pointwise import Point, value_at
@@ -49,49 +49,53 @@ def random_place(rng: random.Random) -> float:
     return rng.choice([0, 1, rng.uniform(0.25, 0.75)])
 
 
+def _obligation(inequality: Inequality) -> str:
+    return inequality.name.partition(",")[0]
+
+
+def is_sign(inequality: Inequality) -> bool:
+    """Whether it only says that a multiplier is nonnegative."""
+    return inequality.name.startswith("the sign of")
+
+
 class _Group:
-    """The inequalities at the points of one group, as scaled rows with a column for each unknown and one for 1."""
+    """The inequalities at the points of one group, as scaled rows with a column for 1 and one for each unknown."""
 
     def __init__(self, system: System, points: list[Point], shared: Collection[str]) -> None:
-        self.points, self.shared = points, shared
-        self.columns: dict[tuple[str, int], int] = {(KNOWN, 0): 0}
-        self._values: list[dict[int, tuple[Ratio, float]]] = [{} for _ in points]
+        self.points = points
         changing = {name for name in points[0] if any(point[name] != points[0][name] for point in points)}
-        places = []
-        for old in system.inequalities:
-            varies = any(name != KNOWN and name not in shared for entry in old.entries.values() for name in entry)
-            repeated = (
-                old.name.startswith("the sign of") or varies or any(c.variables & changing for c in old.coefficients)
-            )
-            for index in range(len(points) if repeated else 1):
-                places.append((old, index))
-                for name in (name for entry in old.entries.values() for name in entry):
-                    self.columns.setdefault(self._key(name, index), len(self.columns))
-        self.names = [name for name, _ in self.columns]
+        inequalities = [old for old in system.inequalities if not is_sign(old)]
+        moving = {_obligation(old) for old in inequalities if any(c.variables & changing for c in old.coefficients)}
+        self.shared = {name for name in system.unknowns if name in shared or name.partition(":")[0] not in moving}
         self.support: set[str] = set()
         """The unknowns that were not about 0 in the last solution."""
-        self.equations: list[Floats] = []
-        self.signs = [
-            column for (name, _), column in self.columns.items() if name != KNOWN and system.unknowns[name].nonnegative
-        ]
-        self.blocks: list[Floats] = []
-        for old, index in places:
-            if old.name.startswith("the sign of"):
-                continue
-            block = np.zeros((len(old.rows), len(old.rows), len(self.columns)))
-            for (a, b), entry in old.entries.items():
-                block[a, b] = block[b, a] = self.row(entry, index)
-            block /= np.abs(block).max() or 1.0
-            (self.equations if old.equation else self.blocks).append(block[0, 0] if old.equation else block)
-        every = np.vstack(
-            [
-                np.zeros(len(self.columns)),
-                *self.equations,
-                *(block.reshape(-1, len(self.columns)) for block in self.blocks),
-            ]
-        )
-        largest = np.abs(every).max(axis=0)
+        self._values: list[dict[int, tuple[Ratio, float]]] = [{} for _ in points]
+        places = [(old, k) for old in inequalities for k in range(len(points) if _obligation(old) in moving else 1)]
+        keys = [self._key(name, index) for name in system.unknowns for index in range(len(points))]
+        self.columns = {key: column for column, key in enumerate(dict.fromkeys([(KNOWN, 0), *keys]))}
+        self.names = [name for name, _ in self.columns]
+        self.signs = [k for k, name in enumerate(self.names) if name != KNOWN and system.unknowns[name].nonnegative]
+        blocks = [self._block(old, index) for old, index in places]
+
+        # A multiplier is about as large as the potential and the known terms of its obligation.
+        lasting = [name == KNOWN or name in shared for name in self.names]
+        obligations = [(_obligation(old), index) for old, index in places]
+        sizes = dict.fromkeys(obligations, 0.0)
+        for obligation, block in zip(obligations, blocks, strict=True):
+            sizes[obligation] = max(sizes[obligation], np.abs(block[:, :, lasting]).max())
+        largest = np.zeros(len(self.columns))
+        for obligation, block in zip(obligations, blocks, strict=True):
+            largest = np.maximum(largest, np.abs(block).max(axis=(0, 1)) / (sizes[obligation] or 1.0))
         self.units = 1 / np.where(largest > 0, largest, 1.0)
+        scaled = [(old, block / np.abs(block * self.units).max()) for (old, _), block in zip(places, blocks, strict=True) if block.any()]
+        self.equations = [block[0, 0] for old, block in scaled if old.equation]
+        self.blocks = [block for old, block in scaled if not old.equation]
+
+    def _block(self, inequality: Inequality, index: int) -> Floats:
+        block = np.zeros((len(inequality.rows), len(inequality.rows), len(self.columns)))
+        for (a, b), entry in inequality.entries.items():
+            block[a, b] = block[b, a] = self.row(entry, index)
+        return block
 
     def _key(self, name: str, index: int) -> tuple[str, int]:
         return name, 0 if name == KNOWN or name in self.shared else index

@@ -10,8 +10,9 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
 from typing import Literal
 
-from shufflecheck.kernel.gram.linear import UNIT, Form, Vector, basis_vector, dot, scalar, square
+from shufflecheck.kernel.gram.linear import UNIT, Basis, Form, Vector, basis_vector, dot, scalar, square
 from shufflecheck.kernel.whole.draw import BATCH, DRAWN, Draw, has_part, in_components
+from shufflecheck.kernel.whole.forms import as_ratio
 from shufflecheck.kernel.whole.goal import Terms, added
 from shufflecheck.kernel.whole.induction import Features, Induction, Moment, State
 from shufflecheck.kernel.whole.problem import COMPONENT, DEVIATIONS, Problem
@@ -46,6 +47,10 @@ class StepPlan:
     """If the bound has a power qᵀ with q ≥ 1, this may be q. After t ticks, V then has the factor q^(T − t)."""
     smaller_factor: Literal[0, 1, 2] = 0
     """If the goal's factor is a Max, 1 or 2 puts that side in its place. If it is exp(x), k puts (1 + x/k)ᵏ there."""
+    first_apart: bool = False
+    """Whether the first step has an obligation of its own, so that V need only fit from then on."""
+    shift: Ratio = ZERO
+    """V may also hold the gap at w + shift·m, for the first buffer m, such as the iterate before."""
     features: Features = field(default_factory=Features)
 
 
@@ -61,7 +66,7 @@ def _as_draw(problem: Problem) -> Draw:
     return problem
 
 
-class _Steps(Induction):
+class Steps(Induction):
     takes_tables = True
 
     def __init__(self, claim: Claim, plan: StepPlan) -> None:
@@ -198,11 +203,33 @@ class _Steps(Induction):
 
     def _features(self, problem: Problem, state: State) -> dict[str, Form]:
         features, draw = super()._features(problem, state), _as_draw(problem)
+        if self.goal.rule == "sum" and self.goal.final and problem.has_infimum:
+            features["the infimum"] = problem.infimum()
+        if self.plan.shift:
+            features["the shifted gap"] = self._shifted_gap(draw, state)
         for table in self.tables if problem.has_solution and not self.claim.game else ():
             for name in self._of_entry(draw, state, table, COMPONENT):
                 mean = draw.mean_over_components(lambda j: self._of_entry(draw, state, table, j)[name])  # noqa: B023
                 features[f"mean {name}"] = as_form(mean)
         return features
+
+    def _shifted_gap(self, problem: Draw, state: State) -> Form:
+        buffers = [vector for name, (vector, _) in self.offsets(problem, state).items() if name in self.blocks]
+        symbols, shift = self.symbols, self.plan.shift
+        lasting = symbols.box.defined(shift) and not symbols.depends_on(shift) & symbols.varying
+        if self.claim.game or problem.regularised or not (buffers and problem.has_infimum and lasting):
+            raise Unsupported("a shifted gap in this claim")
+        return problem.at(state["w"] + buffers[0] * shift).value - problem.infimum()
+
+    def momentum(self) -> tuple[Ratio, Ratio]:
+        """a and u, if the first buffer m becomes a·m, and w moves by u·m, apart from gradients. For the search."""
+        problem = self.problem()
+        before = self.any_state(problem)
+        after = self._stepped(problem, before, self.symbols.now + 1)
+        name = list(self.blocks)[1]
+        parts = (self.offsets(problem, after)[name][0], after["w"])
+        a, u = (as_ratio(vector.terms.get(Basis(f"{name}₀"), ZERO)) for vector in parts)
+        return a, u
 
     def _of_entry(self, problem: Draw, state: State, table: str, index: Ratio) -> dict[str, Form]:
         """How far an entry, which is a point or else a gradient, is from its value at the solution."""
@@ -250,6 +277,9 @@ class _Steps(Induction):
         if self.claim.lemma:
             terms = added(added(goal.tick, goal.final), goal.initial, goal.factor)
         window = self._window(terms)
+        if self.plan.first_apart:
+            self._first_step()
+            now += 1
         state = self.any_state(problem)
         moments: dict[Moment, State] = {(now + window[0], None): state}
         for offset in window[1:]:
@@ -258,8 +288,19 @@ class _Steps(Induction):
             self.potential("step", problem, moments[now, None], now, goal.factor)
             self.potential("step", problem, state, now + 1, -ONE)
         self.conclude("step", problem, self.form(terms, problem, moments))
-        parts = self.obligations.parts["step"]
-        parts |= {unknown: in_components(form, self._variance_share()) for unknown, form in parts.items()}
+        for parts in self.obligations.parts.values():
+            parts |= {unknown: in_components(form, self._variance_share()) for unknown, form in parts.items()}
+
+    def _first_step(self) -> None:
+        """V(after one step) ≤ factor·initial. The other steps then start after `now` + 1 ticks."""
+        if self.claim.lemma or self.goal.tick or not self.symbols.constant_steps:
+            raise Unsupported("a first step that is set apart in a sum, in a lemma or with changing steps")
+        problem = self.problem()
+        state = self.any_state(problem, first=True)
+        problem.at(self.point(state))
+        self.potential("first step", problem, self._stepped(problem, state, ONE), ONE, -ONE)
+        known = self.form(self.goal.initial, problem, {(ZERO, None): state}) * self.goal.factor
+        self.conclude("first step", problem, known, problem.facts({name: state[name] for name in self.iterates}))
 
     def _variance_share(self) -> Ratio:
         n, b = self.symbols.names["n"], self.arithmetic.batch
@@ -269,6 +310,6 @@ class _Steps(Induction):
 
 
 def derive(claim: Claim, plan: StepPlan) -> System:
-    steps = _Steps(claim, plan)
+    steps = Steps(claim, plan)
     steps.step()
-    return steps.system()
+    return steps.system(start=not plan.first_apart)
