@@ -41,7 +41,6 @@ def exact_values(trials: Trials, attempt: int) -> dict[str, Ratio]:
     system = trials.system
     point = trials.failure(system.unknowns)
     if point is not None:
-        log.debug("short %g %s", trials.last, {k: float(v) for k, v in point.items()})
         raise Infeasible(point)
     names = _in_order_of_dropping(system, attempt)
     # The solver's own choice is a short cut, but the later attempts must be free to differ from it.
@@ -74,18 +73,22 @@ def _in_order_of_dropping(system: System, attempt: int) -> list[str]:
 
 
 def _needed(trials: Trials, names: list[str]) -> list[str]:
-    """Drops as many as it can, by halves."""
+    """Drops as many as it can, by halves. Few groups of points are asked, and more only where those mislead."""
     kept = set(names)
 
-    def drop(group: list[str]) -> None:
-        if trials.failure(kept - set(group)) is None:
-            kept.difference_update(group)
-        elif len(group) > 1:
-            drop(group[: len(group) // 2])
-            drop(group[len(group) // 2 :])
+    def drop(some: list[str], groups: int) -> None:
+        if trials.failure(kept - set(some), groups=groups) is None:
+            kept.difference_update(some)
+        elif len(some) > 1:
+            drop(some[: len(some) // 2], groups)
+            drop(some[len(some) // 2 :], groups)
 
-    for start in range(0, len(names), 8):
-        drop(names[start : start + 8])
+    for groups in (2, 3, 4, len(trials.points)):
+        kept.update(names)
+        for start in range(0, len(names), 8):
+            drop(names[start : start + 8], groups)
+        if trials.failure(kept) is None:
+            break
     return [name for name in names if name in kept]
 
 
@@ -194,6 +197,9 @@ def _equations(reduced: Reduced) -> Iterator[tuple[Hashable, Affine]]:
             for (row, column), entry in old.entries.items():
                 if (row == column) == on_diagonal and not is_sign(old):
                     yield (old.name, old.rows[row], old.rows[column]), entry
+    for old in matrices:
+        for row in reduced.rows(old):
+            yield from _powers(reduced, old.entries.get((row, row), {}))
     for size in range(2, MAX_MINOR + 1):
         for old in matrices:
             for rows in combinations(reduced.rows(old), size):
@@ -202,6 +208,17 @@ def _equations(reduced: Reduced) -> Iterator[tuple[Hashable, Affine]]:
     for old in matrices:
         if is_sign(old):
             yield (old.name,), old.entries[0, 0]
+
+
+def _powers(reduced: Reduced, entry: Affine) -> Iterator[tuple[Hashable, Affine]]:
+    """The coefficient of each power of a variable, such as T, that none of an entry's unknowns may follow."""
+    for variable in sorted({variable for coefficient in entry.values() for variable in coefficient.variables}):
+        follows = any(reduced.may_vary(name, variable) for name in entry.keys() - {KNOWN})
+        if not follows and not any(variable in coefficient.denominator.variables for coefficient in entry.values()):
+            series = {name: coefficient.coefficients(variable) for name, coefficient in entry.items()}
+            for power in reversed(range(max(map(len, series.values())))):
+                equation = {name: terms[power] for name, terms in series.items() if terms[power : power + 1] and terms[power]}
+                yield repr(equation), equation
 
 
 def _from_minor(inequality: Inequality, rows: tuple[int, ...]) -> Iterator[Affine]:

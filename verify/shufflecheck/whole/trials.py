@@ -259,16 +259,16 @@ class Trials:
     def support(self) -> set[str]:
         return set[str]().union(*(group.support for group in self.groups))
 
-    def failure(self, used: Collection[str], equations: Sequence[Affine] = ()) -> Point | None:
-        """A point at which the system cannot be met with these unknowns and equations, if there is one."""
+    def failure(self, used: Collection[str], equations: Sequence[Affine] = (), groups: int | None = None) -> Point | None:
+        """A point at which the system cannot be met with these unknowns and equations, if there is one in so many
+        groups."""
         self.count += 1
-        for index in range(len(self.points)):
+        for index in range(len(self.points[:groups])):
             check_time()
             if index == len(self.groups):
                 self.groups.append(self._group(self.points[index]))
             self.programs += 1
-            self.last = self.groups[index].shortfall(used, equations)
-            if self.last > TOLERANCE:
+            if self.groups[index].shortfall(used, equations) > TOLERANCE:
                 # What has failed once is likely to fail next.
                 self.groups.insert(0, self.groups.pop(index))
                 self.points.insert(0, self.points.pop(index))
