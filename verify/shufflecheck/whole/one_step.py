@@ -125,7 +125,7 @@ def search(system: System, may_split: bool) -> solving.Search[Solution]:
     def rounded() -> solving.Search[Solution]:
         """Where there is slack, polynomials with rounded coefficients may do."""
         trials = Trials(boxed, on_faces=False)
-        point = trials.failure(boxed.unknowns)
+        point = trials.hopeless()
         if point is not None:
             raise solving.located(Infeasible(point), boxed)
         return (yield from solving.search(system))

@@ -39,7 +39,7 @@ def exact_values(trials: Trials, attempt: int) -> dict[str, Ratio]:
     """Of the unknowns of a system on a box. Each attempt drops unknowns in another order, and leaves the points at
     which it failed to the next."""
     system = trials.system
-    point = trials.failure(system.unknowns)
+    point = trials.hopeless()
     if point is not None:
         raise Infeasible(point)
     names = _in_order_of_dropping(system, attempt)
@@ -217,7 +217,9 @@ def _powers(reduced: Reduced, entry: Affine) -> Iterator[tuple[Hashable, Affine]
         if not follows and not any(variable in coefficient.denominator.variables for coefficient in entry.values()):
             series = {name: coefficient.coefficients(variable) for name, coefficient in entry.items()}
             for power in reversed(range(max(map(len, series.values())))):
-                equation = {name: terms[power] for name, terms in series.items() if terms[power : power + 1] and terms[power]}
+                equation = {
+                    name: terms[power] for name, terms in series.items() if terms[power : power + 1] and terms[power]
+                }
                 yield repr(equation), equation
 
 

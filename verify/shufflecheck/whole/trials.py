@@ -21,6 +21,7 @@ from shufflecheck.whole.centre import Floats
 from shufflecheck.whole.pointwise import Point, value_at
 
 TOLERANCE = 1e-7
+DOUBTFUL = 1e-5
 LARGEST = 1e4
 """Of an unknown, in the units in which its largest coefficient is 1."""
 NEGLIGIBLE = 1e-11
@@ -87,7 +88,11 @@ class _Group:
         for obligation, block in zip(obligations, blocks, strict=True):
             largest = np.maximum(largest, np.abs(block).max(axis=(0, 1)) / (sizes[obligation] or 1.0))
         self.units = 1 / np.where(largest > 0, largest, 1.0)
-        scaled = [(old, block / np.abs(block * self.units).max()) for (old, _), block in zip(places, blocks, strict=True) if block.any()]
+        scaled = [
+            (old, block / np.abs(block * self.units).max())
+            for (old, _), block in zip(places, blocks, strict=True)
+            if block.any()
+        ]
         self.equations = [block[0, 0] for old, block in scaled if old.equation]
         self.blocks = [block for old, block in scaled if not old.equation]
 
@@ -235,7 +240,9 @@ class Trials:
         def reach_of(name: str) -> int:
             """A variable on all of (0, ∞) mostly sets a scale, and would only make the numbers uneven."""
             interval = self.system.region.box.intervals[name]
-            return 4 if interval.high is None and not interval.has_low else reach
+            if interval.high is not None:
+                return min(reach, 20)
+            return reach if interval.has_low else 4
 
         return {
             name: coordinate(self.intervals[name], place, self.rng, reach_of(name)) for name, place in places.items()
@@ -255,11 +262,21 @@ class Trials:
         others += [self._point(dict.fromkeys(self.inner, 1), LAST_TICK)] if self.inner else []
         return _Group(self.system, [point, *({**point, **other} for other in others)], self.shared)
 
+    def hopeless(self) -> Point | None:
+        """A point at which no unknowns meet the system. One at which floats cannot tell is not tried again."""
+        while (point := self.failure(self.system.unknowns)) is not None:
+            if len(self.points) == 1 or self.groups[0].shortfall(self.system.unknowns, ()) > DOUBTFUL:
+                return point
+            del self.points[0], self.groups[0]
+        return None
+
     @property
     def support(self) -> set[str]:
         return set[str]().union(*(group.support for group in self.groups))
 
-    def failure(self, used: Collection[str], equations: Sequence[Affine] = (), groups: int | None = None) -> Point | None:
+    def failure(
+        self, used: Collection[str], equations: Sequence[Affine] = (), groups: int | None = None
+    ) -> Point | None:
         """A point at which the system cannot be met with these unknowns and equations, if there is one in so many
         groups."""
         self.count += 1

@@ -275,7 +275,7 @@ class Symbols:
                 if atom.word == "root":
                     known += [sign * (symbol ** _degree(atom) - atom.arguments[0]) for sign in (1, -1)]
                 # A relation to a symbol of which nothing else speaks would only add a variable.
-                known = [value for value in known if self.depends_on(value.at(name, 1)) <= spoken_of | used]
+                known = [v for v in known if v.variables <= used or self.depends_on(v.at(name, 1)) <= spoken_of | used]
                 conditions += map(Condition, known)
                 needed = needed.union(*(value.variables for value in known))
         unused = self.atoms.keys() - needed
