@@ -30,6 +30,7 @@ def prove(
     rounds: Annotated[
         int | None, typer.Option(min=1, metavar="N", help="Search this many rounds instead: repeatable.")
     ] = None,
+    latex: Annotated[bool, typer.Option("--latex", help="Also write the proof as a LaTeX document.")] = False,
     plugin: options.Plugin = None,
     out: options.Out = None,
     seed: options.Seed = 0,
@@ -42,10 +43,13 @@ def prove(
     from shufflecheck.files import DEFAULT_OUT
     from shufflecheck.plugins import load_plugins
     from shufflecheck.whole import deciding
+    from shufflecheck.whole.result import WholeResult
 
     settings = options.assignments(set_)
     if ratio is not None and settings.setdefault("r", ratio) != ratio:
         raise InputError("r is given twice")
+    if latex and n not in (None, "all") and epochs is not None and "all" not in (eta, beta, *settings.values()):
+        raise InputError("--latex writes a proof for all parameters: leave out --n and --epochs")
     load_plugins(plugin)
     result = deciding.prove(
         claim,
@@ -59,4 +63,6 @@ def prove(
         out=out or DEFAULT_OUT,
         seed=seed,
     )
+    if latex and isinstance(result, WholeResult):
+        result = result.with_appendix()
     options.finish(result.as_json(), str(result), as_json=json, status=exit_status(result.verdict))

@@ -25,16 +25,17 @@ class Chart:
     splits: tuple[Ratio, ...] = ()
     """In the first region's symbols: where a split would let a further condition be used."""
 
-    def in_symbols(self, ratio: Ratio) -> Ratio:
-        """A function of the box's variables, in the first region's symbols."""
-        for change in reversed(self.changes):
-            above = Ratio.symbol(change.symbol) - change.low.value
-            width = ONE if change.unit is None else above + change.unit
-            if change.high is not None:
-                width = change.high.value - change.low.value
-            if width:
-                ratio = ratio.at(change.variable, above / width)
-        return ratio
+
+def in_symbols(ratio: Ratio, changes: tuple[Change, ...]) -> Ratio:
+    """A function of the variables that the changes bring, in the symbols that they replace."""
+    for change in reversed(changes):
+        above = Ratio.symbol(change.symbol) - change.low.value
+        width = ONE if change.unit is None else above + change.unit
+        if change.high is not None:
+            width = change.high.value - change.low.value
+        if width:
+            ratio = ratio.at(change.variable, above / width)
+    return ratio
 
 
 def factors_of(ratio: Ratio) -> list[tuple[Ratio, int]]:
@@ -79,7 +80,10 @@ class _Search:
             (option for core in cores for option in self._options(region, core, left, splits)), key=lambda o: o[0]
         )
         if self.best is None or len(left) < self.best[0]:
-            self.best = len(left), Chart(region, chart.changes, False, tuple(map(chart.in_symbols, splits)))
+            self.best = (
+                len(left),
+                Chart(region, chart.changes, False, tuple(in_symbols(split, chart.changes) for split in splits)),
+            )
         if not left or region.is_empty():
             self.best = 0, chart
             return True

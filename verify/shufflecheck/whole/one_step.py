@@ -19,7 +19,7 @@ from shufflecheck.language.expr import OF_THE_STEP
 from shufflecheck.language.method import program_of
 from shufflecheck.whole import charts, solving
 from shufflecheck.whole.elimination import NoProof
-from shufflecheck.whole.exact_charts import Chart, exact_chart, factors_of, vanishing_factors
+from shufflecheck.whole.exact_charts import Chart, exact_chart, factors_of, in_symbols, vanishing_factors
 from shufflecheck.whole.pointwise import Infeasible
 from shufflecheck.whole.tight import Pole, exact_values
 from shufflecheck.whole.trials import Trials
@@ -115,9 +115,8 @@ def search(system: System, may_split: bool) -> solving.Search[Solution]:
                 continue
             except NoProof as error:
                 if isinstance(error, Pole) and may_split and not on_faces:
-                    _split_at(
-                        system.region, map(chart.in_symbols, vanishing_factors(chart.region.box, error.polynomial))
-                    )
+                    faces = vanishing_factors(chart.region.box, error.polynomial)
+                    _split_at(system.region, (in_symbols(face, chart.changes) for face in faces))
                 failure = error
             yield SECONDS_PER_PROGRAM * (trials[on_faces].programs - programs)
         raise failure

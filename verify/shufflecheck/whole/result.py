@@ -1,9 +1,10 @@
 """What `prove` found about a claim as a whole, and what `replay` says of such a proof."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 from shufflecheck.display import Displayed
+from shufflecheck.files import write_atomically
 from shufflecheck.kernel.whole.certificate import WholeProof
 from shufflecheck.language.claim import Claim
 from shufflecheck_reports.schema import Block, Text, Verdict
@@ -22,6 +23,8 @@ class WholeResult(Displayed):
     """The text of the counterexample's file."""
     instance: object = None
     details: tuple[Block, ...] = ()
+    appendix: Path | None = None
+    """The proof as a LaTeX document, if that was asked for."""
 
     @property
     def scope(self) -> str:
@@ -37,6 +40,21 @@ class WholeResult(Displayed):
         """The text of the counterexample or the certificate, whether or not it was written."""
         return self.refutation or (None if self.proof is None else self.proof.text())
 
+    @property
+    def latex(self) -> str | None:
+        """The proof as a document for pdflatex."""
+        from shufflecheck.whole.appendix import appendix
+
+        return None if self.proof is None else appendix(self.proof)
+
+    def with_appendix(self) -> "WholeResult":
+        """Writes `latex` beside the certificate, if there is one."""
+        if self.certificate is None or (latex := self.latex) is None:
+            return self
+        path = self.certificate.with_name(self.certificate.name.removesuffix(".proof.json") + ".tex")
+        write_atomically(path, latex)
+        return replace(self, appendix=path)
+
     def as_json(self) -> dict[str, object]:
         return {
             "claim": self.claim.name,
@@ -45,6 +63,7 @@ class WholeResult(Displayed):
             "covers": self.covers,
             "certificate": self.certificate and str(self.certificate),
             "counterexample": self.counterexample and str(self.counterexample),
+            "appendix": self.appendix and str(self.appendix),
             "instance": self.instance,
             "note": self.note,
         }
@@ -55,6 +74,8 @@ class WholeResult(Displayed):
             lines.append(f"{'Covers' if self.verdict == 'proved' else 'A part is proved:'} {self.covers}.")
         if self.certificate:
             lines.append(f"Certificate: {self.certificate}")
+        if self.appendix:
+            lines.append(f"Appendix: {self.appendix}")
         if self.counterexample:
             lines.append(f"Counterexample: {self.counterexample}")
         whole = " as a whole" if self.verdict == "proved" and self.scope == "whole" else ""

@@ -225,14 +225,14 @@ class _Sharpening:
         return None
 
     def refute(self) -> None:
-        """Starts where the proof fails. Each instance is then moved as close to the proved value as it still refutes."""
+        """Starts where the proof fails. Each instance is moved as close to the proved value as it still refutes."""
         pair = self.closest_pair()
         if pair is None:
             if not self.proofs:
                 self.search(self.stated, 1)
             return
         proved, unrefuted = pair
-        beyond = [value for value in _around(unrefuted) if (value - unrefuted) * (unrefuted - proved) > 0]
+        beyond = [value for value in _around(unrefuted) if (value - unrefuted) * (unrefuted - proved) > 0][1::2]
         value: Fraction | None = unrefuted
         for searches_left in range(SEARCHES, 0, -1):
             if value is None:

@@ -115,6 +115,7 @@ class Draw(Problem):
             mean.curvature = self.names["mu"]
         self.own_points = Function("f", (*self.blocks, *(block + DEVIATIONS for block in self.blocks)))
         """The typical component, at points that depend on which it is."""
+        self.further.append(self.own_points)
         self.entries_changed = 0
         """How often a changed table has been read at the typical component."""
         self.same_curvature = quadratic and {"smooth", "strongly-convex"} <= self.assume

@@ -167,15 +167,19 @@ class Induction:
         """Adds factor·V, or with `slope` V₁, to an obligation."""
         if self.claim.lemma:
             return
-        weighted = self._weighted_by_step()
         for feature, form in self._features(problem, state).items():
-            step = ZERO if slope else ONE
-            if weighted and feature.startswith("⟨") and "*" not in feature:
-                step = ONE if slope else Ratio.symbol(STEP) ** self.features.step_power
+            step = self.step_weight(feature)
+            if slope:
+                step = ZERO if step == ONE else ONE
             for power in range(self.features.time_degree + 1):
                 name = f"V[{feature}]" + (f" t^{power}" if power else "")
                 self.obligations.unknowns[name] = Unknown(independent_of=self.symbols.varying | self.inner)
                 self.obligations.add(obligation, name, form * (factor * step * time**power))
+
+    def step_weight(self, feature: str) -> Ratio:
+        """ηᵏ for a feature of V₁, and 1 for one of V₀."""
+        in_slope = self._weighted_by_step() and feature.startswith("⟨") and "*" not in feature
+        return Ratio.symbol(STEP) ** self.features.step_power if in_slope else ONE
 
     def _weighted_by_step(self) -> bool:
         return self.symbols.falling_steps and self.features.step_power > 0 and not self.claim.lemma

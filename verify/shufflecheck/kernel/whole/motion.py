@@ -66,6 +66,7 @@ class Frame:
         self.offsets = {} if induction.goal.every_step else induction.offsets(problem, self.start)
         self.deviation = unknown("ξ", problem.blocks)
         self.component = Function("f", problem.blocks)
+        problem.further.append(self.component)
         self.component.add(Sample("a", self.anchor.point, self.anchor.gradient + self.deviation, scalar("f(a)")))
 
     def variance(self, block: int) -> Form:

@@ -103,6 +103,8 @@ class Problem:
         self.mean = Function("F", self.blocks)
         self.envelope = Function("Φ", (0,))
         self.regulariser = Function("ψ", (0,))
+        self.further: list[Function] = []
+        """Those that a proof method samples by itself, for display."""
         self.subgradients: set[str] = set()
         """The samples of ψ whose gradient is a subgradient. At the others ψ may be infinite."""
         self.deviations: dict[str, Vector] = {}

@@ -73,6 +73,8 @@ class Steps(Induction):
         super().__init__(claim, plan.features)
         self.plan = plan
         self.tables = [slot.name for slot in self.program.slots if slot.table]
+        self.as_written: dict[str, dict[str, Form]] = {}
+        """The forms while they still speak of the batch, for display."""
         self._check_clock()
         self.weights = self._growth_weights()
         if plan.smaller_factor:
@@ -288,7 +290,8 @@ class Steps(Induction):
             self.potential("step", problem, moments[now, None], now, goal.factor)
             self.potential("step", problem, state, now + 1, -ONE)
         self.conclude("step", problem, self.form(terms, problem, moments))
-        for parts in self.obligations.parts.values():
+        for obligation, parts in self.obligations.parts.items():
+            self.as_written[obligation] = dict(parts)
             parts |= {unknown: in_components(form, self._variance_share()) for unknown, form in parts.items()}
 
     def _first_step(self) -> None:
