@@ -201,10 +201,10 @@ class _Case:
         if points := terms.definitions():
             yield "The points are " + ", ".join(f"${point}$" for point in points) + "."
         if items:
-            yield "Each of these facts holds in expectation, and no inequality has a negative multiplier."
+            yield "We use these facts:"
             yield _listed("enumerate", items)
         yield (
-            "The larger side less the smaller is their sum" if items else "The larger side less the smaller is 0"
+            "The larger side less the smaller is their sum" if items else "The larger side less the smaller is $0$"
         ) + rest
 
     def _rest(self, obligation: str, terms: Terms) -> str:
@@ -229,7 +229,7 @@ class _Case:
                     summands.append((pivot, rf"\|{terms.vector(vector, by_points=False)}\|^2"))
             text = self.numbers.sum(summands)
             if len(text) <= MAX_SQUARES:
-                return f", plus {_display(text + ' .')} The requirements make each of these coefficients nonnegative."
+                return f", plus {_display(text + ' .')}"
             terms.mentioned, self.numbers.used = mentioned, used
         orders = sorted((len({index for at in matrix for index in at}) for _, matrix in matrices), reverse=True)
         return wording.rest(orders)

@@ -7,7 +7,7 @@ import re
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from fractions import Fraction
-from itertools import permutations
+from itertools import combinations
 
 from flint import fmpq
 
@@ -46,7 +46,7 @@ def words(text: str) -> str:
             return "{" + name_latex(token) + "}"
         return _SIGNS.get(token) or rf"\text{{{escaped(token)}}}"
 
-    return re.sub(r"[A-Za-z][A-Za-z0-9_]*|.", piece, text)
+    return re.sub(r"[A-Za-z][A-Za-z0-9_]*|.", piece, re.sub(r"ΣΔ∇f\(p(\d)\)", r"E\1", text))
 
 
 def _number(value: fmpq) -> str:
@@ -133,7 +133,7 @@ class Numbers:
         if not bottom:
             return bool(constant < 0), above
         if max(len(above), len(under)) > LONG:
-            return bool(constant < 0), rf"{above or 1}\,/\,({under})"
+            return bool(constant < 0), rf"[{above or 1}\,/\,({_bare(under)})]"
         return bool(constant < 0), rf"\frac{{{_bare(above) or 1}}}{{{_bare(under)}}}"
 
     def ratio(self, ratio: Ratio) -> str:
@@ -178,17 +178,24 @@ class Terms:
         self.induction, self.numbers, self.game = induction, numbers, induction.claim.game
         self.functions: list[Function] = []
         self.named: list[_Named] = []
+        self.points: dict[str, Vector] = {}
+        self.labels: dict[int, str] = {}
+        """Of each sample, by its identity. Two functions may have used one name for different points."""
         if problem is not None:
             self.functions = [*problem.further, problem.regulariser, problem.envelope, problem.mean]
+            for sample in (sample for function in reversed(self.functions) for sample in function.samples):
+                label = words(sample.name)
+                while not same_vector(self.points.setdefault(label, sample.point), sample.point):
+                    label = rf"\tilde{{{label}}}"
+                self.labels[id(sample)] = label
             self.named = [named for named in self._gradients(problem) if named.own]
-        self.points = {words(s.name): s.point for function in reversed(self.functions) for s in function.samples}
         self.mentioned: set[str] = set()
         """The points that have been written."""
 
     def _gradients(self, problem: Problem) -> Iterator[_Named]:
         for function in self.functions:
             for sample in reversed(function.samples):
-                at, gradient = f"({words(sample.name)})", sample.gradient
+                at, gradient = f"({self.labels[id(sample)]})", sample.gradient
                 symbol = r"\partial\psi" if function.name == "ψ" else rf"\nabla {_function(function.name)}"
                 if function is problem.mean and sample.name in problem.deviations:
                     deviation = problem.deviations[sample.name]
@@ -204,17 +211,20 @@ class Terms:
     def _with_parts(self, symbol: str, at: str, vector: Vector, sample: Sample, function: str) -> Iterator[_Named]:
         yield self._named(symbol + at, vector, sample, function)
         blocks = sorted({basis.block for basis in vector.terms})
+        random = blocks[-1:] >= [DEVIATIONS] and function != ""
         for block in blocks if len(blocks) > 1 else ():
-            yield self._named(self._part(symbol + at, block, function != ""), vector.block(block), sample, function)
+            yield self._named(self._part(symbol + at, block, random), vector.block(block), sample, function)
 
     @staticmethod
     def _named(latex: str, vector: Vector, sample: Sample, function: str) -> _Named:
         own = [basis for basis in vector.terms if basis.name.endswith(f"{function}({sample.name})")]
         return _Named(latex, vector, tuple(basis for basis in own if "Σ" not in basis.name))
 
-    def _part(self, latex: str, block: int, may_be_random: bool = True) -> str:
+    def _part(self, latex: str, block: int, random: bool) -> str:
+        """Its x or its y in a game, and its mean or the rest if it is random."""
         marks = ["xy"[block % 2]] if self.game else []
-        marks += [r"\circ"] if block >= DEVIATIONS and may_be_random else []
+        marks += [r"\circ"] if random and block >= DEVIATIONS else []
+        latex = rf"\overline{{{latex}}}" if random and block < DEVIATIONS else latex
         return f"{{{latex}}}^{{{''.join(marks)}}}" if marks else latex
 
     def basis(self, basis: Basis) -> str:
@@ -224,10 +234,11 @@ class Terms:
         if basis.name in ("w₀", "the iterate"):
             has_solution = self.induction.problem().has_solution
             return rf"({iterate} - {iterate}_\star)" if has_solution else iterate
-        if basis.name.removesuffix("₀") in self.induction.blocks:
-            offset = self.offset(basis.name.removesuffix("₀"))
-            return rf"{{{offset}}}^\circ" if basis.block >= DEVIATIONS else offset
-        return self._part(words(basis.name), basis.block)
+        slot = basis.name.removesuffix("₀")
+        if slot in self.induction.blocks:
+            is_table = any(known.table and known.name == slot for known in self.induction.program.slots)
+            return self._part(self.offset(slot), basis.block, is_table) if is_table else self.offset(slot)
+        return self._part(words(basis.name), basis.block, False)
 
     def offset(self, slot: str) -> str:
         """A buffer, less the iterate if it starts there."""
@@ -236,26 +247,31 @@ class Terms:
         return f"({self.numbers.sum([(ONE, name_latex(slot)), (-weight, iterate)])})" if weight else name_latex(slot)
 
     def vector(self, vector: Vector, by_points: bool = True) -> str:
-        for (a, first), (b, second) in permutations(self.points.items(), 2) if by_points else ():
-            if vector and same_vector(vector, first - second):
-                self.mentioned |= {a, b}
-                return f"{a} - {b}"
+        """With a multiple of the difference of two points in it, if that is shorter."""
+        options = [self._in_gradients(vector)]
+        for (a, first), (b, second) in combinations(self.points.items(), 2) if by_points else ():
+            move = first - second
+            for basis in move.terms.keys() & vector.terms.keys():
+                share = as_ratio(vector.terms[basis]) / as_ratio(move.terms[basis])
+                difference = f"({b} - {a})" if self.numbers.size(share)[0] else f"({a} - {b})"
+                size = -share if self.numbers.size(share)[0] else share
+                options.append([*self._in_gradients(vector - move * share), (size, difference)])
+        used = dict(self.numbers.used)
+        best = min(options, key=lambda summands: (len(summands), len(self.numbers.sum(summands)), repr(summands)))
+        self.numbers.used = used
+        text = self.numbers.sum(best)
+        self.mentioned |= {name for name in self.points if name in text}
+        return text
+
+    def _in_gradients(self, vector: Vector) -> list[Summand]:
         summands = []
         for named in self.named:
-            shares = {
-                as_ratio(vector.terms.get(basis, fmpq(0))) / as_ratio(named.vector.terms[basis]) for basis in named.own
-            }
+            shares = {as_ratio(vector.terms.get(b, fmpq(0))) / as_ratio(named.vector.terms[b]) for b in named.own}
             share = shares.pop()
             if share and not shares:
                 summands.append((share, named.latex))
                 vector -= named.vector * share
-        rest = [
-            (as_ratio(coefficient), self.basis(basis))
-            for basis, coefficient in sorted(vector.terms.items(), key=lambda pair: pair[0])
-        ]
-        text = self.numbers.sum([*rest, *summands])
-        self.mentioned |= {name for name in self.points if f"({name})" in text}
-        return text
+        return summands + [(as_ratio(vector.terms[basis]), self.basis(basis)) for basis in sorted(vector.terms)]
 
     def product(self, left: Vector, right: Vector) -> str:
         if same_vector(left, right):
@@ -268,8 +284,8 @@ class Terms:
             for sample in reversed(function.samples):
                 share = form.scalars.get(f"{function.name}({sample.name})")
                 if share is not None:
-                    self.mentioned.add(words(sample.name))
-                    summands.append((as_ratio(share), f"{_function(function.name)}({words(sample.name)})"))
+                    self.mentioned.add(self.labels[id(sample)])
+                    summands.append((as_ratio(share), f"{_function(function.name)}({self.labels[id(sample)]})"))
                     form -= sample.value * share
         for name, share in form.scalars.items():
             least = r"\Phi_\star" if self.game else r"F_\star"
@@ -288,12 +304,10 @@ class Terms:
         lines: dict[str, str] = {}
         while waiting := sorted(self.mentioned - lines.keys()):
             for name in waiting:
-                point = self.points[name]
-                lines[name] = self.vector(point, by_points=False)
-                if self.induction.problem().has_solution and not self.game:
-                    lines[name] = re.sub(
-                        r"^w_\\star \+ \(w - w_\\star\)|^\(w - w_\\star\) \+ w_\\star", "w", lines[name]
-                    )
+                lines[name] = self.vector(self.points[name], by_points=False)
+                for w in "wxy":
+                    offset, solution = rf"({w} - {w}_\star)", rf"{w}_\star"
+                    lines[name] = lines[name].replace(f"{solution} + {offset}", w).replace(f"{offset} + {solution}", w)
         return [f"{name} = {lines[name]}" for name in self.points if name in lines and name != words(SOLUTION)]
 
 

@@ -25,10 +25,10 @@ FEATURES = {
 
 _ORDER = ("start", "first step", "first epoch", "opening", "step", "epoch", "finish")
 _FACTS = {
-    "curvature": "The curvature of {function} between {points}",
-    "interpolation": "The curvature of {function}, at {first} from its tangent at {last}",
+    "curvature": "The curvature of {function}",
+    "interpolation": "The curvature of {function}, from a tangent",
     "infimum": "No value is below the infimum",
-    "gradient step": "A gradient step from {first} cannot go below the infimum",
+    "gradient step": "A gradient step cannot go below the infimum",
     "growth": "Strong convexity at the minimiser",
     "maximum": r"A gradient step in $y$ cannot go above $\Phi$",
     "best response": r"The P\L{{}} inequality in $y$ keeps $\nabla_x F$ near $\nabla \Phi$",
@@ -65,7 +65,9 @@ def atom(word: str, arguments: list[str]) -> str:
 
 def notation(claim: Claim, plan: Plan) -> str:
     sentences = [
-        "In each part, the iterate and the buffers are written without their time, and are those at its beginning.",
+        "In each part, the iterate and the buffers are written without their time, and are those at the beginning of "
+        "the tick. Every statement is one of expectations. The requirements make the multiplier of each inequality, "
+        "and the coefficient of each square that is left, nonnegative.",
         "The index $j$ is a uniformly random component, so that an expectation is also a mean over $j$, "
         r"and $\xi_j = \nabla f_j - \nabla F$.",
     ]
@@ -80,16 +82,16 @@ def notation(claim: Claim, plan: Plan) -> str:
         sentences.append(
             r"The step's batch is $B$, and $\xi_B = \nabla f_B - \nabla F$ has mean 0. Its inner products are in "
             rf"expectation ${share}$ times those of $\xi_j$, where $b$ is the size of the batch. "
-            r"The mark $\circ$ takes a random vector's mean away."
+            r"A bar is the mean of a random vector, or of a table, and the mark $\circ$ takes that mean away."
         )
     elif isinstance(plan, EpochPlan):
         anchor = "the start of the epoch" if plan.anchor == "start" else "the solution"
         sentences.append(
             rf"An epoch has $1/h$ steps, and a share $s = p(1 - h)$ of them has passed, with $p$ in $[0, 1]$. "
             rf"The anchor $a$ is {anchor}. Inside an epoch $f_j$ is the step's component or batch, "
-            r"$\xi = \nabla f_j(a) - \nabla F(a)$, and $\Delta\nabla f_j$ is the change in its gradient from the "
-            r"point before. $N$ is $h$ times the sum of $\xi$ over the steps so far, and a leading $\Sigma$ or square "
-            r"brackets mean the same for another term. A slot that is marked $\sim$ is what is left of it without its "
+            r"$\xi = \nabla f_j(a) - \nabla F(a)$, and $N$ is $h$ times the sum of $\xi$ over the steps so far. "
+            r"$E_k$ is the same sum of the change in the gradient from the step's point before, or $a$, to its point "
+            r"number $k$. Square brackets or a leading $\Sigma$ mean that sum of another term. A slot that is marked $\sim$ is what is left of it without its "
             r"drift and its multiple of $N$, and $w^+$ is the end of the epoch."
         )
     else:
@@ -161,20 +163,14 @@ def obligation(name: str, claim: Claim, plan: Plan, goal: Goal) -> tuple[str, st
 def fact(name: str, claim: Claim) -> str:
     """Why it holds."""
     label, _, inside = name.removeprefix("component's ").removesuffix("]").partition("[")
-    function, *points = [*inside.split("; ")]
-    where = [f"${words(point)}$" for point in points or [function]]
     if match := re.fullmatch(r"[\w-]+ (\d+)", label):
         inequality = claim.inequalities[min(int(match[1]), len(claim.inequalities)) - 1]
         if label.startswith(inequality.origin or "assumption"):
-            places = [f"${words(point)}$" for point in inside.split("; ") if point]
-            assumption = rf"The assumption \emph{{{inequality.origin}}}" if inequality.origin else "An assumption"
-            return assumption + (" at " + " and ".join(places) if places else "")
-    function = function.partition(",")[0].rstrip("′")
+            return rf"The assumption \emph{{{inequality.origin}}}" if inequality.origin else "An assumption"
+    function = re.split("[,;′]", inside)[0]
     of = "$f_j$" if function in ("f", "mean f") else f"${words(function)}$"
-    for start, sentence in _FACTS.items():
-        if label.startswith(start):
-            return sentence.format(function=of, points=" and ".join(where), first=where[0], last=where[-1])
-    return f"${words(name)}$"
+    sentences = (sentence.format(function=of) for start, sentence in _FACTS.items() if label.startswith(start))
+    return next(sentences, f"${words(name)}$")
 
 
 def rest(orders: list[int]) -> str:
