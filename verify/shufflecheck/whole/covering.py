@@ -2,6 +2,7 @@
 
 import logging
 from collections.abc import Callable
+from contextlib import suppress
 
 from shufflecheck.execution.workers import one_blas_thread
 from shufflecheck.kernel.whole.certificate import (
@@ -16,6 +17,7 @@ from shufflecheck.kernel.whole.certificate import (
     sides,
 )
 from shufflecheck.kernel.whole.epoch import POSITION
+from shufflecheck.kernel.whole.ratio import Ratio
 from shufflecheck.kernel.whole.region import Condition
 from shufflecheck.kernel.whole.step import StepPlan
 from shufflecheck.kernel.whole.system import check_solution
@@ -59,11 +61,39 @@ def _attempt(claim: Claim, conditions: tuple[Condition, ...], plan: Plan, pieces
     return Cell(plan, solution)
 
 
-def _cover(claim: Claim, conditions: tuple[Condition, ...], effort: float, between: Callable[[], None]) -> Cover:
+def _split(
+    claim: Claim, conditions: tuple[Condition, ...], at: Ratio, effort: float, between: Callable[[], None]
+) -> Split:
+    return Split(at, *(_cover(claim, (*conditions, side), effort, between) for side in sides(claim, at)))
+
+
+def find_similar_proof(claim: Claim, like: Cover, effort: float) -> WholeProof:
+    """With the cells and the plans of another claim's proof. That fails much sooner than `find_proof` does."""
+
+    def cover(like: Cover, conditions: tuple[Condition, ...]) -> Cover:
+        if not isinstance(like, Split):
+            return _cover(claim, conditions, effort, lambda: None, like and like.plan)
+        pairs = zip((like.nonnegative, like.negative), sides(claim, like.polynomial), strict=True)
+        return Split(like.polynomial, *(cover(part, (*conditions, side)) for part, side in pairs))
+
+    whole, claim = claim, restricted(claim, ())
+    with one_blas_thread():
+        proof = WholeProof(whole, cover(like, ()))
+    proof.check()
+    return proof
+
+
+def _cover(
+    claim: Claim,
+    conditions: tuple[Condition, ...],
+    effort: float,
+    between: Callable[[], None],
+    only: Plan | None = None,
+) -> Cover:
     if has_no_point(claim, conditions):
         return None
     try:
-        plans = list(dict.fromkeys(plans_for(claim, conditions)))
+        plans = [only] if only else list(dict.fromkeys(plans_for(claim, conditions)))
     except (Unsupported, ZeroDivisionError) as error:
         raise NoProof(f"no rule of induction takes {error}") from None
     attempts = [(plan, pieces) for pieces in (1, 3) for plan in plans]
@@ -80,8 +110,15 @@ def _cover(claim: Claim, conditions: tuple[Condition, ...], effort: float, betwe
         cell: Cell = stop.value
         return cell
     except Crossing as crossing:
-        parts = [_cover(claim, (*conditions, side), effort, between) for side in sides(claim, crossing.difference)]
-        return Split(crossing.difference, *parts)
+        return _split(claim, conditions, crossing.difference, effort, between)
+    # Facts about a permutation's noise degenerate as n falls to 1, and no run lies between n = 1 and n = 2.
+    near_one = any(
+        1 <= failure.near.get("n", 0) < 1.2 for (plan, _), failure in failures.items() if plan.method == "epoch"
+    )
+    two = Ratio.symbol("n") - 2
+    if near_one and only is None and not any(has_no_point(claim, (*conditions, side)) for side in sides(claim, two)):
+        with suppress(NoProof):
+            return _split(claim, conditions, two, effort / 2, between)
     unfinished = NoProof("the search for multipliers did not finish", progress=-1)
     raise max([unfinished, *failures.values()], key=lambda failure: failure.progress)
 

@@ -16,7 +16,7 @@ from shufflecheck.kernel.gram.linear import UNIT, Basis, Form, Vector, same_vect
 from shufflecheck.kernel.whole.draw import BATCH, at_the_draw
 from shufflecheck.kernel.whole.forms import as_ratio
 from shufflecheck.kernel.whole.induction import Induction
-from shufflecheck.kernel.whole.problem import DEVIATIONS, SOLUTION, Function, Problem
+from shufflecheck.kernel.whole.problem import DEVIATIONS, SOLUTION, Function, Problem, unknown
 from shufflecheck.kernel.whole.ratio import ONE, Ratio, polynomial_terms
 from shufflecheck.kernel.whole.symbols import BEFORE, FIRST, STEP, TICK
 from shufflecheck.typesetting import escaped, name_latex
@@ -26,6 +26,8 @@ Summand = tuple[Ratio, str]
 """A coefficient, and the LaTeX of what it multiplies."""
 
 UPDATE_STEP = "_lr"
+ITERATE = ("w₀", "the iterate")
+"""The kernel's names for the iterate, measured from the solution if there is one."""
 LONG = 70
 """Characters of LaTeX, past which a quotient is written so that a line can break inside it."""
 
@@ -179,12 +181,20 @@ class Terms:
         self.functions: list[Function] = []
         self.named: list[_Named] = []
         self.points: dict[str, Vector] = {}
+        self.curvatures = [
+            induction.symbols.names[name] for name in ("L", "L_F", "mu") if name in induction.claim.constants
+        ]
         self.labels: dict[int, str] = {}
         """Of each sample, by its identity. Two functions may have used one name for different points."""
         if problem is not None:
             self.functions = [*problem.further, problem.regulariser, problem.envelope, problem.mean]
+            solution = problem.solution_point if problem.has_solution else Vector()
+            for point in (solution + unknown(name, problem.blocks) for name in ITERATE):
+                if problem.mean.find(point) is not None:
+                    self.points["(x, y)" if self.game else "w"] = point
             for sample in (sample for function in reversed(self.functions) for sample in function.samples):
-                label = words(sample.name)
+                label = next((k for k, point in self.points.items() if same_vector(point, sample.point)), None)
+                label = label or words(sample.name)
                 while not same_vector(self.points.setdefault(label, sample.point), sample.point):
                     label = rf"\tilde{{{label}}}"
                 self.labels[id(sample)] = label
@@ -195,7 +205,7 @@ class Terms:
     def _gradients(self, problem: Problem) -> Iterator[_Named]:
         for function in self.functions:
             for sample in reversed(function.samples):
-                at, gradient = f"({self.labels[id(sample)]})", sample.gradient
+                at, gradient = f"({_bare(self.labels[id(sample)])})", sample.gradient
                 symbol = r"\partial\psi" if function.name == "ψ" else rf"\nabla {_function(function.name)}"
                 if function is problem.mean and sample.name in problem.deviations:
                     deviation = problem.deviations[sample.name]
@@ -231,7 +241,7 @@ class Terms:
         iterate = "xy"[basis.block % 2] if self.game else "w"
         if basis.name == SOLUTION:
             return rf"{iterate}_\star"
-        if basis.name in ("w₀", "the iterate"):
+        if basis.name in ITERATE:
             has_solution = self.induction.problem().has_solution
             return rf"({iterate} - {iterate}_\star)" if has_solution else iterate
         slot = basis.name.removesuffix("₀")
@@ -251,8 +261,9 @@ class Terms:
         options = [self._in_gradients(vector)]
         for (a, first), (b, second) in combinations(self.points.items(), 2) if by_points else ():
             move = first - second
-            for basis in move.terms.keys() & vector.terms.keys():
-                share = as_ratio(vector.terms[basis]) / as_ratio(move.terms[basis])
+            common = move.terms.keys() & vector.terms.keys()
+            shares = [as_ratio(vector.terms[basis]) / as_ratio(move.terms[basis]) for basis in common]
+            for share in {*shares, *(sign * constant for constant in self.curvatures for sign in (1, -1))}:
                 difference = f"({b} - {a})" if self.numbers.size(share)[0] else f"({a} - {b})"
                 size = -share if self.numbers.size(share)[0] else share
                 options.append([*self._in_gradients(vector - move * share), (size, difference)])
@@ -285,7 +296,7 @@ class Terms:
                 share = form.scalars.get(f"{function.name}({sample.name})")
                 if share is not None:
                     self.mentioned.add(self.labels[id(sample)])
-                    summands.append((as_ratio(share), f"{_function(function.name)}({self.labels[id(sample)]})"))
+                    summands.append((as_ratio(share), f"{_function(function.name)}({_bare(self.labels[id(sample)])})"))
                     form -= sample.value * share
         for name, share in form.scalars.items():
             least = r"\Phi_\star" if self.game else r"F_\star"
@@ -305,10 +316,14 @@ class Terms:
         while waiting := sorted(self.mentioned - lines.keys()):
             for name in waiting:
                 lines[name] = self.vector(self.points[name], by_points=False)
-                for w in "wxy":
-                    offset, solution = rf"({w} - {w}_\star)", rf"{w}_\star"
-                    lines[name] = lines[name].replace(f"{solution} + {offset}", w).replace(f"{offset} + {solution}", w)
-        return [f"{name} = {lines[name]}" for name in self.points if name in lines and name != words(SOLUTION)]
+                lines[name] = lines[name].replace(r"x_\star + y_\star + (x - x_\star) + (y - y_\star)", "(x, y)")
+                for both in (r"w_\star + (w - w_\star)", r"(w - w_\star) + w_\star"):
+                    lines[name] = lines[name].replace(both, "w")
+        return [
+            f"{name} = {lines[name]}"
+            for name in self.points
+            if name in lines and name not in (words(SOLUTION), "w", "(x, y)")
+        ]
 
 
 def _function(name: str) -> str:

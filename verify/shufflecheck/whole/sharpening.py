@@ -24,7 +24,7 @@ from shufflecheck.language.reader import Reader
 from shufflecheck.language.setting import Inapplicable, exact_value
 from shufflecheck.language.vocabulary import Part
 from shufflecheck.library import ClaimLike, claim_toml, load_claim
-from shufflecheck.whole.covering import find_proof
+from shufflecheck.whole.covering import find_proof, find_similar_proof
 from shufflecheck.whole.elimination import NoProof
 from shufflecheck_problems.errors import InputError, unknown
 from shufflecheck_problems.rational import show
@@ -34,7 +34,8 @@ WIDTH = Fraction(1, 100)
 """A search by halves stops when its ends are this close, relative to their size."""
 STRIDES = (2, 8, 64, 1024)
 """By how much a value is multiplied or divided, to find the other end."""
-FIRST_EFFORT, LATER_EFFORT = 20, 8
+FIRST_EFFORT, LATER_EFFORT, SIMILAR_EFFORT = 20, 8, 3
+MAX_PLANS = 3
 SEARCHES = 6
 """For a counterexample."""
 
@@ -165,14 +166,23 @@ class _Sharpening:
         self.claim, self.name, self.rounds, self.seed = claim, name, rounds, seed
         self.stated = _stated_value(claim, name)
         self.proofs: dict[Fraction, WholeProof] = {}
+        self.sharpest: Fraction | None = None
+        """The best value that is known to be so, if no failure stands beside it."""
+        self.onwards = False
+        """Whether each value that is tried is sharper than those before."""
         self.failures: dict[Fraction, str] = {}
         self.refutations: dict[Fraction, Instance] = {}
 
-    def proves(self, value: Fraction) -> bool:
-        effort, share = (LATER_EFFORT, 4) if self.proofs else (FIRST_EFFORT, 2)
+    def proves(self, value: Fraction, afresh: bool = False) -> bool:
+        """Unless `afresh`, by the plans of the nearest proof so far."""
+        nearest = min(self.proofs, key=lambda known: abs(known - value), default=None)
         try:
-            with time_limit(seconds_left() / share):
-                proof = find_proof(with_value(self.claim, self.name, value), effort=effort)
+            variant = with_value(self.claim, self.name, value)
+            with time_limit(seconds_left() / 2):
+                if nearest is None or afresh:
+                    proof = find_proof(variant, effort=FIRST_EFFORT if nearest is None else LATER_EFFORT)
+                else:
+                    proof = find_similar_proof(variant, self.proofs[nearest].cover, SIMILAR_EFFORT)
             if proof.cover is None:
                 raise NoProof("no parameters meet the requirements")
         except (NoProof, InputError) as failure:
@@ -184,6 +194,8 @@ class _Sharpening:
             self.failures[value] = "the time ran out"
             return False
         self.proofs[value] = proof
+        self.sharpest = value if self.sharpest is None or self.onwards else self.sharpest
+        self.failures.pop(value, None)
         return True
 
     def closest_pair(self) -> tuple[Fraction, Fraction] | None:
@@ -192,12 +204,24 @@ class _Sharpening:
         return min(pairs, key=lambda pair: abs(pair[0] - pair[1]), default=None)
 
     def prove(self) -> None:
-        """Looks outwards until one value is proved and another is not, and then between the two."""
-        for value in (self.stated, *_around(self.stated)):
-            self.proves(value)
-            if (pair := self.closest_pair()) is not None:
-                _closest(*pair, self.proves)
+        """Looks outwards until one value is proved and another is not, and then between the two. Where those plans end,
+        others are tried, and the search goes on from there if one succeeds."""
+        values = [self.stated, *_around(self.stated)]
+        for _ in range(MAX_PLANS):
+            while values and self.closest_pair() is None:
+                self.proves(values.pop(0))
+            pair = self.closest_pair()
+            if pair is None:
                 return
+            _closest(*pair, self.proves)
+            good, bad = self.closest_pair() or pair
+            # Just past the end, the same plans might succeed by chance.
+            best = Fraction(f"{float(bad + 4 * (bad - good)):.3g}")
+            if not self.proves(best, afresh=True):
+                return
+            values = [value for value in _around(best) if (value - best) * (bad - good) > 0]
+            self.failures.clear()
+            self.sharpest, self.onwards = best, True
 
     def refutes(self, instance: Instance, value: Fraction) -> bool:
         """Whether an instance that was found at another value is a counterexample at this one."""
@@ -257,7 +281,7 @@ class _Sharpening:
 
     def result(self) -> SharpenResult:
         pair = self.closest_pair()
-        proved = pair[0] if pair else min(self.proofs, key=lambda value: abs(value - self.stated), default=None)
+        proved = pair[0] if pair else self.sharpest
         refuted = self.closest_refuted(self.stated if proved is None else proved)
         refutation = None if refuted is None else self.refutations[refuted]
         result = SharpenResult(self.claim, self.name, self.stated, proved, refuted, refutation=refutation)
