@@ -12,7 +12,7 @@ from itertools import combinations
 from flint import fmpq
 
 from shufflecheck.kernel.gram.facts import Sample
-from shufflecheck.kernel.gram.linear import UNIT, Basis, Form, Vector, same_vector
+from shufflecheck.kernel.gram.linear import UNIT, Basis, Form, Vector, basis_vector, same_vector
 from shufflecheck.kernel.whole.draw import BATCH, at_the_draw
 from shufflecheck.kernel.whole.forms import as_ratio
 from shufflecheck.kernel.whole.induction import Induction
@@ -26,7 +26,7 @@ Summand = tuple[Ratio, str]
 """A coefficient, and the LaTeX of what it multiplies."""
 
 UPDATE_STEP = "_lr"
-ITERATE = ("w₀", "the iterate")
+ITERATE = ("w₀", "x₀", "y₀", "the iterate")
 """The kernel's names for the iterate, measured from the solution if there is one."""
 LONG = 70
 """Characters of LaTeX, past which a quotient is written so that a line can break inside it."""
@@ -189,7 +189,8 @@ class Terms:
         if problem is not None:
             self.functions = [*problem.further, problem.regulariser, problem.envelope, problem.mean]
             solution = problem.solution_point if problem.has_solution else Vector()
-            for point in (solution + unknown(name, problem.blocks) for name in ITERATE):
+            offsets = [unknown(name, problem.blocks) for name in ITERATE] + [basis_vector("x₀") + basis_vector("y₀", 1)]
+            for point in (solution + offset for offset in offsets):
                 if problem.mean.find(point) is not None:
                     self.points["(x, y)" if self.game else "w"] = point
             for sample in (sample for function in reversed(self.functions) for sample in function.samples):
@@ -241,7 +242,7 @@ class Terms:
         iterate = "xy"[basis.block % 2] if self.game else "w"
         if basis.name == SOLUTION:
             return rf"{iterate}_\star"
-        if basis.name in ITERATE:
+        if basis.name in ITERATE and not (self.game and basis.name == "w₀"):
             has_solution = self.induction.problem().has_solution
             return rf"({iterate} - {iterate}_\star)" if has_solution else iterate
         slot = basis.name.removesuffix("₀")

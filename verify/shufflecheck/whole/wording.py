@@ -91,7 +91,8 @@ def notation(claim: Claim, plan: Plan) -> str:
             rf"The anchor $a$ is {anchor}. Inside an epoch $f_j$ is the step's component or batch, "
             r"$\xi = \nabla f_j(a) - \nabla F(a)$, and $N$ is $h$ times the sum of $\xi$ over the steps so far. "
             r"$E_k$ is the same sum of the change in the gradient from the step's point before, or $a$, to its point "
-            r"number $k$. Square brackets or a leading $\Sigma$ mean that sum of another term. A slot that is marked $\sim$ is what is left of it without its "
+            r"number $k$. Square brackets or a leading $\Sigma$ mean that sum of another term. "
+            r"A slot that is marked $\sim$ is what is left of it without its "
             r"drift and its multiple of $N$, and $w^+$ is the end of the epoch."
         )
     else:
