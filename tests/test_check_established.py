@@ -168,7 +168,7 @@ def test_each_engine_says_why_it_leaves_a_claim():
     setting = check(make_claim(SMOOTH | {"method": "adam", "order": "rr", "bound": "9"}), halves(2), epochs=2).setting
     chooser = Chooser(halves(200), setting.with_values(n=200))
     assert chooser.estimate() is None
-    assert "adam is not affine" in chooser.reasons["moments"] and "too many paths" in chooser.reasons["paths"]
+    assert "adam is not affine" in chooser.reasons["moments"] and "too many paths" in chooser.reasons["enumeration"]
 
 
 WITNESSES = {

@@ -6,12 +6,13 @@ import pytest
 from flint import arb
 
 from shufflecheck.kernel.counterexample import Evidence, compare
+from shufflecheck.kernel.runs.moments import chains
 from shufflecheck.language.orders import Order
 from shufflecheck.language.schedules import Schedule
 from shufflecheck.language.setting import Setting
 from shufflecheck.library import make_claim
 from shufflecheck_problems import Piecewise, PiecewiseGame, RationalQuadratic, regularise
-from shufflecheck_problems.errors import Unsupported
+from shufflecheck_problems.errors import TooLarge, Unsupported
 
 A, B = [[2, 1], [1, 1]], [[1, 0], [0, 3]]
 PROBLEMS = {
@@ -177,3 +178,47 @@ def test_a_million_components_and_a_trillion_epochs(order):
     for quantity in ("last-dist-sq", "mean-grad-sq"):
         found = by_moments(problem, quantity, order, 10**12, eta=eta, method="sgd")
         assert float(found) == pytest.approx(float(limit), rel=1e-4)
+
+
+def test_what_is_past_a_limit_is_refused(monkeypatch):
+    with pytest.raises(TooLarge, match="state of"):
+        by_moments(Piecewise([[1]], [1], 1, counts=[2000]), "last-gap", "iid", 2, method=SAGA)
+    with pytest.raises(TooLarge, match="terms that differ"):
+        by_moments(LINE, "F(Mean(w(t), (t, 0, T)))", "rr", 10**7)
+    with pytest.raises(TooLarge, match="steps that differ"):
+        by_moments(LINE, "last-gap", "rr", 10**8, method=VARYING)
+    monkeypatch.setattr(chains, "MAX_ENTRIES", 20)
+    for problem, order, schedule in ((LINE, "rr", "constant"), (LINE, "so", "constant"), (SHARED_LINE, "so", "given")):
+        with pytest.raises(TooLarge, match="too many cases"):
+            by_moments(problem, "last-gap", order, 2, schedule=schedule)
+
+
+def test_a_short_last_batch_and_a_component_that_does_not_exist_are_refused():
+    with pytest.raises(Unsupported, match="short last batch"):
+        by_moments(PROBLEMS["shared"], "last-gap", "rr", 2, batch=3)
+    for component in (0, 3):
+        with pytest.raises(Unsupported, match="the component"):
+            by_moments(LINE, f"norm(grad_f({component}, w(T)))**2", "rr", 2)
+
+
+def test_a_piece_is_not_followed_where_its_bound_would_be_wrong():
+    far = Piecewise([[1, 5], [2, 5]], [1, -1], 0, knots=[9], counts=[2, 2])
+    for keys in ({"batch": 2}, {"method": COUNTING}):
+        with pytest.raises(Unsupported, match="not followed on a piece"):
+            by_moments(far, "last-dist-sq", "rr", 2, **keys)
+
+
+@pytest.mark.parametrize("order", ["iid", "subsets"])
+@pytest.mark.parametrize("problem", ["differing", "shared"])
+def test_batches_that_do_not_divide_n_under_the_clock_of_steps(order, problem):
+    agree(PROBLEMS[problem], "last-gap", order, 3, clock="steps", batch=3, method="sgd")
+
+
+@pytest.mark.parametrize(("counts", "clock", "T"), [([4, 4], "epochs", 1), ([1, 1], "steps", 9)])
+def test_draws_that_repeat_are_squared(counts, clock, T):
+    problem = Piecewise([[1], [3]], [1, -2], 1, counts=counts)
+    agree(problem, "mean-grad-sq" if clock == "steps" else "last-gap", "iid", T, clock=clock, method="sgd")
+
+
+def test_a_series_inside_epochs_is_not_squared_under_the_clock_of_steps():
+    agree(LINE, "Sum(norm(w(t, 1))**2, (t, 0, 10))", "ig", 30, clock="steps")

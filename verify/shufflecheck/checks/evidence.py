@@ -95,6 +95,16 @@ def _ratio(value: float, bound: float) -> float:
     return value / bound if bound > 0 else math.nan
 
 
+def _why_not_exact(question: Question) -> str:
+    chooser = Chooser(question.problem, question.setting, question.over)
+    chooser.estimate(EXACT_SECONDS)
+    return "; ".join(f"for {engine}, {reason}" for engine, reason in chooser.reasons.items())
+
+
+def no_engine(question: Question) -> TooLarge:
+    return TooLarge(f"no engine can take this run: {_why_not_exact(question)}")
+
+
 def _estimated(question: Question, horizons: Sequence[int]) -> tuple[Estimate, Curve | None] | None:
     """The sides that decide, and those to draw."""
     problem, setting = question.problem, question.setting
@@ -222,5 +232,8 @@ def find(
         if clear or question.caveat or not question.random or not short:
             return replace(in_floats, curve=curve)
     if not question.random:
-        raise TooLarge("no engine can take this run")
-    return _from_samples(question, horizons, seed, progress)
+        raise no_engine(question)
+    finding = _from_samples(question, horizons, seed, progress)
+    if finding.verdict == "survived" and in_floats is None:
+        return replace(finding, note=f"{finding.note} It has no exact expectation: {_why_not_exact(question)}.")
+    return finding

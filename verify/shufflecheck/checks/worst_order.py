@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from shufflecheck.checks.evidence import Question, excess
+from shufflecheck.checks.evidence import Question, excess, no_engine
 from shufflecheck.engines.choice import Chooser
 from shufflecheck.engines.costs import arrangements
 from shufflecheck.kernel.runs.clock import Clock
@@ -16,7 +16,6 @@ from shufflecheck.language.orders import Law, Order
 from shufflecheck.language.plan import Plan
 from shufflecheck.language.setting import Setting
 from shufflecheck_problems.base import Problem
-from shufflecheck_problems.errors import TooLarge
 from shufflecheck_problems.rational import Array, lift
 
 _EXHAUSTIVE = 130
@@ -113,7 +112,7 @@ def worst_order(question: Question, seed: int) -> OrderSearch:
     def attempt(description: str, order: Order) -> None:
         estimate = Chooser(problem, replace(setting, order=order), question.over).estimate()
         if estimate is None:
-            raise TooLarge("no engine can take this run")
+            raise no_engine(question)
         above = np.nan_to_num(estimate.values - estimate.bounds, nan=np.inf)
         # A value far below its bound changes the difference too little to see.
         found.append(((float(excess(estimate.values, estimate.bounds).max()), float(above.max())), description, order))

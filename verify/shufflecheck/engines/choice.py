@@ -21,9 +21,9 @@ from shufflecheck.engines.quantity import named_measure
 from shufflecheck.kernel import counterexample
 from shufflecheck.kernel.counterexample import PRECISIONS, Comparison, Evidence, Instance, checked_history
 from shufflecheck.kernel.runs.history import History, clock_of, interchangeable, paths_of
-from shufflecheck.kernel.runs.moments.chains import chain_for
 from shufflecheck.kernel.runs.moments.expectation import Expectations, whole_epochs
 from shufflecheck.kernel.runs.moments.forms import Constant
+from shufflecheck.kernel.runs.moments.laws import chain_for
 from shufflecheck.kernel.runs.moments.steps import AffineSteps
 from shufflecheck.kernel.runs.paths import MAX_DRAWS
 from shufflecheck.kernel.runs.stepping import Stepper
@@ -250,7 +250,7 @@ class Chooser:
 
     def _note(self, engine: Engine, numbers: Numbers, reason: str) -> None:
         if numbers in ("floats", "balls") and not isinstance(engine, ByCompiledRuns):
-            self.reasons.setdefault("moments" if isinstance(engine, ByMoments) else "paths", reason)
+            self.reasons.setdefault("moments" if isinstance(engine, ByMoments) else "enumeration", reason)
 
     def _evaluated(
         self, kinds: Sequence[Numbers], seconds: float, spent: set[object], for_paths: float = math.inf

@@ -7,14 +7,10 @@ from dataclasses import dataclass
 from shufflecheck.engines import subsets
 from shufflecheck.engines.moments import Numbers, in_blocks, over_subsets
 from shufflecheck.kernel.runs.clock import Clock
-from shufflecheck.kernel.runs.moments.chains import (
-    MAX_ENTRIES,
-    Chain,
-    EachBatch,
-    EachPermutation,
-    InOrder,
-    SharedHessianOnce,
-)
+from shufflecheck.kernel.runs.moments.chains import MAX_ENTRIES, Chain
+from shufflecheck.kernel.runs.moments.each_batch import EachBatch
+from shufflecheck.kernel.runs.moments.in_order import EachPermutation, InOrder
+from shufflecheck.kernel.runs.moments.shared_hessian import SharedHessianOnce
 from shufflecheck.kernel.runs.moments.steps import AffineSteps
 from shufflecheck.language.arithmetic import FLOATS, Float
 from shufflecheck.language.evaluate import Scope, index_range, names_outside_steps

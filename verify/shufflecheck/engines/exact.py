@@ -10,8 +10,8 @@ from shufflecheck.engines.costs import MomentCosts
 from shufflecheck.engines.moments import Numbers, float_steps, moments_in
 from shufflecheck.engines.quantity import Quantity
 from shufflecheck.kernel.runs.clock import Clock
-from shufflecheck.kernel.runs.moments.chains import chain_for
 from shufflecheck.kernel.runs.moments.expectation import Moments
+from shufflecheck.kernel.runs.moments.laws import chain_for
 from shufflecheck.kernel.runs.moments.maps import pushed, times
 from shufflecheck.kernel.runs.moments.piece import Reach
 from shufflecheck.kernel.runs.moments.steps import AffineSteps

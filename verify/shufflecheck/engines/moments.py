@@ -9,10 +9,14 @@ import numpy as np
 
 from shufflecheck.engines import bounded, subsets
 from shufflecheck.kernel.runs.clock import Clock
-from shufflecheck.kernel.runs.moments.chains import Chain, EachBatch, InOrder, SharedHessian, chain_for
+from shufflecheck.kernel.runs.moments.chains import Chain
+from shufflecheck.kernel.runs.moments.each_batch import EachBatch
 from shufflecheck.kernel.runs.moments.expectation import Moments
 from shufflecheck.kernel.runs.moments.forms import Constant, Value
+from shufflecheck.kernel.runs.moments.in_order import InOrder
+from shufflecheck.kernel.runs.moments.laws import chain_for
 from shufflecheck.kernel.runs.moments.maps import Affine, Map, composed
+from shufflecheck.kernel.runs.moments.shared_hessian import SharedHessian
 from shufflecheck.kernel.runs.moments.steps import AffineSteps
 from shufflecheck.language.arithmetic import FLOATS, RIGOROUS, Arithmetic
 from shufflecheck.language.expr import Series, Term, nodes
@@ -42,8 +46,8 @@ def float_steps(problem: Problem, clock: Clock) -> AffineSteps:
             with np.errstate(all="ignore"):
                 steps.of_batches(1, np.zeros(1, dtype=int))
                 steps.end(1)
-        except Unsupported as reason:
-            raise Unsupported(f"{method.name} is not affine ({reason})") from None
+        except Unsupported:
+            raise Unsupported(f"{method.name} is not affine") from None
         _AFFINE_METHODS.add(method)
     return steps
 

@@ -8,7 +8,8 @@ import numpy as np
 
 from shufflecheck.engines.bounded import EPSILON, Bounded, parts
 from shufflecheck.execution.workers import cores
-from shufflecheck.kernel.runs.moments.chains import Chain, EachBatch
+from shufflecheck.kernel.runs.moments.chains import Chain
+from shufflecheck.kernel.runs.moments.each_batch import EachBatch
 from shufflecheck.kernel.runs.moments.maps import Mixture, pushed, sandwich, triangle
 from shufflecheck.kernel.runs.moments.steps import AffineSteps
 from shufflecheck_problems.rational import Array

@@ -18,8 +18,9 @@ from typing import cast
 import numpy as np
 
 from shufflecheck.kernel.runs.history import clock_of, looks_inside_epochs
-from shufflecheck.kernel.runs.moments.chains import Chain, chain_for
+from shufflecheck.kernel.runs.moments.chains import Chain
 from shufflecheck.kernel.runs.moments.forms import Constant, Forms, Index, Linear, Quadratic, Terms, Value, refused
+from shufflecheck.kernel.runs.moments.laws import chain_for
 from shufflecheck.kernel.runs.moments.maps import carried, pushed, times
 from shufflecheck.kernel.runs.moments.model import Model
 from shufflecheck.kernel.runs.moments.piece import Reach
