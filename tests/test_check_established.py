@@ -186,3 +186,9 @@ def test_a_slip_falls_where_its_theorem_stands(name, shared):
     slip, theorem = (load_claim(shared / "claims" / folder / f"{name}.toml") for folder in ("slips", "published"))
     assert check(slip, problem, **options).verdict == "refuted"
     assert check(theorem, problem, **options).verdict == "holds"
+
+
+def test_samples_establish_nothing_from_constants_that_hold_only_on_a_ball():
+    keys = {"method": "adam", "order": "rr", "assume": ["smooth", "bounded-gradient"], "bound": "1e9*G**2"}
+    result = check(make_claim(SMOOTH | keys), "quadratic", epochs=3, eta="1e-3")
+    assert (result.verdict, result.evidence) == ("survived", "sampled") and "no limit is proven" in result.note
