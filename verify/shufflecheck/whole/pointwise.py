@@ -4,7 +4,7 @@ A proof for all parameters has slacks of very different sizes, such as η and η
 analytic centre is followed towards each face of the box, and the slopes of its logarithms are the orders."""
 
 from collections import Counter
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from contextlib import suppress
 from dataclasses import dataclass
 from fractions import Fraction
@@ -53,14 +53,16 @@ def simple_rational(number: float) -> fmpq:
 class Reduced:
     """A system without its equations, and without the directions in which a matrix must vanish."""
 
-    def __init__(self, system: System) -> None:
+    def __init__(self, system: System, zero: Iterable[str] = ()) -> None:
         self.system = system
         self.elimination: Elimination[str, Ratio] = Elimination(KNOWN)
         self.matrices = [old for old in system.inequalities if not old.equation]
         self.kernels: dict[str, dict[int, dict[int, Ratio]]] = {old.name: {} for old in self.matrices}
         """For each inequality, vectors that its matrix takes to 0, by their last row. That row is dropped."""
-        used = {name for old in system.inequalities for c in old.coefficients for name in c.variables}
-        self.variables = sorted(used)
+        for name in zero:
+            self.elimination.add({name: ONE}, min)
+        entries = [self.elimination.reduced(entry) for old in system.inequalities for entry in old.entries.values()]
+        self.variables = sorted({name for entry in entries for c in entry.values() for name in c.variables})
         self.middle = {name: fmpq(23 + 2 * index, 47) for index, name in enumerate(self.variables)}
         # Where n is not whole the steps do not add up to an epoch, which can feign a slack that no real n has.
         self.middle |= {"n_": fmpq(2, 3)} if "n_" in self.middle else {}
@@ -286,7 +288,7 @@ class Pointwise:
             diagonals = (2 * distance) ** np.sum([np.concatenate(face.diagonals) for face in faces], axis=0)
             guess = Sizes(middle.u * unknowns, middle.unknowns * unknowns, middle.diagonals * diagonals)
             point = {name: abs(end - fmpq(1, 2 ** DISTANCES[1])) for name, end in zip(variables, ends, strict=True)}
-            centre, _ = self.centre(point, guess, 1e3 * np.maximum(guess.unknowns, middle.unknowns))
+            centre, _ = self.centre(point, guess, 1e6 * np.maximum(guess.unknowns, middle.unknowns))
             if centre.outcome is Outcome.EMPTY and centre.error > 1e-3:
                 raise Infeasible(point, progress=3)
 

@@ -3,10 +3,11 @@
 import heapq
 import logging
 import math
-from collections.abc import Callable, Generator, Mapping, Sequence
+from collections.abc import Callable, Generator, Iterator, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import replace
 from functools import partial
+from itertools import product
 from typing import TypeAlias, TypeVar
 
 from flint import fmpq
@@ -18,7 +19,7 @@ from shufflecheck.kernel.whole.system import KNOWN, Inequality, Layout, Solution
 from shufflecheck.whole import charts
 from shufflecheck.whole.elimination import NoProof
 from shufflecheck.whole.homogeneity import Weights, weights
-from shufflecheck.whole.pointwise import Infeasible, Point, Reduced, value_at, with_interior
+from shufflecheck.whole.pointwise import Infeasible, Point, Pointwise, Reduced, Sizes, value_at, with_interior
 from shufflecheck.whole.polynomials import MAX_FLOATS, NotJoined, Program
 from shufflecheck_problems.errors import Unsupported
 
@@ -26,6 +27,7 @@ log = logging.getLogger(__name__)
 
 MAX_DEGREE = 4
 
+Values: TypeAlias = tuple[dict[str, Ratio], dict[str, Layout]]
 Found = TypeVar("Found")
 Search: TypeAlias = Generator[float, None, Found]
 """Before each stage it yields about how many seconds that will take. It returns what it found, or raises `NoProof`."""
@@ -155,32 +157,35 @@ def _where(boxed: System, point: Point) -> dict[str, float]:
     return {name: float(value_at(value, {**middle, **point})) for name, value in values.items()}
 
 
-def _on_unit_box(system: System) -> Search[tuple[dict[str, Ratio], dict[str, Layout]]]:
-    reduced = Reduced(system)
-    pointwise, middle = with_interior(reduced)
-    log.debug("%d unknowns in %s", len(reduced.unknowns), reduced.variables)
-    yield len(reduced.variables) * len(reduced.unknowns) / 300
-    faces = [(name, end) for name in reduced.variables for end in (0, 1)]
-    orders = {face: pointwise.orders(face, reduced.middle, middle) for face in faces}
+def _on_unit_box(system: System) -> Search[Values]:
+    """If some facts bring in a variable of their own, such as μ, it first does without them."""
+    searches = [(0.0, _reduce_and_join(system, optional)) for optional in _optional_facts(system)]
+    return (yield from first_to_succeed([*searches, (1.0 if searches else 0.0, _reduce_and_join(system, set()))]))
 
-    def for_corners() -> Search[tuple[dict[str, Ratio], dict[str, Layout]]]:
-        yield 0.2 + len(faces) * len(reduced.unknowns) / 300
-        smaller = pointwise.orders_for_corners(orders, middle)
-        if smaller == orders:
-            raise NotJoined(1.0)
-        return (yield from _raise_degrees(partial(Program, pointwise, middle, smaller), reduced.variables))
 
-    def in_turn() -> Search[tuple[dict[str, Ratio], dict[str, Layout]]]:
-        with suppress(NotJoined):
-            constants = Program(pointwise, middle, orders, {}, 0)
-            if constants.floats <= MAX_FLOATS:
-                return constants.solve()
-        yield 2 ** len(reduced.variables) * len(reduced.unknowns) / 2000
-        pointwise.try_corners(orders, middle)
-        plain = _raise_degrees(partial(Program, pointwise, middle, orders), reduced.variables)
-        return (yield from first_to_succeed([(0.3, plain), (0, for_corners())]))
+def _optional_facts(system: System) -> Iterator[set[str]]:
+    users: dict[str, set[str]] = {}
+    for old in system.inequalities:
+        for entry in old.entries.values():
+            for name, coefficient in entry.items():
+                for variable in coefficient.variables:
+                    users.setdefault(variable, set()).add(name)
+    for names in users.values():
+        if all(name != KNOWN and system.unknowns[name].nonnegative for name in names):
+            yield names
 
-    values, layouts = yield from in_turn()
+
+def _reduce_and_join(system: System, zero: set[str]) -> Search[Values]:
+    reduced = Reduced(system, zero)
+    try:
+        pointwise, middle = with_interior(reduced)
+        log.debug("%d unknowns in %s", len(reduced.unknowns), reduced.variables)
+        yield len(reduced.variables) * len(reduced.unknowns) / 300
+        values, layouts = yield from _join(pointwise, middle)
+    except NoProof:
+        if zero:
+            raise NoProof("the facts that were left out are needed", progress=-1) from None
+        raise
     for name, combination in reduced.elimination.solved.items():
         values[name] = sum((weight * values.get(other, ZERO) for other, weight in combination.items()), ZERO)
     for old in system.inequalities:
@@ -189,12 +194,32 @@ def _on_unit_box(system: System) -> Search[tuple[dict[str, Ratio], dict[str, Lay
     return {name: value for name, value in values.items() if value and name != KNOWN}, layouts
 
 
+def _join(pointwise: Pointwise, middle: Sizes) -> Search[Values]:
+    """Polynomials that join the solutions at single points. Constants, times the right powers, usually do."""
+    reduced = pointwise.reduced
+    orders = {face: pointwise.orders(face, reduced.middle, middle) for face in product(reduced.variables, (0, 1))}
+    constants = Program(pointwise, middle, orders, {}, 0)
+    if constants.floats <= MAX_FLOATS:
+        with suppress(NotJoined):
+            return constants.solve()
+    yield 2 ** len(reduced.variables) * len(reduced.unknowns) / 2000
+    pointwise.try_corners(orders, middle)
+
+    def for_corners() -> Search[Values]:
+        yield 0.2 + len(orders) * len(reduced.unknowns) / 300
+        smaller = pointwise.orders_for_corners(orders, middle)
+        if smaller == orders:
+            raise NotJoined(1.0)
+        return (yield from _raise_degrees(partial(Program, pointwise, middle, smaller), reduced.variables))
+
+    plain = _raise_degrees(partial(Program, pointwise, middle, orders), reduced.variables)
+    return (yield from first_to_succeed([(0.3, plain), (0, for_corners())]))
+
+
 _ELEVATION = "of the inequalities"
 
 
-def _raise_degrees(
-    program_for: Callable[[Mapping[str, int], int], Program], variables: list[str]
-) -> Search[tuple[dict[str, Ratio], dict[str, Layout]]]:
+def _raise_degrees(program_for: Callable[[Mapping[str, int], int], Program], variables: list[str]) -> Search[Values]:
     """From constants, raises whichever degree brings a solution nearest, or all the lowest if none helps."""
     degrees = dict.fromkeys([*variables, _ELEVATION], 0)
     candidates, failure = [degrees], NotJoined(math.inf)
