@@ -22,6 +22,7 @@ from shufflecheck.kernel.whole.region import Condition
 from shufflecheck.kernel.whole.step import StepPlan
 from shufflecheck.kernel.whole.system import check_solution
 from shufflecheck.language.claim import Claim
+from shufflecheck.language.deadline import OutOfTime, check_time
 from shufflecheck.whole import one_step
 from shufflecheck.whole.charts import Crossing
 from shufflecheck.whole.elimination import NoProof
@@ -33,6 +34,13 @@ log = logging.getLogger(__name__)
 
 MAX_SPLITS = 3
 HANDICAP = 1.0
+
+
+class Unfinished(OutOfTime):
+    """The time ran out. `obstacle` is what had stood in the way until then."""
+
+    def __init__(self, obstacle: NoProof) -> None:
+        self.obstacle = obstacle
 
 
 def find_proof(
@@ -104,6 +112,7 @@ def _cover(
     work = 0.0
     try:
         while work <= effort:
+            check_time()
             between()
             work += next(stages)
     except StopIteration as stop:
@@ -111,6 +120,8 @@ def _cover(
         return cell
     except Crossing as crossing:
         return _split(claim, conditions, crossing.difference, effort, between)
+    except OutOfTime:
+        raise Unfinished(_furthest(failures)) from None
     # Facts about a permutation's noise degenerate as n falls to 1, and no run lies between n = 1 and n = 2.
     near_one = any(
         1 <= failure.near.get("n", 0) < 1.2 for (plan, _), failure in failures.items() if plan.method == "epoch"
@@ -119,8 +130,11 @@ def _cover(
     if near_one and only is None and not any(has_no_point(claim, (*conditions, side)) for side in sides(claim, two)):
         with suppress(NoProof):
             return _split(claim, conditions, two, effort / 2, between)
-    unfinished = NoProof("the search for multipliers did not finish", progress=-1)
-    raise max([unfinished, *failures.values()], key=lambda failure: failure.progress)
+    raise _furthest(failures)
+
+
+def _furthest(failures: dict[tuple[Plan, int], NoProof]) -> NoProof:
+    return max([NoProof("the time ran out", progress=-1), *failures.values()], key=lambda failure: failure.progress)
 
 
 def _guarded(

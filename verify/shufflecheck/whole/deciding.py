@@ -1,6 +1,7 @@
 """`prove`: looks for a proof and for a counterexample at the same time, and stops when either is found."""
 
 import math
+import time
 from collections.abc import Mapping
 from concurrent.futures import Future, wait
 from contextlib import ExitStack, suppress
@@ -15,7 +16,7 @@ from shufflecheck.language.claim import Claim
 from shufflecheck.language.deadline import OutOfTime, seconds_left, time_limit
 from shufflecheck.language.parameters import Direction
 from shufflecheck.library import ClaimLike, load_claim
-from shufflecheck.whole.covering import find_proof
+from shufflecheck.whole.covering import Unfinished, find_proof
 from shufflecheck.whole.elimination import NoProof
 from shufflecheck.whole.parts import largest_part
 from shufflecheck.whole.result import WholeResult
@@ -30,9 +31,12 @@ Given: TypeAlias = Real | str | None
 
 HEAD_START = 2.0
 """Seconds. Most proofs are found before a second process would have started."""
-EFFORT_OF_A_ROUND = 5.0
-GRACE = 3.0
-"""How long the falsifier may take, after its time, to confirm what it has found."""
+PROVER_SHARE = 0.75
+"""Of the time. The rest goes to the search near its obstacle, and to parts of the claim."""
+WORK_OF_A_ROUND = 5.0
+PARTS_OF_A_ROUND = 8
+GRACE = 2.0
+"""The falsifier stops so many seconds early, to confirm what it has found."""
 
 
 @dataclass(frozen=True)
@@ -50,19 +54,14 @@ class _Refuted(Exception):
         self.searched = searched
 
 
-def _search(claim: Claim, values: Mapping[str, Real], seconds: float, rounds: int | None, seed: int) -> _Searched:
+def _search(claim: Claim, values: Mapping[str, Real], until: float, rounds: int | None, seed: int) -> _Searched:
+    """`until` is a time of day, which means the same in another process."""
     from shufflecheck.execution import Runner
     from shufflecheck.search.falsify import falsify
 
+    seconds = 1.0 if rounds else max(until - time.time(), 0.1)
     try:
-        found = falsify(
-            claim,
-            seconds=1 if rounds else max(seconds, 0.1),
-            rounds=rounds,
-            set=values,
-            seed=seed,
-            runner=Runner(jobs=1),
-        )
+        found = falsify(claim, seconds=seconds, rounds=rounds, set=values, seed=seed, runner=Runner(jobs=1))
     except InputError as error:
         return _Searched(None, f"No counterexample was looked for: {error}.")
     if found.verdict == "refuted":
@@ -87,7 +86,9 @@ class _Falsifier:
 
             pool, _ = self.stack.enter_context(executor(1, None))
             self.stack.callback(pool.shutdown, wait=False, kill_workers=True)  # type: ignore[call-arg]
-            self.running = pool.submit(_search, self.claim, self.values, seconds_left() - GRACE, None, self.seed)
+            self.running = pool.submit(
+                _search, self.claim, self.values, time.time() + seconds_left() - GRACE, None, self.seed
+            )
 
     def look(self) -> None:
         """Raises `_Refuted` once there is a counterexample."""
@@ -96,23 +97,33 @@ class _Falsifier:
         if self.running is not None and self.running.done() and self.running.result().refutation:
             raise _Refuted(self.running.result())
 
-    def search_here(self, hints: Mapping[str, Real], seconds: float) -> _Searched:
-        """With some parameters held where the prover failed."""
-        searched = _search(self.claim, {**hints, **self.values}, seconds, self.rounds, self.seed)
+    def _search_here(self, hints: Mapping[str, Real], seconds: float, seed: int) -> _Searched:
+        searched = _search(self.claim, {**hints, **self.values}, time.time() + seconds, self.rounds, seed)
         if searched.refutation:
             raise _Refuted(searched)
         return searched
 
+    def search_near(self, hints: Mapping[str, Real]) -> _Searched | None:
+        """Searches in this process, with some parameters held where the prover failed. In rounds, it searches all."""
+        if self.rounds is not None:
+            return self._search_here({}, math.inf, self.seed)
+        self.start()
+        # The searches are short, so that a counterexample from the other process is not kept waiting.
+        for attempt in range(1, 4) if hints else ():
+            self.look()
+            if seconds_left() > 4 * GRACE:
+                self._search_here(hints, GRACE, self.seed + attempt)
+        return None
+
     def finish(self) -> _Searched:
-        if self.running is None:
-            return self.search_here({}, seconds_left())
-        if not wait([self.running], max(seconds_left(), 0) + GRACE).done:
+        assert self.running is not None
+        if not wait([self.running], max(seconds_left(), 0)).done:
             return _Searched(None, "No counterexample was found.")
         self.look()
         return self.running.result()
 
 
-def _as_requirements(claim: Claim, values: Mapping[str, Real]) -> tuple[str, ...]:
+def _as_requirements(values: Mapping[str, Real]) -> tuple[str, ...]:
     return tuple(f"{'eta(1)' if name == 'eta' else name} == {value}" for name, value in values.items())
 
 
@@ -129,31 +140,29 @@ def _hints(claim: Claim, obstacle: NoProof) -> dict[str, Real]:
 def _decide(
     claim: Claim, given: Mapping[str, Real], defaults: Mapping[str, Real], falsifier: _Falsifier
 ) -> WholeResult:
-    asked = _as_requirements(claim, given)
+    asked = _as_requirements(given)
     if has_no_point(restricted(claim, asked)):
         return WholeResult(claim, "inapplicable", note="No parameters meet the claim's requirements.")
-    obstacle = NoProof("the time ran out")
+    rounds, obstacle = falsifier.rounds, NoProof("the time ran out")
+    scopes = list(dict.fromkeys([asked, asked + _as_requirements(defaults)]))
+    share = PROVER_SHARE * seconds_left() / len(scopes)
+    for restrictions in scopes:
+        try:
+            with time_limit(share):
+                proof = find_proof(
+                    claim, restrictions, share if rounds is None else WORK_OF_A_ROUND * rounds, falsifier.look
+                )
+            if proof.cover is not None:
+                return WholeResult(claim, "proved", proof, "Checked in exact arithmetic.")
+        except NoProof as failure:
+            obstacle = failure
+        except OutOfTime as late:
+            obstacle = late.obstacle if isinstance(late, Unfinished) else obstacle
+
+    searched = falsifier.search_near(_hints(claim, obstacle))
     part: WholeProof | None = None
-    effort = seconds_left() * 0.75 if falsifier.rounds is None else EFFORT_OF_A_ROUND * falsifier.rounds
     with suppress(OutOfTime):
-        for restrictions in dict.fromkeys([asked, asked + _as_requirements(claim, defaults)]):
-            try:
-                with time_limit(seconds_left() * 0.75):
-                    proof = find_proof(claim, restrictions, effort, falsifier.look)
-                if proof.cover is not None:
-                    return WholeResult(claim, "proved", proof, "Checked in exact arithmetic.")
-            except NoProof as failure:
-                obstacle = failure
-    falsifier.start()
-    searched = None if falsifier.rounds is None else falsifier.finish()
-    with suppress(OutOfTime), time_limit(seconds_left() / 2):
-        part = largest_part(claim, asked, obstacle, 8 * (falsifier.rounds or 100), falsifier.look)
-    if _hints(claim, obstacle) and falsifier.rounds is None:
-        # Short searches, so that a counterexample from the other process is not kept waiting.
-        for _ in range(3):
-            falsifier.look()
-            falsifier.seed += 1
-            falsifier.search_here(_hints(claim, obstacle), min(2.0, seconds_left() / 4))
+        part = largest_part(claim, asked, obstacle, PARTS_OF_A_ROUND * (rounds or 10), falsifier.look)
     searched = searched or falsifier.finish()
     unread = "".join(f" The prover could not use the requirement {text}." for text in Symbolic(claim).unread)
     return WholeResult(claim, "inconclusive", part, f"No proof was found: {obstacle}.{unread} {searched.note}")

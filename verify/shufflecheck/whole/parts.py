@@ -9,6 +9,7 @@ from flint import fmpq
 
 from shufflecheck.kernel.whole.certificate import CONSTANT_STEPS, WholeProof, cells, derive, restricted
 from shufflecheck.language.claim import Claim
+from shufflecheck.language.deadline import check_time
 from shufflecheck.language.schedules import CLASSES
 from shufflecheck.whole.covering import find_proof
 from shufflecheck.whole.elimination import NoProof
@@ -67,6 +68,7 @@ def largest_part(
         if not tries:
             break
         tries -= 1
+        check_time()
         with suppress(InputError):
             try:
                 proof = find_proof(claim, asked + tuple(restriction.text for restriction in group), EFFORT, between)

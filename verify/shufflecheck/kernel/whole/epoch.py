@@ -172,7 +172,9 @@ class _Epoch:
         terms = {name: square(increments[name]) for name in self.squared_changes}
         terms |= {name: square(frame.deviation.block(block)) for name, block in self.squared_noises.items()}
         for name, point in self._compared(frame, end).items():
-            terms[f"f at the {name}"] = _above_tangent(component.at(point, name), component.samples[0])
+            # An epoch's start and end are near the point of its last gradient, and the solution is not.
+            sample = component.at(point, name, near=0 if name == "solution" else len(gradients))
+            terms[f"f at the {name}"] = _above_tangent(sample, component.samples[0])
         sums = {name: vector + increments.get(name, Vector()) * h for name, vector in before.sums.items()}
         totals = {name: total + terms[name] * h for name, total in before.totals.items()}
         after = _Progress(s + h, description.matched(frame, s + h, sums, stepped), totals, end)
