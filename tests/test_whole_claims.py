@@ -169,6 +169,17 @@ def test_a_step_rule_with_two_limits_is_split():
     assert find_proof(make_claim(keys), effort=5).scope == "whole"
 
 
+@pytest.mark.parametrize(
+    ("quantity", "bound"),
+    [
+        ("Mean(f(j, w(t)) - F(w(t)), (j, 1, n))", "0"),
+        ("2*dot(w(t), grad_F(w(t)))", "norm(w(t))**2 + 2*norm(grad_F(w(t)))**2"),
+    ],
+)
+def test_a_lemma_that_needs_no_fact_is_proved(quantity, bound):
+    assert find_proof(PLAIN.edited(quantity=quantity, bound=bound), effort=2).scope == "whole"
+
+
 def test_the_command_proves_and_replays(cli):
     status, result = cli("prove smg-2 --rounds 1 --json")
     assert (status, result["verdict"], result["scope"], result["counterexample"]) == (0, "proved", "whole", None)

@@ -317,9 +317,9 @@ class Pointwise:
         return result
 
 
-def with_interior(reduced: Reduced) -> tuple[Pointwise, Sizes]:
-    """Reduces the system further, until it has an interior at the middle of the box."""
-    while True:
+def with_interior(reduced: Reduced) -> tuple[Pointwise, Sizes] | None:
+    """Reduces the system further, until it has an interior at the middle of the box. None if nothing is left."""
+    while reduced.matrices:
         pointwise = Pointwise(reduced)
         guess = pointwise.first_guess()
         redundant = pointwise.redundant() if reduced.unknowns else []
@@ -333,6 +333,7 @@ def with_interior(reduced: Reduced) -> tuple[Pointwise, Sizes]:
                 raise Infeasible(reduced.middle)
             _drop_vanishing(pointwise, centre, guess)
         reduced.simplify()
+    return None
 
 
 def _drop_vanishing(pointwise: Pointwise, centre: Centre, guess: Sizes) -> None:

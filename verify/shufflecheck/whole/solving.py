@@ -176,12 +176,15 @@ def _optional_facts(system: System) -> Iterator[set[str]]:
 
 
 def _reduce_and_join(system: System, zero: set[str]) -> Search[Values]:
-    reduced = Reduced(system, zero)
+    values: dict[str, Ratio] = {KNOWN: ONE}
+    layouts: dict[str, Layout] = {}
     try:
-        pointwise, middle = with_interior(reduced)
+        reduced = Reduced(system, zero)
+        interior = with_interior(reduced)
         log.debug("%d unknowns in %s", len(reduced.unknowns), reduced.variables)
-        yield len(reduced.variables) * len(reduced.unknowns) / 300
-        values, layouts = yield from _join(pointwise, middle)
+        if interior is not None:
+            yield len(reduced.variables) * len(reduced.unknowns) / 300
+            values, layouts = yield from _join(*interior)
     except NoProof:
         if zero:
             raise NoProof("the facts that were left out are needed", progress=-1) from None
