@@ -68,7 +68,10 @@ def pepit(name: str, steps: int) -> tuple[float, float]:
 def example(name: str, steps: int, constant: float) -> Claim:
     claim = load_claim(CLAIMS / f"{name}.toml")
     require = [line for line in claim.text.require if not line.startswith("T ==")]
-    return claim.edited(require=require, let={**claim.text.let, "c": repr(constant)})
+    lets = {**claim.text.let, "c": repr(constant)}
+    if name == "silver7":
+        lets["h"] = [f"1 + (1 + sqrt(2))**({(k & -k).bit_length() - 2})" for k in range(1, steps + 1)]
+    return claim.edited(require=require, let=lets)
 
 
 def worst_value(name: str, steps: int) -> float:

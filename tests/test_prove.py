@@ -274,6 +274,7 @@ def test_the_ends_are_rounded_outwards():
     [
         ("drift-lemma", 3, "all"),
         ("extragradient", 1, 4),
+        ("extragradient", 1, "all"),
         ("gd-potential", 1, 4),
         ("minibatch", 3, "all"),
         ("nasg", 2, 3),

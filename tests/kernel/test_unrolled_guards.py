@@ -284,6 +284,16 @@ PAIRS = {
         method("w = w - lr*grad(w)", end_epoch=["w = w_star"]) | {"quantity": DISTANCE.format(1), "bound": "0"},
         {"quantity": DISTANCE.format("0, n")},
     ),
+    "an irrational mixture of positions must add up to 1": (
+        method("y = (1 - a)*w + a*z", "z = w", "w = y - lr*grad(y)", start={"z": "w"})
+        | {"let": {"a": "1/sqrt(7)"}, "quantity": "F(w(T)/(1 + a) + a*z(T)/(1 + a)) - F_star", "bound": "L*R**2"},
+        method("y = (1 - a)*w + 1.000001*a*z", "z = w", "w = y - lr*grad(y)", start={"z": "w"}),
+    ),
+    "and keeps its value": (
+        method("w = a*z + (1 - a)*(w - lr*grad(w))", start={"z": "w"})
+        | {"T": 1, "let": {"a": "1/sqrt(7)"}, "quantity": "norm(w(1) - w(0))**2", "bound": f"0.387*{G0}"},
+        {"bound": f"0.386*{G0}"},
+    ),
     "a method may depend on the origin": (
         {"quantity": DT, "bound": "R**2"},
         method("w = 0.999*w - lr*grad(w)") | {"bound": "1000*R**2"},

@@ -59,7 +59,7 @@ class _Bracket:
                 self._plain_tried.add(statement.setting.T)
                 self.floor = self.floor.higher(best_of(plain_problems(statement), statement, enough))
             if not self.reaches(CLOSED):
-                self.floor = self.floor.higher(best_of(worst_problems(found), statement, enough))
+                self.floor = self.floor.higher(best_of(worst_problems(found, proved=best.proves), statement, enough))
         self.trials.refuted = self.floor.refutes
 
     def close_in(self, in_turn: Iterator[Ceiling], *, thorough: bool) -> None:

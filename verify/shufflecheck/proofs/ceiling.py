@@ -1,5 +1,6 @@
 """The upper end of the bracket: the least ceiling on value / bound that the kernel accepts, for one layout."""
 
+import math
 from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
@@ -22,6 +23,8 @@ TIGHT = 1e-4
 _ACCURATE, _ROUGH = 1e-4, 1e-2
 _ROOMS = (100.0, 1e5)
 """How far outside the typical sizes the solver starts. It starts again if it does not arrive."""
+_NEAR_ROOMS = (10.0, 1.0, 300.0)
+"""The same, where there may be no room inside. The multipliers then stay about as large as they start."""
 
 
 @dataclass(frozen=True)
@@ -70,11 +73,11 @@ def _accepted(identity: Identity, candidate: tuple[fmpq, Multipliers] | None) ->
     return None
 
 
-def attempts(numeric: Numeric, *, ceiling_is_one: bool) -> Iterator[Attempt]:
+def attempts(numeric: Numeric, rooms: tuple[float, ...], *, ceiling_is_one: bool) -> Iterator[Attempt]:
     with suppress(Infeasible):
         problem = presolve(numeric, ceiling_is_one=ceiling_is_one)
         sizes = typical_sizes(problem)
-        for room in _ROOMS:
+        for room in rooms:
             yield Attempt(numeric, problem, sizes, interior.solve(problem, sizes, room=room))
 
 
@@ -90,16 +93,20 @@ def checked_step(attempt: Attempt, *, ceiling_is_one: bool) -> Step | None:
 
 
 def _least(numeric: Numeric) -> tuple[Step | None, Attempt | None]:
-    best: tuple[Step | None, Attempt | None] = None, None
-    for attempt in attempts(numeric, ceiling_is_one=False):
+    tried: list[tuple[Step | None, Attempt]] = []
+    for attempt in attempts(numeric, _ROOMS, ceiling_is_one=False):
         step = checked_step(attempt, ceiling_is_one=False)
-        if best[0] is None or (step is not None and step.ceiling < best[0].ceiling):
-            best = step, attempt
+        tried.append((step, attempt))
         # A second start is worth its cost if the first did not arrive, or left the verdict open by being inexact.
         arrived = step is not None and attempt.solution.error < (_ROUGH if step.ceiling <= 1 else _ACCURATE)
         if attempt.solution.unbounded or arrived:
             break
-    return best
+
+    def rank(found: tuple[Step | None, Attempt]) -> tuple[float, float]:
+        step, attempt = found
+        return math.inf if step is None else float(step.ceiling), attempt.solution.error
+
+    return min(tried, key=rank, default=(None, None))
 
 
 def _without_room(attempt: Attempt) -> Step | None:
@@ -114,13 +121,13 @@ def _with_ceiling_one(least: Attempt) -> Step | None:
     """For a bound that is attained, or whose sign is not known."""
     estimate = float(least.problem.cost @ least.solution.last)
     if abs(estimate - 1) < TIGHT:
-        exact = interior.solve(least.problem, least.sizes, tolerance=1e-11)
+        exact = interior.solve(least.problem, least.sizes, room=_NEAR_ROOMS[0], tolerance=1e-11)
         if step := _without_room(replace(least, solution=exact)):
             return step
-    attempt = next(attempts(least.numeric, ceiling_is_one=True), None)
-    if attempt is None:
-        return None
-    return checked_step(attempt, ceiling_is_one=True) or _without_room(attempt)
+    for attempt in attempts(least.numeric, _NEAR_ROOMS, ceiling_is_one=True):
+        if step := checked_step(attempt, ceiling_is_one=True) or _without_room(attempt):
+            return step
+    return None
 
 
 def steps_for(numeric: Numeric) -> tuple[list[Step], Attempt | None]:

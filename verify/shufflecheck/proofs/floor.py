@@ -16,6 +16,7 @@ from shufflecheck_problems.base import Problem
 from shufflecheck_problems.errors import Unsupported
 
 _MAX_STEPS = 400
+_MAX_STEPS_IN_FULL = 16
 
 
 @dataclass(frozen=True)
@@ -51,7 +52,7 @@ def floor_of(instance: Instance) -> Floor:
     return Floor(ratio, instance)
 
 
-def worst_problems(ceiling: Ceiling) -> Iterator[Problem]:
+def worst_problems(ceiling: Ceiling, *, proved: bool) -> Iterator[Problem]:
     """Real problems near the solver's worst case."""
     statement, attempt, setting = ceiling.statement, ceiling.attempt, ceiling.statement.setting
     if (
@@ -65,7 +66,9 @@ def worst_problems(ceiling: Ceiling) -> Iterator[Problem]:
         return
     solution = attempt.solution
     yield from problems_from(picture(attempt, solution.worst), statement, roomy=False)
-    if solution.roomy is not None and len(attempt.numeric.identity.blocks) == 1:
+    # A function with a dimension for each step is slow to confirm. That is worth it only if it may refute.
+    affordable = not proved or setting.ticks * statement.steps_per_tick <= _MAX_STEPS_IN_FULL
+    if solution.roomy is not None and len(attempt.numeric.identity.blocks) == 1 and affordable:
         yield from problems_from(picture(attempt, solution.roomy), statement, roomy=True)
 
 

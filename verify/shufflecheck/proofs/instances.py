@@ -20,7 +20,7 @@ from shufflecheck.proofs.worst_case import Picture, Samples
 from shufflecheck_problems.base import Problem
 from shufflecheck_problems.envelope import Envelope
 from shufflecheck_problems.errors import InputError
-from shufflecheck_problems.interpolation import Triples, affine_pieces, cone_like, interpolating
+from shufflecheck_problems.interpolation import Triples, affine_pieces, cone_like, interpolating, max_of_affine
 from shufflecheck_problems.piecewise import Piecewise
 from shufflecheck_problems.piecewise_game import PiecewiseGame
 from shufflecheck_problems.rational import from_fmpq, lift, round_down, round_up
@@ -158,19 +158,24 @@ def problems_from(picture: Picture, statement: Statement, *, roomy: bool) -> Ite
 
 
 def plain_problems(statement: Statement) -> Iterator[Problem]:
-    """The quadratics at the ends of the class are the worst cases of many tight results."""
+    """The quadratics at the ends of the class are the worst cases of many tight results. Without smoothness, |w|."""
     if statement.claim.game:
         yield from filter(None, [_steepest_game(statement)])
         return
+    claim, values, counts = statement.claim, statement.setting.values, [statement.setting.n]
+    if "regulariser" in claim.assume:
+        return
+    # Where the claim fixes R, that is the distance to start from.
+    start = round_down(float(statement.setting.constants.get("R", 1))) or 1
     with suppress(InputError):
-        ends = _rational_curvature(statement, mean=True) or ()
-        pl = statement.setting.constants.get("mu_pl")
-        for curvature in dict.fromkeys([*ends, pl] if isinstance(pl, Fraction) else ends):
-            if curvature and curvature > 0 and "regulariser" not in statement.claim.assume:
-                # Where the claim fixes R, that is the distance to start from.
-                distance = statement.setting.constants.get("R", 1)
-                start = round_down(float(distance)) or 1
-                yield Piecewise([[curvature]], [0], start, counts=[statement.setting.n], name="quadratic")
+        ends = _rational_curvature(statement, mean=True)
+        guesses = ends or [values[name] for name in claim.own if name not in statement.free]
+        for curvature in dict.fromkeys([*guesses, statement.setting.constants.get("mu_pl")]):
+            if isinstance(curvature, Fraction) and curvature > 0:
+                yield Piecewise([[curvature]], [0], start, counts=counts, name="quadratic")
+        if ends == (0, None):
+            slope = round_down(float(statement.setting.constants.get("G", 1)))
+            yield max_of_affine([[slope], [-slope]], [0, 0], [start], minimiser=[0], counts=counts)
 
 
 def _steepest_game(statement: Statement) -> PiecewiseGame | None:

@@ -265,7 +265,7 @@ def solve(problem: Reduced, sizes: Sizes, *, room: float = 10.0, tolerance: floa
             if path.is_feasible() and (not feasible or ceiling < problem.cost @ feasible[-1]):
                 feasible.append(path.y)
             # Near the end, rounding spoils the worst case sooner than the multipliers.
-            if error < least_error or not feasible:
+            if error < least_error or not (feasible or least_error < 1e-3):
                 best, least_error = path.worst_case(), error
             if roomy is None and error < _ROOMY:
                 roomy = best

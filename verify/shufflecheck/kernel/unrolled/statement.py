@@ -9,6 +9,7 @@ from flint import fmpq
 
 from shufflecheck.kernel.gram.interpret import GramArithmetic, Value, as_number
 from shufflecheck.kernel.gram.semidefinite import Real, real
+from shufflecheck.kernel.unrolled.positions import Weights, with_positions
 from shufflecheck.language.arithmetic import RIGOROUS
 from shufflecheck.language.claim import Claim
 from shufflecheck.language.evaluate import Scope, evaluator
@@ -63,7 +64,11 @@ class Statement:
 
     @cached_property
     def interpreter(self) -> Interpreter[Value]:
-        return Interpreter(self.program, GRAM)
+        return Interpreter(with_positions(self.program)[0], GRAM)
+
+    @cached_property
+    def weights(self) -> Weights:
+        return with_positions(self.program)[1]
 
     def validate(self) -> None:
         """Raises `Unsupported` if a value that is fixed was computed from a stand-in."""

@@ -17,6 +17,7 @@ from shufflecheck.kernel.unrolled.expressions import steps_of
 from shufflecheck.kernel.unrolled.functions import Point
 from shufflecheck.kernel.unrolled.links import Link
 from shufflecheck.kernel.unrolled.orders import Numbering
+from shufflecheck.kernel.unrolled.positions import from_one_position
 from shufflecheck.kernel.unrolled.problem import Component, Problem
 from shufflecheck.kernel.unrolled.statement import GRAM, Layout, Statement
 from shufflecheck.language.deadline import check_time
@@ -182,7 +183,7 @@ class Window:
         if not begin <= low <= high <= begin + len(self.steps):
             raise Unsupported("a term looks at more of the run than one window holds")
         self.problem.label = "reading"
-        value = evaluator(expr, GRAM)
+        value = evaluator(from_one_position(expr, self.statement.weights), GRAM)
         oracles = self.problem.oracles(lambda number: self.numbering.component(number, low - offset))
         scopes = [self._scope(oracles | self._oracles_of_run(path, begin)) for path in self.paths]
         return combination(

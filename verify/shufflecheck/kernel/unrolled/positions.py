@@ -1,0 +1,124 @@
+"""Rewrites a combination of positions so that balls can show that it does not depend on the origin.
+
+In (1 − θ)·w + θ·z with an irrational θ, the origin gets a ball around 1 for its coefficient, and would never cancel.
+Let each vector v in a linear expression Σ aᵥ·v have a *weight* ωᵥ, and let u be any vector. Then
+
+    Σ aᵥ·v = Σ aᵥ·(v − ωᵥ·u) + (Σ aᵥ·ωᵥ)·u.
+
+That is true whatever the weights are, so they need only be a guess: 1 for a position, and 0 for a direction. The right
+side is used where Σ aᵥ·ωᵥ, as a rational function of everything else in it, is one number."""
+
+from collections.abc import Mapping
+from contextlib import suppress
+from dataclasses import replace
+from fractions import Fraction
+from typing import NamedTuple
+
+from shufflecheck.kernel.gram.linear import ONE
+from shufflecheck.kernel.unrolled.monomials import Kind, Polynomial, atom, constant, exact, single
+from shufflecheck.language.expr import Call, Expr, Local, Number, Past, Shape, apply, children, with_children
+from shufflecheck.language.program import Line, Program
+from shufflecheck_problems.errors import Unsupported
+
+Weights = Mapping[str, Fraction]
+"""By the name of a slot or a temporary."""
+_LINEAR = ("+", "-", "neg", "*", "/")
+
+
+class _Ratio(NamedTuple):
+    top: Polynomial
+    bottom: Polynomial = constant(ONE)
+
+
+def _is_linear(expr: Expr) -> bool:
+    """Whether this node is a sum, or a multiple by a scalar."""
+    if not (isinstance(expr, Call) and expr.word in _LINEAR):
+        return False
+    vectors = [argument.shape is not Shape.SCALAR for argument in expr.arguments]
+    if expr.word in ("*", "/"):
+        return not all(vectors) and not (expr.word == "/" and vectors[1])
+    return all(vectors) or not any(vectors)
+
+
+def _own_weight(vector: Expr, weights: Weights) -> Fraction:
+    if isinstance(vector, Local | Past):
+        return weights.get(vector.name if isinstance(vector, Local) else vector.slot, Fraction(0))
+    return Fraction(isinstance(vector, Call) and vector.word in ("prox", "w_star", "x_star", "y_star"))
+
+
+def _ratio(expr: Expr, weights: Weights) -> _Ratio:
+    """A scalar's value, or a vector's Σ aᵥ·ωᵥ."""
+    if isinstance(expr, Number):
+        return _Ratio(constant(exact(expr.value)))
+    if not _is_linear(expr):
+        if expr.shape is Shape.SCALAR:
+            return _Ratio(single(atom(Kind.CONSTANT, expr)))
+        return _Ratio(constant(exact(_own_weight(expr, weights))))
+    assert isinstance(expr, Call)
+    a, *others = (_ratio(argument, weights) for argument in expr.arguments)
+    if expr.word == "neg":
+        return _Ratio(Polynomial() - a.top, a.bottom)
+    [b] = others
+    if expr.word == "*":
+        return _Ratio(a.top * b.top, a.bottom * b.bottom)
+    if expr.word == "/":
+        return _Ratio(a.top * b.bottom, a.bottom * b.top)
+    left, right = a.top * b.bottom, b.top * a.bottom
+    return _Ratio(left + right if expr.word == "+" else left - right, a.bottom * b.bottom)
+
+
+def _weight(vector: Expr, weights: Weights) -> Fraction | None:
+    """Σ aᵥ·ωᵥ, if that is 0 or 1."""
+    with suppress(Unsupported):
+        top, bottom = _ratio(vector, weights)
+        if bottom.terms and not top.terms:
+            return Fraction(0)
+        if bottom.terms and not (top - bottom).terms:
+            return Fraction(1)
+    return None
+
+
+def _parts(vector: Expr) -> list[Expr]:
+    """The vector, and the vectors that it is made of by sums and multiples."""
+    inside = children(vector) if _is_linear(vector) else []
+    return [vector, *(part for child in inside if child.shape is not Shape.SCALAR for part in _parts(child))]
+
+
+def from_one_position(expr: Expr, weights: Weights) -> Expr:
+    """An expression of the same value, in which no position is multiplied by a factor that may be a ball."""
+    if expr.shape is Shape.SCALAR or not _is_linear(expr):
+        return with_children(expr, lambda child: from_one_position(child, weights))
+    parts = _parts(expr)
+    positions = [part for part in parts if isinstance(part, Local | Past) and _own_weight(part, weights)]
+    multiples = [part for part in parts if isinstance(part, Call) and part.word in ("*", "/") and _is_linear(part)]
+    needed = positions and any(_weight(part, weights) is None for part in multiples)
+    total = _weight(expr, weights) if needed else None
+    if total is None:
+        return with_children(expr, lambda child: from_one_position(child, weights))
+
+    def measured(part: Expr) -> Expr:
+        if part.shape is not Shape.SCALAR and _is_linear(part):
+            return with_children(part, measured)
+        inside = from_one_position(part, weights)
+        return (
+            apply("-", inside, positions[0])
+            if part.shape is not Shape.SCALAR and _own_weight(part, weights)
+            else inside
+        )
+
+    return apply("+", positions[0], measured(expr)) if total else measured(expr)
+
+
+def with_positions(program: Program) -> tuple[Program, Weights]:
+    """A program that does the same, and the weights of its slots."""
+    weights = {slot.name: Fraction(1) for slot in program.slots[: 1 + program.game]}
+
+    def rewritten(lines: tuple[Line, ...]) -> tuple[Line, ...]:
+        found = []
+        for line in lines:
+            found.append(tuple(replace(one, value=from_one_position(one.value, weights)) for one in line))
+            weights.update({one.target.name: _weight(one.value, weights) or Fraction(0) for one in line})
+        return tuple(found)
+
+    start, step, end_epoch = map(rewritten, (program.start, program.step, program.end_epoch))
+    return replace(program, start=start, step=step, end_epoch=end_epoch), weights
