@@ -300,3 +300,9 @@ def test_the_worst_case_is_offered_to_the_falsifier():
     claim = DESCENT.edited(**keys, quantity="Min(F(w(t)) - F_star, (t, 0, T))", bound="0.499")
     problem, setting = worst_case(make_question(claim, 1, 3, {}).statement.setting)
     assert confirm(problem, setting).refutes
+
+
+def test_a_limit_on_time_ends_the_work():
+    result = prove("smg-1", n=2, epochs=50, seconds=1e-9)
+    assert (result.verdict, result.upper) == ("inconclusive", None)
+    assert "the time ran out" in result.note

@@ -163,6 +163,15 @@ PAIRS = {
         {"quantity": "F(Mean(w(t), (t, 0, T)))", "bound": "Mean(F(w(t)), (t, 0, T))"},
         {"assume": ["smooth"]},
     ),
+    "and weights that add up to 1": (
+        {"T": 3, "schedule": "any", "require": ["eta(t) == 1/(L*sqrt(t))"], "let": {"S": "Sum(eta(t), (t, 1, T))"}}
+        | {"quantity": "F(Sum(eta(t)*w(t), (t, 1, T))/S) - F_star", "bound": "R**2/S"},
+        {"let": {"S": "Sum(eta(t), (t, 1, T - 1))"}, "bound": "1000*R**2"},
+    ),
+    "and are not negative": (
+        {"quantity": "F(w(1)/2 + w(2)/2)", "bound": "F(w(1))/2 + F(w(2))/2"},
+        {"quantity": "F(2*w(1) - w(2))", "bound": "2*F(w(1)) - F(w(2))"},
+    ),
     "and has one direction": (
         {"quantity": "F(Mean(w(t), (t, 0, T)))", "bound": "Mean(F(w(t)), (t, 0, T))"},
         {"bound": "F(Mean(w(t), (t, 0, T)))", "quantity": "Mean(F(w(t)), (t, 0, T))"},

@@ -26,7 +26,9 @@ def prove(
     beta: options.Beta = None,
     ratio: options.Ratio = None,
     set_: options.Set = None,
-    seconds: Annotated[float, typer.Option(metavar="S", help="How long to work on a claim as a whole.")] = 60.0,
+    seconds: Annotated[
+        float | None, typer.Option(metavar="S", help="How long to work: by default 60 on a claim as a whole.")
+    ] = None,
     rounds: Annotated[
         int | None, typer.Option(min=1, metavar="N", help="Search this many rounds instead: repeatable.")
     ] = None,

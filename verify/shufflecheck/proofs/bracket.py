@@ -6,6 +6,7 @@ from dataclasses import replace
 from fractions import Fraction
 
 from shufflecheck.kernel.unrolled.statement import Statement
+from shufflecheck.language.deadline import OutOfTime
 from shufflecheck.language.orders import Order
 from shufflecheck.language.parameters import Role
 from shufflecheck.language.setting import Setting
@@ -82,6 +83,20 @@ class _Bracket:
         self.floor = self.floor.higher(searched(self.statement, rounds, seed))
         self.trials.refuted = self.floor.refutes
 
+    def narrow(self, seed: int, rounds: int | None, *, thorough: bool) -> None:
+        statement, trials = self.statement, self.trials
+        self.close_in(trials.cheap(), thorough=thorough)
+        if "T" in statement.free:
+            self.try_some_horizons()
+        # With one component, the solver's worst case is a better guide to a long run than the falsifier is.
+        long_run = statement.setting.n == 1 and statement.setting.T > _SHORT_RUN and "T" not in statement.free
+        guided = long_run and (not trials.decided or self.floor.instance is not None)
+        if rounds != 0 and not guided and not self.settled():
+            self.search(1, seed)
+        self.close_in(trials.costly(), thorough=False)
+        if rounds != 0 and not (guided and trials.decided) and not self.settled(_NARROW):
+            self.search(rounds or (_ROUNDS_IF_PROVED if trials.best.proves else _ROUNDS_IF_OPEN), seed)
+
 
 def bracket(
     statement: Statement, *, seed: int = 0, rounds: int | None = None, thorough: bool = True
@@ -89,19 +104,11 @@ def bracket(
     """`rounds` are those of the falsifier, which searches while a gap is left. Unless it is `thorough`, the first
     proof is the last."""
     ends = _Bracket(Trials(statement))
-    trials = ends.trials
-    ends.close_in(trials.cheap(), thorough=thorough)
-    if "T" in statement.free:
-        ends.try_some_horizons()
-    # With one component, the solver's worst case is a better guide to a long run than the falsifier is.
-    long_run = statement.setting.n == 1 and statement.setting.T > _SHORT_RUN and "T" not in statement.free
-    guided = long_run and (not trials.decided or ends.floor.instance is not None)
-    if rounds != 0 and not guided and not ends.settled():
-        ends.search(1, seed)
-    ends.close_in(trials.costly(), thorough=False)
-    if rounds != 0 and not (guided and trials.decided) and not ends.settled(_NARROW):
-        ends.search(rounds or (_ROUNDS_IF_PROVED if trials.best.proves else _ROUNDS_IF_OPEN), seed)
-    return replace(trials.best, attempt=None), ends.floor
+    try:
+        ends.narrow(seed, rounds, thorough=thorough)
+    except OutOfTime:
+        return replace(ends.trials.best, attempt=None, obstacle="the time ran out"), ends.floor
+    return replace(ends.trials.best, attempt=None), ends.floor
 
 
 def worst_case(setting: Setting) -> tuple[Problem, Setting] | None:

@@ -137,7 +137,7 @@ def steps_for(numeric: Numeric) -> tuple[list[Step], Attempt | None]:
     if attempt is None or (step is not None and implies_claim(numeric.identity, step.ceiling)):
         return steps, attempt
     solution = attempt.solution
-    estimate = float(attempt.problem.cost @ solution.last) if step is None else float(step.ceiling)
+    estimate = solution.worst.value if step is None else float(step.ceiling)
     # The ceiling overshoots the least by about the solver's error. Beyond that, 1 is out of reach.
     reach = TIGHT if step is None else min(TIGHT, 10 * solution.error + 1e-7)
     if not solution.unbounded and estimate < 1 + reach and (last := _with_ceiling_one(attempt)):

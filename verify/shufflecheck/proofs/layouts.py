@@ -98,7 +98,7 @@ def candidate(statement: Statement, layout: Layout, banded: bool = False) -> Can
 def _means(statement: Statement, word: str) -> bool:
     """Whether this function is taken of a mean."""
     calls = (node for node in nodes(statement.claim.quantity.expr) if isinstance(node, Call) and node.word == word)
-    return any(isinstance(call.arguments[0], Series) for call in calls)
+    return any(isinstance(call.arguments[0], Series | Call) for call in calls)
 
 
 def _chains(statement: Statement, base: Layout) -> Iterator[Layout]:

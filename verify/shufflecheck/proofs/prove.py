@@ -1,5 +1,6 @@
 """`prove` at given parameters: brackets a claim's worst-case value / bound between a real function and a ceiling."""
 
+import math
 from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
 from fractions import Fraction
@@ -14,6 +15,7 @@ from shufflecheck.kernel.unrolled.proof import proof_text
 from shufflecheck.kernel.unrolled.scope import covers, fixed_text, fixed_values
 from shufflecheck.kernel.unrolled.statement import Statement
 from shufflecheck.language.claim import Claim
+from shufflecheck.language.deadline import time_limit
 from shufflecheck.language.setting import Inapplicable
 from shufflecheck.library import ClaimLike, load_claim
 from shufflecheck.proofs.bracket import bracket
@@ -169,14 +171,18 @@ def prove(
     out: Path | str | None = None,
     seed: int = 0,
     rounds: int | None = None,
+    seconds: float | None = None,
 ) -> ProofResult:
     """Proves or refutes the claim for n components and `epochs` ticks of its clock, which may be "all".
 
     By default L = 1, Θ = 0, each μ = L/2, β = 1/2, the step is the largest that the claim allows and r the smallest.
     `set` overrides those, and can fix Δ, σ and the other constants that are otherwise left free. `rounds` are those of
-    the falsifier, which searches while the bracket is open. A file is written only if `out` names a folder."""
+    the falsifier, which searches while the bracket is open. After `seconds`, it reports the ends that it has.
+    A file is written only if `out` names a folder."""
     loaded, settings = load_claim(claim), _settings(set, eta=eta, beta=beta)
     folder = None if out is None else require_folder(Path(out))
+    if seconds is not None and not 0 < seconds < math.inf:
+        raise InputError("seconds must be positive")
     check_sizes(n, epochs)
     refuse_if_large(loaded, n, epochs)
     try:
@@ -188,7 +194,9 @@ def prove(
     if question.obstacle:
         result = _heading(question.statement, "inconclusive", f"No proof: {question.obstacle}.")
     else:
-        result = judge(*bracket(question.statement, seed=seed, rounds=rounds))
+        with time_limit(seconds or math.inf):
+            ends = bracket(question.statement, seed=seed, rounds=rounds)
+        result = judge(*ends)
     origins = {name: origin for name, origin in question.origins.items() if name not in question.statement.free}
     return _written(replace(result, origins=origins), folder)
 

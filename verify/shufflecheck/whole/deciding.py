@@ -233,7 +233,7 @@ def prove(
     eta: Given = None,
     beta: Given = None,
     set: Mapping[str, Real | str] | None = None,
-    seconds: float = 60.0,
+    seconds: float | None = None,
     rounds: int | None = None,
     out: Path | str | None = None,
     seed: int = 0,
@@ -243,12 +243,13 @@ def prove(
     With a number `n`, and `epochs`, it brackets the worst case at fixed parameters: by default L = 1, Θ = 0, each
     μ = L/2, β = 1/2, and the step and r are the largest and the smallest that the claim allows. `set` overrides those.
     Each of `n`, `epochs`, `eta` and `beta` may be "all". `rounds` replaces the time of the search for a counterexample,
-    and makes the result repeatable. A certificate or counterexample is written only if `out` names a folder."""
+    and makes the result repeatable. `seconds` is 60 by default for a claim as a whole, and otherwise has no default.
+    A certificate or counterexample is written only if `out` names a folder."""
     if n is not None and n != "all" and epochs is not None and "all" not in (eta, beta, *(set or {}).values()):
         from shufflecheck.proofs.prove import prove as at_fixed_parameters
 
         return at_fixed_parameters(
-            claim, n=n, epochs=epochs, eta=eta, beta=beta, set=set, out=out, seed=seed, rounds=rounds
+            claim, n=n, epochs=epochs, eta=eta, beta=beta, set=set, out=out, seed=seed, rounds=rounds, seconds=seconds
         )
     loaded = load_claim(claim)
     named = {
@@ -261,4 +262,5 @@ def prove(
     if "beta" not in loaded.parameters:
         given.pop("beta", None)
     defaults = {} if n is None and epochs is None else _defaults(loaded, settled)
+    seconds = 60.0 if seconds is None else seconds
     return decide(loaded, given=given, defaults=defaults, seconds=seconds, rounds=rounds, out=out, seed=seed)

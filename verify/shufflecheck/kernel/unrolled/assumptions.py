@@ -14,10 +14,11 @@ from shufflecheck.kernel.gram.interpret import Value, as_form
 from shufflecheck.kernel.gram.linear import Form, combination, scalar
 from shufflecheck.kernel.unrolled.draws import Draw
 from shufflecheck.kernel.unrolled.expansion import Expander
-from shufflecheck.kernel.unrolled.expressions import evidently_nonnegative, is_moment, moves_with, over_components
+from shufflecheck.kernel.unrolled.expressions import is_moment, moves_with, over_components
 from shufflecheck.kernel.unrolled.functions import Point, Wanted
 from shufflecheck.kernel.unrolled.monomials import NO_FACTOR, Polynomial
 from shufflecheck.kernel.unrolled.problem import Component
+from shufflecheck.kernel.unrolled.signs import evidently_nonnegative
 from shufflecheck.kernel.unrolled.statement import GRAM, Statement
 from shufflecheck.kernel.unrolled.window import Window
 from shufflecheck.language.arithmetic import Undefined

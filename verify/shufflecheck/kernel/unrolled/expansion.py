@@ -18,7 +18,7 @@ from flint import arb, fmpq
 
 from shufflecheck.kernel.gram.linear import ONE
 from shufflecheck.kernel.gram.semidefinite import Real
-from shufflecheck.kernel.unrolled.expressions import evidently_nonnegative, names_outside_ticks, over_components
+from shufflecheck.kernel.unrolled.expressions import names_outside_ticks, over_components
 from shufflecheck.kernel.unrolled.monomials import (
     HORIZON,
     LEAST_VALUE,
@@ -32,7 +32,9 @@ from shufflecheck.kernel.unrolled.monomials import (
     constant,
     single,
 )
+from shufflecheck.kernel.unrolled.positions import term_by_term
 from shufflecheck.kernel.unrolled.problem import curvature_of
+from shufflecheck.kernel.unrolled.signs import evidently_nonnegative
 from shufflecheck.kernel.unrolled.statement import GRAM, Statement
 from shufflecheck.language.arithmetic import power
 from shufflecheck.language.deadline import check_time
@@ -204,9 +206,13 @@ class Expander:
         curvature = curvature_of(self.statement, mean=True)
         convex = call.word == "psi" or (curvature is not None and _certainly_nonnegative(curvature.low))
         [point] = call.arguments
-        if not (convex and isinstance(point, Series) and point.word == "Mean"):
+        if not convex or not free_names(point) <= self.statement.claim.parameters.keys() - {"t"}:
             return None
-        return replace(point, body=replace(call, arguments=(point.body,)))
+        # F* is taken out of every term, so that it cancels however the terms are weighted.
+        has_least = call.word == "F" and self.statement.claim.words & {"F_star", "w_star"}
+        least = Call("F_star") if has_least else number(0)
+        mean = term_by_term(point, lambda vector: apply("-", replace(call, arguments=(vector,)), least))
+        return mean and apply("+", mean, least)
 
     def _series(self, series: Series) -> Polynomial:
         if (free_names(series.first) | free_names(series.last)) & self.free:

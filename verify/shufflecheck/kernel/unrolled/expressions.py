@@ -1,47 +1,14 @@
-"""What can be read off an expression as it is written: its sign, and which part of the run it speaks of."""
+"""Which part of the run an expression speaks of, as it is written."""
 
 from collections.abc import Iterator
 
 from shufflecheck.kernel.gram.interpret import Value
 from shufflecheck.kernel.unrolled.statement import GRAM, Statement
 from shufflecheck.language.evaluate import Scope, evaluator, index_range
-from shufflecheck.language.expr import Call, Expr, Name, Number, Past, Series, Term, children, free_names, nodes, number
+from shufflecheck.language.expr import Call, Expr, Name, Past, Series, Term, children, free_names, nodes, number
 from shufflecheck.language.expr import with_children as rebuilt
 from shufflecheck.language.symmetry import component_of
 from shufflecheck.language.words import is_static
-
-
-def evidently_nonnegative(expr: Expr, *, regularised: bool) -> bool:
-    """For an expression whose free names are parameters, none of which is negative."""
-
-    def holds(expr: Expr, indices: frozenset[str]) -> bool:
-        match expr:
-            case Number():
-                return expr.value >= 0
-            case Name():
-                return expr.name not in indices
-            case Call(word="norm" | "sqrt" | "exp" | "Abs" | "eta" | "pi"):
-                return True
-            case Call(word="**", arguments=(base, _)):
-                return holds(base, indices)
-            case Call(word="+" | "*" | "/" | "Min" | "Max" | "Expect"):
-                return all(holds(argument, indices) for argument in expr.arguments)
-            case Series():
-                return holds(expr.body, indices | {expr.index})
-            case Call(word="-", arguments=(objective, Call(word="F_star" | "Phi_star"))):
-                return _is_objective(objective, regularised)
-        return False
-
-    return holds(expr, frozenset())
-
-
-def _is_objective(expr: Expr, regularised: bool) -> bool:
-    match expr:
-        case Call(word="F" | "Phi"):
-            return not regularised
-        case Call(word="+", arguments=(Call(word="F") as smooth, Call(word="psi") as rest)):
-            return smooth.arguments == rest.arguments
-    return False
 
 
 def is_moment(expr: Expr) -> bool:

@@ -20,14 +20,7 @@ from shufflecheck.kernel.unrolled.assumptions import (
 )
 from shufflecheck.kernel.unrolled.check import Identity, Spread
 from shufflecheck.kernel.unrolled.expansion import Expander, terms_of
-from shufflecheck.kernel.unrolled.expressions import (
-    evidently_nonnegative,
-    is_moment,
-    is_random,
-    moves_with,
-    over_components,
-    steps_of,
-)
+from shufflecheck.kernel.unrolled.expressions import is_moment, is_random, moves_with, over_components, steps_of
 from shufflecheck.kernel.unrolled.monomials import (
     LEAST_VALUE,
     NO_FACTOR,
@@ -38,6 +31,7 @@ from shufflecheck.kernel.unrolled.monomials import (
     single,
     spelled,
 )
+from shufflecheck.kernel.unrolled.signs import evidently_nonnegative
 from shufflecheck.kernel.unrolled.statement import Layout, Statement
 from shufflecheck.language.arithmetic import Undefined
 from shufflecheck.language.expr import (

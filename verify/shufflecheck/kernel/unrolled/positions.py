@@ -8,15 +8,41 @@ Let each vector v in a linear expression Σ aᵥ·v have a *weight* ωᵥ, and l
 That is true whatever the weights are, so they need only be a guess: 1 for a position, and 0 for a direction. The right
 side is used where Σ aᵥ·ωᵥ, as a rational function of everything else in it, is one number."""
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from contextlib import suppress
 from dataclasses import replace
 from fractions import Fraction
+from functools import partial, reduce
 from typing import NamedTuple
 
 from shufflecheck.kernel.gram.linear import ONE
-from shufflecheck.kernel.unrolled.monomials import Kind, Polynomial, atom, constant, exact, single
-from shufflecheck.language.expr import Call, Expr, Local, Number, Past, Shape, apply, children, with_children
+from shufflecheck.kernel.unrolled.monomials import (
+    Atom,
+    Kind,
+    Monomial,
+    Polynomial,
+    atom,
+    collected,
+    constant,
+    exact,
+    single,
+)
+from shufflecheck.kernel.unrolled.signs import evidently_nonnegative
+from shufflecheck.language.expr import (
+    Call,
+    Expr,
+    Local,
+    Number,
+    Past,
+    Series,
+    Shape,
+    apply,
+    children,
+    free_names,
+    number,
+    substitute,
+    with_children,
+)
 from shufflecheck.language.program import Line, Program
 from shufflecheck_problems.errors import Unsupported
 
@@ -32,6 +58,8 @@ class _Ratio(NamedTuple):
 
 def _is_linear(expr: Expr) -> bool:
     """Whether this node is a sum, or a multiple by a scalar."""
+    if isinstance(expr, Series):
+        return expr.word == "Sum"
     if not (isinstance(expr, Call) and expr.word in _LINEAR):
         return False
     vectors = [argument.shape is not Shape.SCALAR for argument in expr.arguments]
@@ -54,6 +82,8 @@ def _ratio(expr: Expr, weights: Weights) -> _Ratio:
         if expr.shape is Shape.SCALAR:
             return _Ratio(single(atom(Kind.CONSTANT, expr)))
         return _Ratio(constant(exact(_own_weight(expr, weights))))
+    if isinstance(expr, Series):
+        return _summed(expr, _ratio(expr.body, weights))
     assert isinstance(expr, Call)
     a, *others = (_ratio(argument, weights) for argument in expr.arguments)
     if expr.word == "neg":
@@ -65,6 +95,22 @@ def _ratio(expr: Expr, weights: Weights) -> _Ratio:
         return _Ratio(a.top * b.bottom, a.bottom * b.top)
     left, right = a.top * b.bottom, b.top * a.bottom
     return _Ratio(left + right if expr.word == "+" else left - right, a.bottom * b.bottom)
+
+
+def _summed(series: Series, term: _Ratio) -> _Ratio:
+    """What does not depend on the index is taken out of the sum. The sum of the rest is one more unknown."""
+
+    def varying(monomial: Monomial) -> frozenset[tuple[Atom, Fraction]]:
+        return frozenset(power for power in monomial.powers if series.index in free_names(power[0].expr))
+
+    if any(map(varying, term.bottom.terms)):
+        raise Unsupported("a divisor depends on the index")
+    terms = []
+    for monomial, value in term.top.terms.items():
+        powers = sorted((apply("**", one.expr, Number(exponent)) for one, exponent in varying(monomial)), key=repr)
+        rest = replace(series, body=reduce(partial(apply, "*"), powers, number(1)))
+        terms.append((Monomial(monomial.powers - varying(monomial)) * atom(Kind.CONSTANT, rest), value))
+    return _Ratio(collected(terms), term.bottom)
 
 
 def _weight(vector: Expr, weights: Weights) -> Fraction | None:
@@ -96,17 +142,41 @@ def from_one_position(expr: Expr, weights: Weights) -> Expr:
     if total is None:
         return with_children(expr, lambda child: from_one_position(child, weights))
 
+    anchor = positions[0]
+    for series in (part for part in reversed(parts) if isinstance(part, Series)):
+        if series.index in free_names(anchor):
+            anchor = substitute(anchor, {series.index: series.first})
+    if not free_names(anchor) <= free_names(expr) or free_names(anchor) & {
+        p.index for p in parts if isinstance(p, Series)
+    }:
+        return expr
+
     def measured(part: Expr) -> Expr:
         if part.shape is not Shape.SCALAR and _is_linear(part):
             return with_children(part, measured)
         inside = from_one_position(part, weights)
-        return (
-            apply("-", inside, positions[0])
-            if part.shape is not Shape.SCALAR and _own_weight(part, weights)
-            else inside
-        )
+        return apply("-", inside, anchor) if part.shape is not Shape.SCALAR and _own_weight(part, weights) else inside
 
-    return apply("+", positions[0], measured(expr)) if total else measured(expr)
+    return apply("+", anchor, measured(expr)) if total else measured(expr)
+
+
+def term_by_term(point: Expr, value: Callable[[Expr], Expr]) -> Expr | None:
+    """Σ aᵥ·value(v), if the point is Σ aᵥ·v with coefficients that are at least 0 and add up to 1."""
+    if isinstance(point, Series) and point.word == "Mean":
+        return replace(point, body=value(point.body))
+
+    def replaced(part: Expr, leaf: Callable[[Expr], Expr]) -> Expr:
+        if part.shape is Shape.SCALAR:
+            return part
+        if not _is_linear(part):
+            return leaf(part)
+        inside = with_children(part, lambda child: replaced(child, leaf))
+        return replace(inside, shape=Shape.SCALAR) if isinstance(inside, Call) else inside
+
+    total = replaced(point, lambda _: number(1))
+    if _is_linear(point) and evidently_nonnegative(total, regularised=False) and _weight(total, {}) == 1:
+        return replaced(point, value)
+    return None
 
 
 def with_positions(program: Program) -> tuple[Program, Weights]:
