@@ -2,8 +2,9 @@
 
 import pytest
 
-from shufflecheck.kernel.whole.certificate import derive
+from shufflecheck.kernel.whole.certificate import derive, restricted
 from shufflecheck.kernel.whole.epoch import EpochPlan
+from shufflecheck.kernel.whole.induction import Features
 from shufflecheck.library import make_claim
 from shufflecheck.whole.covering import find_proof
 from shufflecheck.whole.elimination import NoProof
@@ -71,3 +72,36 @@ def test_a_mean_that_weighs_the_components_by_their_numbers_is_refused():
     claim = make_claim({"method": "sgd", "order": "rr", "assume": ["smooth"], "quantity": quantity, "bound": "0"})
     with pytest.raises(Unsupported, match="this Mean"):
         derive(claim, EpochPlan())
+
+
+def test_a_sum_up_to_t_cannot_use_a_requirement_on_the_tick_after_the_run():
+    """With F = w²/2, T = 1, t = 2 and lr = 2, the sum is ‖∇F‖² and Δ is half of that."""
+    keys = {"method": "sgd", "order": "ig", "assume": ["smooth", "bounded-below"], "bound": "Delta"}
+    keys["quantity"] = "Sum(lr*k/(k + 1)*norm(grad_F(w(k)))**2, (k, 0, t - 1))"
+    assert restricted(make_claim(keys | {"require": ["n == 1", "lr <= 2/(L*t)"]}), ()).lemma
+    assert not restricted(make_claim(keys | {"require": ["n == 1", "lr <= 2/L"]}), ()).lemma
+
+
+def test_a_bound_on_the_run_so_far_must_hold_before_the_first_epoch():
+    """At t = 0 it says 1 ≤ 0."""
+    quantity = "1 - Sum(norm(grad_F(w(k)))**2, (k, 0, t))"
+    claim = make_claim({"method": "sgd", "order": "rr", "assume": ["smooth"], "quantity": quantity, "bound": "t"})
+    region = derive(restricted(claim, ()), EpochPlan(features=Features(time_degree=1))).region
+    assert all("T" not in condition.value.variables for condition in region.conditions)
+
+
+def test_a_sum_that_is_taken_to_be_positive_cannot_help_to_show_that():
+    """The requirement makes the sum negative. If both were kept, no point would be left to check its terms at."""
+    total = "Sum(eta(t) - 1, (t, 1, T))"
+    keys = {"method": "sgd", "order": "rr", "schedule": "any", "assume": ["smooth"], "require": [f"{total} <= -1"]}
+    claim = make_claim(keys | {"quantity": f"-Sum(norm(grad_F(w(t)))**2, (t, 1, T))/{total}", "bound": "0"})
+    with pytest.raises(Unsupported, match="sign is still to be shown"):
+        derive(claim, EpochPlan())
+
+
+def test_steps_of_0_are_kept_if_a_sign_must_be_shown_at_them():
+    """The steps 1, 0, 0 meet the requirement, and make the divisor negative."""
+    keys = {"method": "sgd", "order": "rr", "schedule": "any", "require": ["eta(t)**2 >= eta(t)"]}
+    quantity = "-Sum(eta(t)*norm(grad_F(w(t - 1)))**2, (t, 1, T))/Sum(eta(t) - 1/2, (t, 1, T))"
+    claim = make_claim(keys | {"assume": ["smooth"], "quantity": quantity, "bound": "0"})
+    assert derive(claim, EpochPlan()).region.box.intervals["eta"].has_low

@@ -46,11 +46,15 @@ def _speaks_of_the_run_so_far(claim: Claim) -> bool:
         return False
     parts = [*nodes(claim.quantity.expr), *nodes(claim.bound.expr)]
     pasts = [node for node in parts if isinstance(node, Past)]
-    if claim.schedule != "constant":
-        # The requirements hold only as far as the lemma looks, and the steps so far may all be 0.
-        sums_steps = any(isinstance(node, Series) and "eta" in Formula(node).words for node in parts)
-        if claim.schedule not in CLASSES or sums_steps or not {0, 1} & set(map(tick_shift, _plain_ticks(claim))):
-            return False
+    # What holds in each tick does so only as far as the lemma looks.
+    changes = claim.schedule != "constant" or any(requirement.every_tick for requirement in claim.require)
+    if changes and not {0, 1} & set(map(tick_shift, _plain_ticks(claim))):
+        return False
+    # The steps so far may all be 0, and a Min is weighed by them.
+    series = [node for node in parts if isinstance(node, Series)]
+    sums_steps = any(node.word == "Min" or "eta" in Formula(node).words for node in series)
+    if claim.schedule != "constant" and (claim.schedule not in CLASSES or sums_steps):
+        return False
     shifts = {tick_shift(past.tick) for past in pasts}
     return all(past.inner is None for past in pasts) and (None in shifts or (len(shifts) == 1 and claim.bound.static))
 

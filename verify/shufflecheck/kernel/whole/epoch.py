@@ -82,7 +82,7 @@ class _Epoch:
         if plan.linear_rate:
             induction.goal = without_exponential(symbols, induction.goal)
         self.obligations, self.goal = induction.obligations, induction.goal
-        if self.goal.rule == "sum" and plan.features.time_degree:
+        if self.goal.rule == "sum" and plan.features.time_degree and symbols.box.positive(symbols.names["T"]):
             symbols.require(symbols.names["T"] - 1 - symbols.now)
         self.h = induction.share
         self.s = symbols.variable(POSITION, box.UNIT) * (1 - self.h)

@@ -267,6 +267,7 @@ def _note_divisors(symbols: Symbols, coefficient: Ratio) -> None:
         if is_divisor and not symbols.box.positive(Ratio.symbol(name)):
             symbols.intervals[name] = POSITIVE
             symbols.promises.append(atom.arguments[0])
+            symbols.presumed.add(name)
 
 
 def _spread_over_ticks(symbols: Symbols, total: Ratio) -> tuple[Ratio, Ratio]:

@@ -77,7 +77,8 @@ class Induction:
         """Leaves out the ticks whose step is 0, if they add nothing to the goal and either leave the state alone, which
         `idle` says, or come after all others. A limit such as η²Θ ≤ 1 can then be solved for Θ."""
         goal, symbols = self.goal, self.symbols
-        silent = all(symbols.box.defined(c) and not c.at(STEP, 0) for c in goal.tick.values())
+        promises = [promise for promise in symbols.promises if symbols.depends_on(promise) & symbols.varying]
+        silent = all(symbols.box.defined(c) and not c.at(STEP, 0) for c in (*goal.tick.values(), *promises))
         harmless = idle or (symbols.falling_steps and not goal.final)
         if goal.rule == "sum" and not self.features.time_degree and silent and harmless:
             symbols.intervals[STEP] = POSITIVE

@@ -45,6 +45,8 @@ class Symbols:
     conditions: list[Condition] = field(default_factory=list)
     promises: list[Ratio] = field(default_factory=list)
     """What has been taken to be nonnegative in every tick. The proof must show it."""
+    presumed: set[str] = field(default_factory=set)
+    """The atoms that are positive only by a promise. Nothing may tie them to what the promise speaks of."""
 
     def __post_init__(self) -> None:
         for index, (name, parameter) in enumerate(self.claim.parameters.items()):
@@ -265,6 +267,9 @@ class Symbols:
 
     def region(self, used: frozenset[str]) -> Region:
         """Without the conditions on atoms that the variables `used` do not need."""
+        related = [c.value for c in self.conditions] + [a for atom in self.atoms.values() for a in atom.arguments]
+        if any(value.variables & self.presumed for value in related):
+            raise Unsupported("a requirement on, or a function of, a sum whose sign is still to be shown")
         needed = set(used)
         conditions = list(self.conditions)
         spoken_of = used.union(*(condition.value.variables for condition in conditions)) - self.atoms.keys()
