@@ -74,6 +74,15 @@ def test_a_claim_that_is_both_proved_and_refuted_is_a_failure(tmp_path, monkeypa
     assert result.status == 3 and "both proved and refuted" in result.results.failures[0]
 
 
+def test_a_built_in_theorem_is_shown_with_its_sharper_forms(tmp_path, monkeypatch):
+    monkeypatch.setattr("shufflecheck.suite.verifying.sharper", lambda: ["smg-1-cosine", "smg-2-cosine"])
+    (tmp_path / "suite.toml").write_text('claims = "smg-2"\nproblems = []\nsections = ["proofs"]')
+    [theorem] = verify(tmp_path / "suite.toml", out=tmp_path, runner=Runner(1)).results.theorems
+    [form] = theorem.sections[-1].variants
+    assert (form.name, form.verdict) == ("smg-2-cosine", "proved") and r"\gamma" in form.latex
+    assert replay(tmp_path / "proofs" / "smg-2-cosine.proof.json").scope == "whole"
+
+
 def test_the_library_adds_its_claims_with_a_proof_and_a_search(tmp_path, monkeypatch, cli):
     monkeypatch.setattr("shufflecheck.suite.spec.published", lambda: ["rr-nonconvex"])
     (tmp_path / "suite.toml").write_text("claims = []\nproblems = []\nrounds = 1")

@@ -26,6 +26,7 @@ Floats: TypeAlias = NDArray[np.float64]
 _COLOURS = ("#0072B2", "#D55E00", "#009E73", "#CC79A7", "#E69F00", "#56B4E9", "#333333", "#999933")
 _LINES = {"line": "-", "dashed": "--", "points": "none", "line-points": "-"}
 _MARKERS = "osD^v<>p"
+_MOST_MARKS = 30
 _WIDTH = 5.2
 """In inches."""
 _COINCIDE = 0.01
@@ -108,6 +109,9 @@ def _draw_series(axes: Axes, series: Series, index: int, x: Floats, y: Floats, c
         line = ("-", "-.", ":")[number // len(_COLOURS) % 3]
     marked = series.style in ("points", "line-points") or len(x) == 1
     covered = min(covered, 3)
+    spacing: int | tuple[float, float] = (0.04 * covered, 0.16)
+    if marked:
+        spacing = 1 if series.style == "points" else 1 + len(x) // _MOST_MARKS
     axes.plot(
         x,
         y,
@@ -116,7 +120,7 @@ def _draw_series(axes: Axes, series: Series, index: int, x: Floats, y: Floats, c
         linestyle=line,
         linewidth=2.6 if covered else 1.4,
         marker=_MARKERS[number % len(_MARKERS)] if marked or covered else "",
-        markevery=None if marked else (0.04 * covered, 0.16),
+        markevery=spacing,
         markersize=4.5 + 3 * covered if marked else 7,
         markerfacecolor="none",
     )

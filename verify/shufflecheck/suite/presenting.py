@@ -47,7 +47,9 @@ def _counterexample(found: Searched, folder: str, name: str, attachments: Attach
     assert found.counterexample is not None
     path = f"{folder}/{safe_name(name)}.json"
     attachments[path] = found.counterexample
-    saved = Text(text=f"The counterexample is {path}.")
+    typeset = f"{folder}/{safe_name(name)}.tex"
+    attachments[typeset] = found.latex
+    saved = Text(text=f"The counterexample is {path}, and {typeset} has it for a paper.")
     return [*_named(found.blocks, name), saved, _replay_command(path, found.counterexample)]
 
 
@@ -106,6 +108,30 @@ def _whole(attempt: Attempt, shown: Theorem, attachments: Attachments) -> None:
     )
     blocks: list[Block] = [Text(text=reason), _replay_command(path, attempt.certificate)]
     shown.sections.append(Section(title="Why it is true", blocks=blocks))
+
+
+def _sharper(findings: Findings, attachments: Attachments) -> Section:
+    variants = []
+    for sharper in findings.sharper:
+        form = theorem(sharper, attachments)
+        blocks: list[Block] = [Text(text=sharper.claim.text.about)] if sharper.claim.text.about else []
+        blocks += form.statement
+        blocks += [block for section in form.sections for block in section.blocks]
+        blocks.append(Text(text=f"Its files are {', '.join(form.files)}."))
+        latex = _differences(findings.claim, sharper.claim)
+        variants.append(Variant(name=form.name, change=form.title, latex=latex, verdict=form.verdict, blocks=blocks))
+    note = "These are this project's, and not the paper's. Each line shows the bound, and what else differs."
+    return Section(title="Sharper forms", blocks=[Text(text=note)], variants=variants)
+
+
+def _differences(original: Claim, other: Claim) -> str:
+    """The other's bound, with the requirements and definitions that the original does not have."""
+    parts = [text_latex(other.text.bound, other)]
+    parts += [text_latex(line, other) for line in other.text.require if line not in original.text.require]
+    for name, value in other.text.let.items():
+        if not isinstance(value, list | tuple) and original.text.let.get(name) != value:
+            parts.append(f"{text_latex(name, other)} = {text_latex(str(value), other)}")
+    return r", \quad ".join(parts)
 
 
 def _searches(findings: Findings, shown: Theorem, attachments: Attachments) -> None:
@@ -170,6 +196,8 @@ def theorem(findings: Findings, attachments: Attachments) -> Theorem:
     if findings.whole is not None:
         _whole(findings.whole, shown, attachments)
     _searches(findings, shown, attachments)
+    if findings.sharper:
+        shown.sections.append(_sharper(findings, attachments))
     if findings.fixed is not None:
         _at_fixed_parameters(findings, shown, attachments)
     if findings.mutants:

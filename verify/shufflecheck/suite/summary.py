@@ -50,6 +50,8 @@ class Findings:
     moving: Searched | None = None
     """The search on `with_progress_required(claim)`."""
     fixed: "AtFixedParameters | None" = None
+    sharper: list["Findings"] = field(default_factory=list)
+    """Of this project's sharper forms of it."""
     mutants: list[tuple[Mutant, Searched]] = field(default_factory=list)
 
     @property
@@ -144,6 +146,14 @@ class Findings:
         return self.worst
 
 
+def _listed(names: list[str], total: int) -> str:
+    if len(names) == total:
+        return "both" if total == 2 else "all"
+    if len(names) > 5:
+        return str(len(names))
+    return f"{', '.join(names[:-1])} and {names[-1]}"
+
+
 def opening(theorems: Sequence[Theorem]) -> str:
     """The report's first sentence."""
     main = [theorem for theorem in theorems if not theorem.minor]
@@ -153,7 +163,7 @@ def opening(theorems: Sequence[Theorem]) -> str:
         if len(names) == 1:
             parts.append(f"{names[0]} is {words.format(it='it', its='its', stands='stands')}")
         elif names:
-            subject = f"{', '.join(names[:-1])} and {names[-1]}" if len(names) <= 5 else str(len(names))
+            subject = _listed(names, len(main))
             parts.append(f"{subject} are {words.format(it='they', its='their', stands='stand')}")
     if not parts:
         return ""

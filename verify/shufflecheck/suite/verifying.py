@@ -11,6 +11,7 @@ from shufflecheck.checks.verdict import exit_status, finite
 from shufflecheck.display import Displayed
 from shufflecheck.execution import Cell, Crash, Runner
 from shufflecheck.files import DEFAULT_OUT
+from shufflecheck.library import Claim, load_claim, sharper
 from shufflecheck.plugins import load_plugins
 from shufflecheck.reporting import remove_report, report_folder, write_report
 from shufflecheck.search.mutants import Mutant, mutants
@@ -101,6 +102,14 @@ class _Work:
     """Puts the cell's result in its place."""
 
 
+def _nothing_found(claim: Claim, suite: Suite) -> Findings:
+    """A built-in theorem brings along the library's sharper forms, whose names begin with its own."""
+    findings = Findings(claim)
+    if "proofs" in suite.sections and claim.path is None:
+        findings.sharper = [Findings(load_claim(name)) for name in sharper() if name.startswith(f"{claim.name}-")]
+    return findings
+
+
 def _search_work(findings: Findings, suite: Suite, seed: int) -> Iterator[_Work]:
     claim = findings.claim
     yield _Work(search_cell(claim, 2 * suite.rounds, seed, described=True), partial(setattr, findings, "search"))
@@ -133,7 +142,8 @@ def _first_work(suite: Suite, findings: dict[str, Findings], studies: _Studies, 
     own = [found for found in main if found.claim.name not in suite.library]
     if "proofs" in suite.sections:
         for found in findings.values():
-            yield _Work(whole_cell(found.claim, suite.seconds), partial(setattr, found, "whole"))
+            for form in (found, *found.sharper):
+                yield _Work(whole_cell(form.claim, suite.seconds), partial(setattr, form, "whole"))
     if "search" in suite.sections:
         for found in main:
             yield from _search_work(found, suite, seed)
@@ -183,7 +193,7 @@ def verify(
     loaded = load_suite(
         None if suite is None else Path(suite), [Path(file) for file in data], loss, plugins, seed, library
     )
-    findings, studies = {claim.name: Findings(claim) for claim in loaded.claims}, _Studies()
+    findings, studies = {claim.name: _nothing_found(claim, loaded) for claim in loaded.claims}, _Studies()
     failures = _do(list(_first_work(loaded, findings, studies, seed)), runner, "verifying")
     failures += _do(list(_fixed_work(loaded, findings)), runner, "proving at fixed parameters")
     for name, found in findings.items():
