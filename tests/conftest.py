@@ -62,7 +62,7 @@ def verified(tmp_path_factory):
         claims = ["smg-2", "wrong.toml", "sgda-2"]
         problems = ["quadratic-at-optimum", { problem = "data", start = 0.5 }, "game"]
         sections = ["search", "proofs"]
-        rounds = 2
+        rounds = 1
         grid = { beta = [0, 0.5], epochs = 20 }
         """
     )

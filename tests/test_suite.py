@@ -74,6 +74,16 @@ def test_a_claim_that_is_both_proved_and_refuted_is_a_failure(tmp_path, monkeypa
     assert result.status == 3 and "both proved and refuted" in result.results.failures[0]
 
 
+def test_a_proof_at_fixed_parameters_is_named_and_does_not_earn_the_verdict(tmp_path, monkeypatch):
+    monkeypatch.setattr(cells, "_attempt", lambda *_: Attempt(obstacle="it is too hard"))
+    monkeypatch.setattr("shufflecheck.proofs.tightness.HORIZONS", (2,))
+    monkeypatch.setattr("shufflecheck.proofs.tightness.SIZES", (2,))
+    save_claim(load_claim("smg-2").edited(method="sgd"), tmp_path / "plain.toml")
+    (tmp_path / "suite.toml").write_text('claims = "plain.toml"\nproblems = []\nsections = ["proofs"]')
+    [theorem] = verify(tmp_path / "suite.toml", out=tmp_path, runner=Runner(1, cache=False)).results.theorems
+    assert theorem.verdict == "survived" and theorem.scope.startswith("Proved only at n = 2")
+
+
 def test_a_built_in_theorem_is_shown_with_its_sharper_forms(tmp_path, monkeypatch):
     monkeypatch.setattr("shufflecheck.suite.verifying.sharper", lambda: ["smg-1-cosine", "smg-2-cosine"])
     (tmp_path / "suite.toml").write_text('claims = "smg-2"\nproblems = []\nsections = ["proofs"]')

@@ -128,9 +128,10 @@ def _mutant_work(findings: Findings, suite: Suite, seed: int) -> Iterator[_Work]
 
 
 def _fixed_work(suite: Suite, findings: dict[str, Findings]) -> Iterator[_Work]:
-    """Proofs at fixed parameters, for the theorems that are not proved as a whole."""
+    """Proofs at fixed parameters, for the theorems that are neither proved as a whole nor refuted."""
     for name, found in findings.items():
-        if "proofs" in suite.sections and not found.proved and name not in suite.minor | suite.library:
+        decided = found.proved or found.refuted
+        if "proofs" in suite.sections and not decided and name not in suite.minor | suite.library:
             from shufflecheck.proofs.tightness import tightness_cell
 
             yield _Work(tightness_cell(found.claim), partial(setattr, found, "fixed"))
