@@ -192,3 +192,21 @@ def test_samples_establish_nothing_from_constants_that_hold_only_on_a_ball():
     keys = {"method": "adam", "order": "rr", "assume": ["smooth", "bounded-gradient"], "bound": "1e9*G**2"}
     result = check(make_claim(SMOOTH | keys), "quadratic", epochs=3, eta="1e-3")
     assert (result.verdict, result.evidence) == ("survived", "sampled") and "no limit is proven" in result.note
+
+
+@pytest.mark.parametrize(
+    ("quantity", "bound", "verdict"),
+    [
+        ("last-gap", "9", "holds"),
+        ("last-gap", "1/100", "inconclusive"),
+        ("last-dist-sq", "9", "inapplicable"),
+        ("F(w(T))", "9 - F_star", "inapplicable"),
+    ],
+)
+def test_an_unknown_least_value_only_bounds_the_gap(quantity, bound, verdict):
+    claim = make_claim({"method": "sgd", "order": "ig", "quantity": quantity, "bound": bound})
+    result = check(claim, "logistic:n=4,d=2", epochs=3)
+    assert result.verdict == verdict and result.claim is claim
+    assert verdict == "inapplicable" or (
+        "F* is not known" in result.note and result.value == pytest.approx(0.5175, 1e-3)
+    )

@@ -11,21 +11,23 @@ from shufflecheck.checks.evidence import Finding, Question, find
 from shufflecheck.checks.result import CheckResult, error_plot
 from shufflecheck.checks.settling import Options, Settled, settle
 from shufflecheck.checks.worst_order import worst_order
-from shufflecheck.engines.quantity import checkpoints
+from shufflecheck.engines.quantity import checkpoints, named_measure
 from shufflecheck.kernel.certify import unmet_assumption
+from shufflecheck.kernel.oracles import problem_oracles
 from shufflecheck.language.arithmetic import FLOATS, PRECISION, RIGOROUS, Undefined
 from shufflecheck.language.expr import Past, free_names, nodes
 from shufflecheck.language.formula import Formula
-from shufflecheck.language.orders import Law
+from shufflecheck.language.orders import Law, Order
 from shufflecheck.language.schedules import Schedule
 from shufflecheck.language.setting import Inapplicable, Setting
+from shufflecheck.language.words import WORDS
 from shufflecheck.library import Claim, ClaimLike, load_claim
 from shufflecheck.progress import progress_bar
 from shufflecheck_problems.base import Problem
 from shufflecheck_problems.errors import Unsupported
 from shufflecheck_problems.grouping import grouped
 from shufflecheck_problems.precision import working_precision
-from shufflecheck_problems.rational import Real
+from shufflecheck_problems.rational import Real, lift
 
 MAX_LEMMA_TICKS = 10**4
 """A lemma is tried at every t up to this, and beyond it at a few."""
@@ -76,12 +78,27 @@ def _caveat(problem: Problem, settled: Settled) -> str | None:
     return on_a_ball or unmet_assumption(claim, problem, setting.values, setting.schedule)
 
 
-def _uses_least_value_freely(claim: Claim) -> bool:
-    """A lower bound in place of F* makes `last-gap` larger, but may favour the claim anywhere else."""
-    return "F_star" in claim.bound.words or ("F_star" in claim.quantity.words and not claim.named_quantity)
+def _measurable(problem: Problem, setting: Setting) -> Setting:
+    """Raises `Inapplicable` if the problem lacks something that the two sides name.
+
+    Where F* is not known and the loss is never negative, `last-gap` is measured from 0, which can only make it
+    larger."""
+    claim, measure = setting.claim, named_measure(setting.claim)
+    words = claim.bound.words if measure else claim.bound.words | claim.quantity.words
+    for name, oracle in problem_oracles(problem, FLOATS).items():
+        if name in words and not WORDS[name].arguments:
+            oracle()
+    if measure is None:
+        return setting
+    at_start = problem.measures(lift(problem.start, False)[None])
+    if measure.measure not in at_start:
+        raise Inapplicable(f"{claim.text.quantity} is not defined, or not known, for this problem")
+    if measure.measure == "gap" and not problem.optimum_known and at_start["gap"] == at_start.get("loss"):
+        return replace(setting, claim=claim.edited(quantity="F(w(T))"))
+    return setting
 
 
-def _in_any_order(question: Question, horizons: Sequence[int], seed: int) -> tuple[Setting, Finding]:
+def _in_any_order(question: Question, horizons: Sequence[int], seed: int) -> tuple[Order, Finding]:
     """The worst order that was found. It `holds` only if every order was tried, and each does."""
     search = worst_order(question, seed)
     count = len(search.orders)
@@ -101,7 +118,7 @@ def _in_any_order(question: Question, horizons: Sequence[int], seed: int) -> tup
     if count > 1:
         worst = f"Worst of {'all ' * search.complete}{count} orders: {search.orders[at][0]}."
         finding = replace(finding, note=f"{worst} {finding.note}".strip())
-    return questions[at].setting, finding
+    return search.orders[at][1], finding
 
 
 def _shares(setting: Setting, bound: float) -> list[float]:
@@ -118,9 +135,12 @@ def _assess(problem: Problem, settled: Settled, options: Options, seed: int, pro
     claim, horizons = setting.claim, checkpoints(setting.T)
     if not _is_stated(setting):
         raise Inapplicable("the bound is not defined at these values")
-    question = Question(problem, setting, _lemma_ticks(setting, options), _caveat(problem, settled))
+    question = Question(
+        problem, _measurable(problem, setting), _lemma_ticks(setting, options), _caveat(problem, settled)
+    )
     if claim.order.adversarial:
-        setting, finding = _in_any_order(question, horizons, seed)
+        worst, finding = _in_any_order(question, horizons, seed)
+        setting = replace(setting, order=worst)
     else:
         finding = find(question, horizons, seed=seed, progress=progress)
 
@@ -132,8 +152,6 @@ def _assess(problem: Problem, settled: Settled, options: Options, seed: int, pro
         notes.append(f"The lemma was tried at {'every' if every else len(question.ticks)} t from {first} to {last:,}.")
         if verdict == "holds" and not every:
             verdict = "survived"
-    if verdict == "holds" and not problem.optimum_known and _uses_least_value_freely(claim):
-        verdict = "survived"
     if verdict in ("holds", "survived") and question.caveat and settled.certificate.radius is None:
         notes.append(f"Note that {question.caveat}.")
     return CheckResult(
