@@ -233,7 +233,7 @@ def test_an_order_that_no_engine_knows_is_refused(monkeypatch):
     monkeypatch.setitem(orders.ORDERS, kind.name, kind.meaning)
     claim = make_claim(keys_of(False) | {"quantity": "last-gap", "bound": "1", "order": kind.name})
     result = check(claim, problem_of(False))
-    assert result.verdict == "inconclusive" and "must be file order" in result.note
+    assert result.verdict == "inapplicable" and "must be file order" in result.note
 
 
 @pytest.mark.parametrize(("name", "game"), [(name, game) for game in (False, True) for name in named_assumptions(game)])
