@@ -19,7 +19,7 @@ from shufflecheck.search.confirming import examine
 from shufflecheck.search.demands import Demands, Pins
 from shufflecheck.search.falsify import SearchResult, search
 from shufflecheck.search.strategies import trials
-from shufflecheck.search.summary import replayed
+from shufflecheck.search.summary import refuted_by
 from shufflecheck.search.trial import SUSPECT, Judge, Trial
 from shufflecheck_problems import strategies
 from shufflecheck_problems.base import Problem
@@ -67,8 +67,8 @@ def assert_bound(case: Case) -> None:
     claim = case.judge.demands.claim
     if hypothesis.currently_in_test_context():
         _steer(case.trial.score, f"log(value/bound) of {claim.name}")
-    if case.trial.score > SUSPECT and (text := examine(case.judge, case.trial, attempt=1).counterexample):
-        raise AssertionError(str(replayed(claim, text, 1)))
+    if case.trial.score > SUSPECT and (found := examine(case.judge, case.trial, attempt=1).counterexample):
+        raise AssertionError(str(refuted_by(claim, found, 1)))
 
 
 def assert_survives(claim: ClaimLike, *, rounds: int = 25, seed: int = 0) -> SearchResult:

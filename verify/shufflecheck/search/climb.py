@@ -12,13 +12,14 @@ import numpy as np
 
 from shufflecheck.search import space
 from shufflecheck.search.coordinates import Candidate, Coordinate
+from shufflecheck.search.families.base import Family
 from shufflecheck.search.regions import Regime, Region, Run
 from shufflecheck.search.sides import WORST_SCORE
-from shufflecheck.search.trial import Judge, Trial
+from shufflecheck.search.trial import SUSPECT, Judge, Trial
 
-ENOUGH = math.log(1.5)
-"""A score that needs no more improving."""
 _POLISH_FROM = math.log(0.5)
+_PATIENCE = 20
+"""How many trials are spent beside one that attains the bound."""
 _SIZES = ("n", "T", "step")
 _TOGETHER = (
     {"step": -1, "T": 1},
@@ -74,7 +75,19 @@ def fresh(coordinates: Coordinates, region: Region, random: Random) -> Candidate
     candidate |= _fresh_sizes(coordinates, region, random)
     if "kinds" in candidate and (regime.raised or region.family.least_n > 1):
         candidate["n"] = coordinates["n"].at(math.log(max(candidate["n"], candidate["kinds"])))
-    return candidate | {name: value for name, value in regime.held.items() if name in coordinates}
+    return candidate | held(coordinates, regime)
+
+
+def held(coordinates: Coordinates, regime: Regime) -> Candidate:
+    """The regime's values, as far as the claim allows them."""
+    values = {name: value for name, value in regime.held.items() if name in coordinates}
+    return values | {name: coordinates[name].at(math.log(values[name])) for name in ("n", "T") if name in values}
+
+
+def _judged(judge: Judge, family: Family, candidate: Candidate, free: Coordinates, to_beat: float) -> Trial | None:
+    if "T" in free:
+        return judge.at_its_peak(family, candidate, to_beat)
+    return judge(family, candidate)
 
 
 def _mutated(candidate: Candidate, coordinates: Coordinates, random: Random, finest: float) -> Candidate:
@@ -107,6 +120,11 @@ def _weight(name: str, value: float, coordinate: Coordinate) -> float:
     return 0.7 if coordinate.minor else 1.5
 
 
+def _is_a_tie(trial: Trial) -> bool:
+    """A bound is often attained on a large set, in which the search would only wander."""
+    return abs(trial.score) < 1e-7
+
+
 def ascend(judge: Judge, trial: Trial, coordinates: Coordinates, random: Random, until: float, finest: float) -> Trial:
     """Until that share of the judge's allowance is spent."""
 
@@ -115,8 +133,11 @@ def ascend(judge: Judge, trial: Trial, coordinates: Coordinates, random: Random,
         odd = sum(trial.candidate[name] not in coordinate.plain for name, coordinate in coordinates.items())
         return trial.promise - 1e-4 * odd
 
-    while judge.spent < until and trial.score < ENOUGH:
-        child = judge.at_its_peak(trial.family, _mutated(trial.candidate, coordinates, random, finest), trial.promise)
+    at_a_tie = 0
+    while judge.spent < until and not trial.enough and at_a_tie < _PATIENCE:
+        at_a_tie += _is_a_tie(trial)
+        mutant = _mutated(trial.candidate, coordinates, random, finest)
+        child = _judged(judge, trial.family, mutant, coordinates, trial.promise)
         if child is not None and merit(child) >= merit(trial):
             trial = child
     return trial
@@ -136,7 +157,7 @@ def polish(judge: Judge, trial: Trial, coordinates: Coordinates, until: float) -
 
     def loss(positions: Iterable[float]) -> float:
         nonlocal best
-        if judge.spent >= until or best.score >= ENOUGH:
+        if judge.spent >= until or best.enough:
             raise _Finished
         moved = {name: c.at(x, start[name]) for (name, c), x in zip(tuned.items(), positions, strict=True)}
         result = judge(trial.family, start | moved)
@@ -162,29 +183,40 @@ def _free(coordinates: Coordinates, regime: Regime) -> Coordinates:
 
 
 def _refine(judge: Judge, trial: Trial, region: Region, random: Random) -> Trial:
-    coordinates = space.coordinates(judge.demands, region.family)
-    trial = ascend(judge, trial, _free(coordinates, region.regime), random, 0.7, 0.05)
-    if _POLISH_FROM < trial.score < ENOUGH and not trial.sampled:
-        trial = polish(judge, trial, coordinates, 0.88)
+    coordinates = _free(space.coordinates(judge.demands, region.family), region.regime)
+    began = judge.spent
+    trial = ascend(judge, trial, coordinates, random, began + 0.5 * (1 - began), 0.05)
+    if trial.score > _POLISH_FROM and not (trial.enough or trial.sampled or _is_a_tie(trial)):
+        trial = polish(judge, trial, coordinates, began + 0.8 * (1 - began))
     return ascend(judge, trial, coordinates, random, 1.0, 0.01)
 
 
-def climb(judge: Judge, region: Region, random: Random, start: Candidate | None = None) -> Trial | None:
-    """The best trial within the judge's allowance, from fresh candidates or else from `start`."""
-    if start is not None and (trial := judge(region.family, start)):
-        return _refine(judge, trial, region, random)
+def _from_fresh_candidates(judge: Judge, region: Region, random: Random) -> Trial | None:
+    """The best three are improved a little, and the best of those further."""
     coordinates, found = space.coordinates(judge.demands, region.family), list[Trial]()
-    while judge.spent < (0.22 if found else 0.5):
-        if trial := judge.at_its_peak(region.family, fresh(coordinates, region, random), WORST_SCORE):
+    free = _free(coordinates, region.regime)
+    began, left = judge.spent, 1 - judge.spent
+    while judge.spent < began + left * (0.25 if found else 0.6):
+        if trial := _judged(judge, region.family, fresh(coordinates, region, random), free, WORST_SCORE):
             found.append(trial)
-            if trial.score >= ENOUGH:
+            if trial.enough:
                 return trial
     if not found:
         return None
     found.sort(key=lambda trial: -trial.promise)
-    free, rivals = _free(coordinates, region.regime), []
+    rivals = []
     for trial in found[:3]:
-        rivals.append(ascend(judge, trial, free, random, judge.spent + 0.08, 0.2))
-        if rivals[-1].score >= ENOUGH:
+        rivals.append(ascend(judge, trial, free, random, judge.spent + 0.08 * left, 0.2))
+        if rivals[-1].enough:
             break
     return _refine(judge, max(rivals, key=lambda trial: trial.promise), region, random)
+
+
+def climb(judge: Judge, region: Region, random: Random, start: Candidate | None = None) -> Trial | None:
+    """The best trial within the judge's allowance, from `start` or else from fresh candidates."""
+    found = []
+    if start is not None and (trial := judge(region.family, start)):
+        found.append(_refine(judge, trial, region, random))
+    while judge.spent < 0.6 and not any(trial.score > SUSPECT for trial in found):
+        found += filter(None, [_from_fresh_candidates(judge, region, random)])
+    return max(found, key=lambda trial: trial.promise, default=None)

@@ -1,23 +1,30 @@
-"""A violation in floats becomes a counterexample only if the kernel confirms it."""
+"""A violation in floats becomes a counterexample only if the kernel confirms it, exactly or by a confidence bound."""
 
 import math
 from contextlib import suppress
 from dataclasses import dataclass
 
+import numpy as np
+
 from shufflecheck.engines.choice import confirm
-from shufflecheck.kernel.counterexample import Instance
+from shufflecheck.kernel.counterexample import Instance, require_covered
 from shufflecheck.kernel.counterexample_file import counterexample_text
 from shufflecheck.language.deadline import OutOfTime, seconds_left, time_limit
 from shufflecheck.language.setting import Inapplicable
+from shufflecheck.search import estimates
+from shufflecheck.search.costs import Size
+from shufflecheck.search.describe import Sample
 from shufflecheck.search.rounding import made_exact
 from shufflecheck.search.shrink import shrink
-from shufflecheck.search.sides import WORST_SCORE
+from shufflecheck.search.sides import WORST_SCORE, score_of
 from shufflecheck.search.trial import Judge, Trial
 from shufflecheck_problems.errors import InputError
 
-_SHRINKING_TRIALS = 1000
-_A_GLANCE, _IN_EARNEST = 0.05, 40.0
+_SHRINKING_TRIALS, _SAMPLED_SHRINKING_TRIALS = 1000, 120
+_A_GLANCE, _A_WHILE, _IN_EARNEST = 0.05, 4.0, 40.0
 """Seconds that confirming may cost, estimated from sizes."""
+_SECOND_SAMPLE = 8
+"""How many times as large as a trial's it is."""
 
 
 @dataclass(frozen=True)
@@ -25,46 +32,96 @@ class Finding:
     score: float = WORST_SCORE
     """The true one, where that is known."""
     promise: float = WORST_SCORE
-    counterexample: str | None = None
-    """The text of its file."""
+    counterexample: "str | Sample | None" = None
+    """An exact one is the text of its file, which can come back from another process."""
     doubt: str = ""
     """Why it could be neither confirmed nor dismissed."""
+    uncovered: bool = False
+    """Whether that is because the claim does not cover the instance in rationals, as can happen by rounding."""
+
+
+class _Uncovered(Inapplicable):
+    pass
 
 
 def confirmed(judge: Judge, trial: Trial, seconds: float) -> Instance:
     """Raises `Inapplicable`, with the reason."""
     try:
-        return confirm(*made_exact(judge, trial), seconds=seconds)
+        problem, setting = made_exact(judge, trial)
+        require_covered(problem, setting)
+    except (Inapplicable, InputError) as error:
+        raise _Uncovered(str(error)) from None
+    try:
+        return confirm(problem, setting, seconds=seconds)
     except InputError as error:
         raise Inapplicable(str(error)) from None
 
 
-def shrunk(judge: Judge, trial: Trial, trials: int = _SHRINKING_TRIALS) -> Trial:
+def shrunk(judge: Judge, trial: Trial, trials: int) -> Trial:
     """It leaves half of the time for confirming."""
-    with suppress(OutOfTime), time_limit(seconds_left() / 2):
-        return shrink(Judge(judge.demands, trials=trials, effort=judge.effort, seed=judge.seed), trial)
-    return trial
+    with time_limit(seconds_left() / 2):
+        return shrink(judge.anew(trials), trial)
 
 
-def _finding(instance: Instance) -> Finding:
+def finding_of(instance: Instance) -> Finding:
     ratio = instance.comparison.ratio
     if instance.refutes:
         return Finding(0.0, 0.0, counterexample_text(instance))
     return Finding(min(math.log(ratio), 0) if ratio > 0 else WORST_SCORE)
 
 
-def examine(judge: Judge, trial: Trial, attempt: int) -> Finding:
+def _examine_exactly(judge: Judge, trial: Trial) -> Finding:
     first = None
     with suppress(Inapplicable):
-        first = _finding(confirmed(judge, trial, _A_GLANCE))
+        first = finding_of(confirmed(judge, trial, _A_GLANCE))
         if first.counterexample is None:
             return first
     try:
-        small = _finding(confirmed(judge, shrunk(judge, trial), _IN_EARNEST))
+        small = finding_of(confirmed(judge, shrunk(judge, trial, _SHRINKING_TRIALS), _IN_EARNEST))
     except Inapplicable as reason:
-        return first or Finding(doubt=str(reason))
+        return first or Finding(doubt=str(reason), uncovered=isinstance(reason, _Uncovered))
     except OutOfTime:
         if first is None:
             raise
         return first
     return small if small.counterexample or first is None else first
+
+
+def _runs_needed(score: float) -> float:
+    """For the confidence bound, roughly: 40 at a ratio of 3, and 1,000 at 1.5."""
+    return 40 * max(math.log(3) / score, 1) ** 3
+
+
+def _examine_by_sampling(judge: Judge, trial: Trial, attempt: int) -> Finding:
+    """The search has fitted the trial to its own sample, so a second and larger one comes first."""
+    from shufflecheck.checks.sampled_counterexample import refute_by_sampling, why_not_sampled
+
+    assert judge.seed is not None
+    size = Size.of(trial.fit.problem, trial.fit.setting)
+    with np.errstate(all="ignore"):
+        paths = _SECOND_SAMPLE * size.sample
+        second = estimates.sampled(trial.fit.problem, judge.balanced(trial.fit.setting), 0, paths, judge.seed + 10**6)
+    score = score_of(second.value - 2 * (second.error or 0), second.bound)
+    open_still = Finding(min(score, 0.0), score)
+    if not score > 0 or size.compiled_seconds(_runs_needed(score)) > _A_WHILE * math.sqrt(judge.effort):
+        return open_still
+    try:
+        small = shrunk(judge, trial, _SAMPLED_SHRINKING_TRIALS)
+        if not small.sampled:
+            return _examine_exactly(judge, small)
+        problem, setting = made_exact(judge, small)
+        with suppress(Inapplicable):
+            return finding_of(confirm(problem, setting, seconds=_A_WHILE))
+        if reason := why_not_sampled(problem, setting):
+            return Finding(doubt=reason)
+    except (Inapplicable, InputError):
+        return Finding()
+    sample = refute_by_sampling(problem, setting, attempt=attempt, seconds=min(seconds_left(), _IN_EARNEST))
+    return open_still if sample is None else Finding(0.0, 0.0, sample)
+
+
+def examine(judge: Judge, trial: Trial, attempt: int) -> Finding:
+    """Within one search, each `attempt` is used at most once. That makes the confidence bounds valid together."""
+    if trial.sampled:
+        return _examine_by_sampling(judge, trial, attempt)
+    return _examine_exactly(judge, trial)

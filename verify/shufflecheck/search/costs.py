@@ -80,7 +80,7 @@ class Size:
     @property
     def sample(self) -> int:
         """How many paths a trial samples. A long run varies less from path to path, and costs more."""
-        return int(min(max(2e5 // self.draws, 8), 256))
+        return int(min(max(2e5 // self.draws, 4), 256))
 
     def interpreted_seconds(self, paths: float) -> float:
         """With NumPy, all the paths at once."""
@@ -98,7 +98,7 @@ class Size:
         return min(interpreted, self.compiled_seconds(paths)) if compiled else interpreted
 
     def compiled_seconds(self, paths: float) -> float:
-        return 1e-3 + paths * (2e-6 + self.d * (3e-8 * self.draws + 1e-7 * self.terms) + 3e-9 * self.n) + 5e-8 * self.T
+        return 1e-3 + paths * (2e-6 + self.d * (1.5e-8 * self.draws + 1e-7 * self.terms) + 3e-9 * self.n) + 5e-8 * self.T
 
     def halved(self, least_n: int, least_T: int, excess: float) -> "Size | None":
         """With the larger of n and T reduced, and by more if the cost is far too high. None if neither can be."""

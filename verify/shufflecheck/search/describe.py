@@ -1,10 +1,20 @@
 """An instance as formulas that a person can check by hand, in plain text and in LaTeX."""
 
 import re
+from typing import TYPE_CHECKING, TypeAlias
 
 from shufflecheck.kernel.counterexample import Instance
+from shufflecheck.language.setting import Setting
 from shufflecheck.replayed import setting_lines, shown
+from shufflecheck_problems.base import Problem
 from shufflecheck_problems.formulas import formulas
+from shufflecheck_reports.text import number
+
+if TYPE_CHECKING:
+    # It loads numba.
+    from shufflecheck.checks.sampled_counterexample import SampledCounterexample
+
+Sample: TypeAlias = "SampledCounterexample"
 
 _MOST_LINES = 30
 _MOST_CHARACTERS = 600
@@ -22,15 +32,15 @@ _SIGNS = {
 _FUNCTIONS = ("psi", "phi")
 
 
-def instance_lines(instance: Instance) -> list[str]:
+def instance_lines(problem: Problem, setting: Setting) -> list[str]:
     """The components, the start, the order, and the value of every symbol. The file has what is cut short."""
-    *components, start = formulas(instance.problem)
+    *components, start = formulas(problem)
     if len(components) > _MOST_LINES:
         components = [*components[: _MOST_LINES - 3], "...", *components[-3:]]
     lines = [
         line if len(line) <= _MOST_CHARACTERS else f"{line[:_MOST_CHARACTERS]} ..." for line in (*components, start)
     ]
-    return [*lines, *setting_lines(instance.setting)]
+    return [*lines, *setting_lines(setting)]
 
 
 def outcome(instance: Instance) -> str:
@@ -64,20 +74,31 @@ def _line_latex(line: str, symbols: frozenset[str]) -> str:
     return "$" + latex.replace(r" } \text{", "") + "$"
 
 
-def instance_latex(instance: Instance) -> str:
+def _outcome_latex(found: "Instance | Sample") -> str:
+    if isinstance(found, Instance):
+        figures = shown(found.comparison.value), shown(found.comparison.bound)
+        how = "Both were enclosed in interval arithmetic."
+    else:
+        figures = number(found.value), number(found.bound)
+        level = _line_latex(f"{found.level:.2g}", frozenset())
+        how = f"These are the means of {found.runs:,} runs. A confidence bound at the level {level} separates them."
+    value, bound = (_line_latex(figure, frozenset()) for figure in figures)
+    return f"The left side is {value}, and the right side is {bound}. {how}"
+
+
+def counterexample_latex(found: "Instance | Sample") -> str:
     """The claim as a theorem, and then the counterexample."""
     from shufflecheck.typesetting import theorem_latex
 
-    symbols, comparison = frozenset(instance.claim.parameters), instance.comparison
-    lines = [_line_latex(line, symbols) for line in instance_lines(instance)]
-    value, bound = (_line_latex(shown(figure), symbols) for figure in (comparison.value, comparison.bound))
+    symbols = frozenset(found.claim.parameters)
+    lines = [_line_latex(line, symbols) for line in instance_lines(found.problem, found.setting)]
     return "\n".join(
         [
-            theorem_latex(instance.claim),
+            theorem_latex(found.claim),
             r"\paragraph{A counterexample.} This instance meets every assumption and requirement.",
             r"\begin{flushleft}",
             " \\\\\n".join(lines),
             r"\end{flushleft}",
-            f"The left side is {value}, and the right side is {bound}.\n",
+            _outcome_latex(found) + "\n",
         ]
     )

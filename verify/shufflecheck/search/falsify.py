@@ -18,7 +18,7 @@ from shufflecheck.resolver import read_given
 from shufflecheck.search.demands import MOST, Demands, Pins
 from shufflecheck.search.result import SearchResult
 from shufflecheck.search.rounds import Round, rounds_of
-from shufflecheck.search.summary import replayed, summary
+from shufflecheck.search.summary import refuted_by, summary
 from shufflecheck_problems.errors import InputError, unknown
 from shufflecheck_problems.rational import Real
 
@@ -66,7 +66,7 @@ def search(
                     break
         if not done or done[-1].counterexample is None:
             return summary(demands, done, seed)
-    return replayed(claim, done[-1].counterexample, sum(each.tally.tried for each in done))
+    return refuted_by(claim, done[-1].counterexample, sum(each.tally.tried for each in done))
 
 
 def _pins(claim: Claim, values: Mapping[str, Real | str]) -> Pins:

@@ -26,7 +26,7 @@ class Run(Enum):
 class Regime:
     name: str
     held: Candidate = field(default_factory=dict)
-    """Values that are kept until the last stage of a round."""
+    """Values that a round does not vary."""
     run: Run = Run.ANY
     raised: tuple[str, ...] = ()
     """Minor coordinates that start away from their simplest value."""
@@ -75,7 +75,8 @@ def _in_several_dimensions(demands: Demands) -> Iterator[tuple[Family, Regime]]:
         return
     if not demands.smooth:
         for d, pieces in ((2, 3), (3, 3), (4, 5)):
-            yield Maximum(d, pieces), _QUIET_AND_BRIEF
+            # One step meets one piece. With fewer steps the search settles on a simpler instance that is nearly as bad.
+            yield Maximum(d, pieces), Regime(f"in {pieces - 1} steps", NO_NOISE | {"n": 1, "T": pieces - 1})
         yield Maximum(2, 3), _ANYWHERE
     if demands.bounded_gradient:
         return

@@ -20,6 +20,7 @@ from shufflecheck.search.climb import climb
 from shufflecheck.search.confirming import Finding, examine
 from shufflecheck.search.coordinates import Candidate
 from shufflecheck.search.demands import Demands, Pins
+from shufflecheck.search.describe import Sample
 from shufflecheck.search.regions import Run, regions
 from shufflecheck.search.sides import WORST_SCORE
 from shufflecheck.search.trial import SUSPECT, Judge, Tally
@@ -44,8 +45,8 @@ class Round:
     """What became of a violation in floats."""
 
     @property
-    def counterexample(self) -> str | None:
-        return self.finding and self.finding.counterexample
+    def counterexample(self) -> "str | Sample | None":
+        return None if self.finding is None else self.finding.counterexample
 
 
 def judge_for(demands: Demands, task: Task, seed: int) -> Judge:

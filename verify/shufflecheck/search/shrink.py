@@ -2,12 +2,15 @@
 
 import math
 from collections.abc import Iterator
+from contextlib import suppress
 
+from shufflecheck.language.deadline import OutOfTime
 from shufflecheck.search import space
 from shufflecheck.search.coordinates import Candidate, Coordinate
 from shufflecheck.search.trial import Judge, Trial
 
 _PLAIN_MARGIN = math.log(1.1)
+_SAMPLED_MARGIN = math.log(3)
 _PASSES = 4
 
 
@@ -15,7 +18,9 @@ def goal(trial: Trial) -> float:
     """The score that must be kept. A sample needs a wide margin to show a violation."""
     if trial.score <= 0:
         return trial.score - 5e-4
-    return min(0.7 * trial.score, _PLAIN_MARGIN * (4 if trial.sampled else 1))
+    if trial.sampled:
+        return min(0.9 * trial.score, _SAMPLED_MARGIN)
+    return min(0.7 * trial.score, _PLAIN_MARGIN)
 
 
 def _variants(candidate: Candidate, name: str, value: float) -> Iterator[Candidate]:
@@ -62,12 +67,14 @@ def _with_a_simpler_value(judge: Judge, trial: Trial, name: str, coordinate: Coo
 
 
 def shrink(judge: Judge, trial: Trial) -> Trial:
+    """As far as the judge's allowance and the time go."""
     least = goal(trial)
-    for _ in range(_PASSES):
-        before = trial.candidate
-        trial = _in_a_smaller_family(judge, trial, least)
-        for name, coordinate in space.coordinates(judge.demands, trial.family).items():
-            trial = _with_a_simpler_value(judge, trial, name, coordinate, least)
-        if trial.candidate == before:
-            break
+    with suppress(OutOfTime):
+        for _ in range(_PASSES):
+            before = trial.candidate
+            trial = _in_a_smaller_family(judge, trial, least)
+            for name, coordinate in space.coordinates(judge.demands, trial.family).items():
+                trial = _with_a_simpler_value(judge, trial, name, coordinate, least)
+            if trial.candidate == before:
+                break
     return trial

@@ -1,6 +1,5 @@
 """Everything that a claim quantifies over, as coordinates, and the instance, order and steps of a candidate."""
 
-from dataclasses import replace
 from fractions import Fraction
 from random import Random
 
@@ -107,10 +106,8 @@ def coordinates(demands: Demands, family: Family) -> dict[str, Coordinate]:
         idle |= {AGAINST_THE_RUN, *(name for name in found if name.startswith(("bend", "push", "tilt")))}
     if demands.vanishes("sigma", "sigma_star", "tau"):
         idle |= NO_NOISE.keys()
-    if demands.vanishes("R") and demands.strongly_convex:
+    if demands.vanishes("R", "Delta", "V0"):
         idle |= AT_THE_OPTIMUM.keys()
-    if demands.vanishes("Delta", "V0", "R") and "start" in found:
-        found["start"] = replace(found["start"], plain=(0.0,), plainness=0.9)
     return {name: coordinate for name, coordinate in found.items() if name not in idle} | _sizes(demands, family)
 
 

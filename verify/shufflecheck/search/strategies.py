@@ -7,7 +7,7 @@ import hypothesis
 from hypothesis import strategies as st
 
 from shufflecheck.search import space
-from shufflecheck.search.climb import fresh
+from shufflecheck.search.climb import fresh, held
 from shufflecheck.search.coordinates import Coordinate
 from shufflecheck.search.regions import Run, regions
 from shufflecheck.search.trial import Judge, Trial
@@ -33,8 +33,7 @@ def trials(judge: Judge) -> st.SearchStrategy[Trial]:
         region = draw(st.sampled_from(everywhere))
         coordinates = space.coordinates(judge.demands, region.family)
         candidate = {name: draw(_values(coordinate)) for name, coordinate in coordinates.items()}
-        held = {name: value for name, value in region.regime.held.items() if name in coordinates}
-        trial = judge(region.family, candidate | held)
+        trial = judge(region.family, candidate | held(coordinates, region.regime))
         # Few candidates meet a narrow claim, and hypothesis gives up on a strategy that rejects many.
         random = Random(repr(candidate))
         for _ in range(_REDRAWS):

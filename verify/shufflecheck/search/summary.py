@@ -12,6 +12,7 @@ from shufflecheck.language.deadline import OutOfTime
 from shufflecheck.language.setting import Inapplicable
 from shufflecheck.search.confirming import confirmed, shrunk
 from shufflecheck.search.demands import Demands
+from shufflecheck.search.describe import Sample
 from shufflecheck.search.result import SearchResult
 from shufflecheck.search.rounds import Round, judge_for
 from shufflecheck.search.sides import WORST_SCORE
@@ -73,10 +74,20 @@ def _nothing_admissible(claim: Claim, rounds: Sequence[Round]) -> SearchResult:
     return SearchResult(claim, "inconclusive", None, None, why, tried)
 
 
-def replayed(claim: Claim, counterexample: str, trials: int) -> SearchResult:
-    """From the text of its file, which is how a counterexample comes back from another process."""
-    found = replay_counterexample(json.loads(counterexample))
-    return refuted(claim, found, trials)
+def _doubt(rounds: Sequence[Round]) -> str | None:
+    """An instance that only rounding let in says nothing, unless that keeps happening."""
+    open_findings = [done.finding for done in rounds if done.finding is not None and done.finding.doubt]
+    if len(open_findings) <= len(rounds) / 4:
+        open_findings = [finding for finding in open_findings if not finding.uncovered]
+    return open_findings[0].doubt if open_findings else None
+
+
+def refuted_by(claim: Claim, counterexample: "str | Sample", trials: int) -> SearchResult:
+    """As a round found it: the text of a file, or a sample."""
+    if isinstance(counterexample, str):
+        return refuted(claim, replay_counterexample(json.loads(counterexample)), trials)
+    how = "The assumptions and the requirements are confirmed exactly, and the violation by sampling."
+    return SearchResult(claim, "refuted", counterexample.ratio, None, how, trials, sample=counterexample)
 
 
 def summary(demands: Demands, rounds: Sequence[Round], seed: int) -> SearchResult:
@@ -92,7 +103,7 @@ def summary(demands: Demands, rounds: Sequence[Round], seed: int) -> SearchResul
     if worst is not None:
         ratio = _ratio(worst)
     searched = _what_was_searched(demands, rounds)
-    doubt = next((done.finding.doubt for done in rounds if done.finding and done.finding.doubt), None)
+    doubt = _doubt(rounds)
     if doubt is not None:
         doubt = f"A violation in float64 could be neither confirmed nor dismissed: {doubt}."
         return SearchResult(claim, "inconclusive", ratio, worst, f"{doubt} {searched}", tried)

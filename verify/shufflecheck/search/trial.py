@@ -29,6 +29,9 @@ _SECONDS_A_TRIAL = 0.008
 _LAST_EFFORT = 40
 """For an instance that the requirements allow to be no smaller."""
 _HORIZONS = 12
+_REMEMBERED = 300
+_PRICE_OF_REST = 2.0
+"""The most that a trial's promise loses for want of headway."""
 _NOT_ADMISSIBLE = (Inapplicable, InputError, ArithmeticError, np.linalg.LinAlgError)
 
 
@@ -40,7 +43,9 @@ class Trial:
     score: float
     """log(value/bound)."""
     headway: float = 1.0
-    """How far the quantity moved from what it would be if the method stood still, as a logarithm, up to 1."""
+    """How far the quantity fell from what it would be if the method stood still, as a logarithm, up to 1.
+
+    It is 1 if the quantity rose."""
 
     @property
     def candidate(self) -> Candidate:
@@ -56,7 +61,12 @@ class Trial:
         counts by its size against the headway that was made."""
         if self.score > SUSPECT:
             return self.score
-        return max((self.score - SUSPECT) / self.headway, min(self.score, -0.5))
+        return max((self.score - SUSPECT) / self.headway, self.score - _PRICE_OF_REST)
+
+    @property
+    def enough(self) -> bool:
+        """Whether its score needs no more improving. A sample needs a wide margin to show a violation."""
+        return self.score >= math.log(3 if self.sampled else 1.5)
 
 
 @dataclass
@@ -95,6 +105,7 @@ class Judge:
         self.budget = _SECONDS_A_TRIAL * effort * (1 if seed is None else 2)
         self.tally = Tally()
         self.best: Trial | None = None
+        self._recent: dict[object, Trial | None] = {}
         self._trials, self._seconds = trials, 0.0
         self._allowance = trials * (SECONDS_TO_FIT + self.budget / (3 * math.sqrt(effort)))
         self._claim = balanced(demands.claim)
@@ -108,10 +119,16 @@ class Judge:
         """The share of its allowance."""
         return max(self.tally.tried / self._trials, self._seconds / self._allowance)
 
+    def anew(self, trials: int) -> "Judge":
+        """With a new allowance."""
+        return Judge(self.demands, trials=trials, effort=self.effort, seed=self.seed, compiles=self._compiles)
+
+    def balanced(self, setting: Setting) -> Setting:
+        return setting if self._claim is setting.claim else replace(setting, claim=self._claim)
+
     def estimate(self, problem: Problem, setting: Setting, budget: float) -> Estimate | None:
         """By the cheapest exact expectation, or else from a sample if that is allowed. None if it is too costly."""
-        if self._claim is not setting.claim:
-            setting = replace(setting, claim=self._claim)
+        setting = self.balanced(setting)
         size = Size.of(problem, setting)
         enumerated = size.enumerated_seconds(compiled=False)
         if enumerated > 4e-4 and self._moments:
@@ -235,25 +252,33 @@ class Judge:
                 still = estimates.standing_still(found.problem, found.setting, frozen, found.problem.start)
             else:
                 still = float(history.mean(frozen.floats(history.scope)))
-            return min(max(abs(score_of(estimate.value, still)), 1e-7), 1.0)
+            fall = score_of(still, estimate.value)
+            return 1.0 if fall < -1e-4 else min(max(fall, 1e-7), 1.0)
         return 1.0
 
     def _trial(self, family: Family, candidate: Candidate) -> Trial:
         found, estimate = self._evaluated(family, candidate)
         value = estimate.value - (estimate.error or 0)
         if value > estimate.bound:
-            value -= min(self._rounding(found), abs(value))
+            value -= self._rounding(found)
         score = score_of(value, estimate.bound) - _drift(found)
-        return Trial(family, found, estimate, score, self._headway(found, estimate) if -0.5 < score <= SUSPECT else 1.0)
+        headway = self._headway(found, estimate) if WORST_SCORE < score <= SUSPECT else 1.0
+        return Trial(family, found, estimate, score, headway)
 
     def __call__(self, family: Family, candidate: Candidate) -> Trial | None:
         """None if the claim does not cover the candidate, or no engine can afford it."""
         check_time()
         self.tally.tried += 1
+        key = family, tuple(candidate.items())
+        if key in self._recent:
+            return self._recent[key]
+        if len(self._recent) > _REMEMBERED:
+            self._recent.clear()
         try:
             with np.errstate(all="ignore"):
-                trial = self._trial(family, candidate)
+                trial = self._recent[key] = self._trial(family, candidate)
         except _NOT_ADMISSIBLE:
+            self._recent[key] = None
             return None
         self.tally.admissible += 1
         if self.best is None or trial.promise > self.best.promise:

@@ -70,8 +70,8 @@ def check_cell(work: Check) -> Cell[Row]:
 def searched(result: SearchResult, *, described: bool = True) -> Searched:
     """A counterexample is always written out and drawn. The worst instance is written out if `described`."""
     where, refuted = "", result.verdict == "refuted"
-    if result.instance is not None:
-        setting = result.instance.setting
+    if (found := result.instance or result.sample) is not None:
+        setting = found.setting
         where = f"n = {setting.n:,}, T = {setting.T:,}"
     return Searched(
         verdict=result.verdict,

@@ -37,6 +37,10 @@ def _with_eigenvalues(values: Values, eigenvalues: Sequence[Real], directions: S
 
 def _spectral_coordinates(name: str, d: int, curvature: Coordinate, *, turned: bool) -> dict[str, Coordinate]:
     found = entries(f"{name} eigenvalue", d, curvature)
+    if d > 1:
+        # Equal eigenvalues would leave nothing to turn.
+        found[f"{name} eigenvalue 0"] = replace(curvature, plain=curvature.plain[:1], plainness=0.8, minor=True)
+        found[f"{name} eigenvalue {d - 1}"] = replace(curvature, plain=(*curvature.plain[1:], *curvature.plain))
     if turned:
         found |= {f"{name} turn {i} {j}": _TURN for i in range(d) for j in range(i + 1, d)}
     return found
