@@ -12,6 +12,7 @@ from shufflecheck.search.sides import WORST_SCORE
 
 _QUICK_TRIALS, _TRIALS = 150, 400
 _MOST_EFFORT = 64
+_PROVER_FROM, _PROVER_EVERY = 8, 12
 
 
 @dataclass(frozen=True)
@@ -22,6 +23,12 @@ class Task:
     effort: int = 1
     """It multiplies what one trial may cost."""
     start: Candidate | None = None
+
+
+@dataclass(frozen=True)
+class ProverTask:
+    index: int
+    first: bool
 
 
 @dataclass
@@ -47,22 +54,25 @@ def lag(index: int) -> int:
 
 
 class Allocation:
-    def __init__(self, regions: list[Region]) -> None:
+    def __init__(self, regions: list[Region], *, use_prover: bool) -> None:
+        self._use_prover = use_prover
         self._progress = [_Progress(region) for region in regions]
         self._fresh_rounds = 0
 
-    def task(self, index: int) -> Task:
+    def task(self, index: int) -> Task | ProverTask:
         """Call it once for each index, in order."""
+        if self._use_prover and index % _PROVER_EVERY == _PROVER_FROM:
+            return ProverTask(index, first=index == _PROVER_FROM)
         regions = len(self._progress)
         rising = max(self._progress, key=lambda progress: progress.urgency)
-        if index >= regions and index % 2 and rising.urgency > 1e-3:
+        if self._fresh_rounds >= regions and index % 2 and rising.urgency > 1e-3:
             rising.rise /= 4
             return Task(index, rising.region, _TRIALS, rising.effort, rising.candidate)
         lap, place = divmod(self._fresh_rounds, regions)
         self._fresh_rounds += 1
         region = self._progress[place].region
         if lap == 0:
-            return Task(index, region, _QUICK_TRIALS)
+            return Task(index, region, _QUICK_TRIALS, effort=2 if region.regime.run is Run.SAMPLED else 1)
         larger = (lap + place) % 2 and region.regime.run is not Run.BRIEF
         return Task(index, region, _TRIALS, effort=8 if larger else 1)
 

@@ -6,6 +6,7 @@ optimiser mutates a few coordinates at a time. SciPy then tunes those that are n
 import math
 from collections.abc import Iterable, Mapping
 from contextlib import suppress
+from dataclasses import replace
 from random import Random
 
 import numpy as np
@@ -20,6 +21,8 @@ from shufflecheck.search.trial import SUSPECT, Judge, Trial
 _POLISH_FROM = math.log(0.5)
 _PATIENCE = 20
 """How many trials are spent beside one that attains the bound."""
+_BRIEF = 30
+_NOT_IN_A_SAMPLE = ("loose ", "kinds", "pattern", "spread", "copies", "centre", "length")
 _SIZES = ("n", "T", "step")
 _TOGETHER = (
     {"step": -1, "T": 1},
@@ -62,13 +65,12 @@ def _raised(coordinate: Coordinate, random: Random) -> float:
 def fresh(coordinates: Coordinates, region: Region, random: Random) -> Candidate:
     """Most counterexamples are plain in all but a few coordinates, so how plain a candidate is varies too."""
     restraint, regime = random.choice((0.0, 0.5, 0.9)), region.regime
-    if regime.run is Run.SAMPLED:
-        restraint = 0.9
+    free = varied(coordinates, regime)
     candidate = {}
     for name, coordinate in coordinates.items():
         if name in regime.raised:
             candidate[name] = _raised(coordinate, random)
-        elif coordinate.minor and random.random() < restraint:
+        elif name not in free or (coordinate.minor and random.random() < restraint):
             candidate[name] = coordinate.plain[0]
         else:
             candidate[name] = coordinate.fresh(random)
@@ -76,6 +78,17 @@ def fresh(coordinates: Coordinates, region: Region, random: Random) -> Candidate
     if "kinds" in candidate and (regime.raised or region.family.least_n > 1):
         candidate["n"] = coordinates["n"].at(math.log(max(candidate["n"], candidate["kinds"])))
     return candidate | held(coordinates, regime)
+
+
+def varied(coordinates: Coordinates, regime: Regime) -> Coordinates:
+    """A sampled trial is costly and noisy, so it varies few."""
+    free = {name: coordinate for name, coordinate in coordinates.items() if name not in regime.held}
+    if regime.run is Run.SAMPLED:
+        return {name: coordinate for name, coordinate in free.items() if not name.startswith(_NOT_IN_A_SAMPLE)}
+    if regime.run is Run.BRIEF:
+        for name in free.keys() & {"n", "T"}:
+            free[name] = replace(free[name], high=min(free[name].high, free[name].low + _BRIEF))
+    return free
 
 
 def held(coordinates: Coordinates, regime: Regime) -> Candidate:
@@ -178,12 +191,21 @@ def polish(judge: Judge, trial: Trial, coordinates: Coordinates, until: float) -
     return best
 
 
-def _free(coordinates: Coordinates, regime: Regime) -> Coordinates:
-    return {name: coordinate for name, coordinate in coordinates.items() if name not in regime.held}
+def _extended(judge: Judge, trial: Trial, coordinates: Coordinates) -> Trial:
+    """A round that may spend more on a trial first tries the same run at twice the size."""
+    for direction in ({"n": 1}, {"T": 1}, *_TOGETHER[:3]):
+        while judge.spent < 0.3 and not trial.enough and direction.keys() <= coordinates.keys():
+            doubled = {name: trial.candidate[name] * 2.0**sign for name, sign in direction.items()}
+            moved = {name: coordinates[name].at(math.log(value)) for name, value in doubled.items()}
+            larger = judge(trial.family, trial.candidate | moved)
+            if larger is None or larger.promise < trial.promise + 0.01:
+                break
+            trial = larger
+    return trial
 
 
 def _refine(judge: Judge, trial: Trial, region: Region, random: Random) -> Trial:
-    coordinates = _free(space.coordinates(judge.demands, region.family), region.regime)
+    coordinates = varied(space.coordinates(judge.demands, region.family), region.regime)
     began = judge.spent
     trial = ascend(judge, trial, coordinates, random, began + 0.5 * (1 - began), 0.05)
     if trial.score > _POLISH_FROM and not (trial.enough or trial.sampled or _is_a_tie(trial)):
@@ -194,7 +216,7 @@ def _refine(judge: Judge, trial: Trial, region: Region, random: Random) -> Trial
 def _from_fresh_candidates(judge: Judge, region: Region, random: Random) -> Trial | None:
     """The best three are improved a little, and the best of those further."""
     coordinates, found = space.coordinates(judge.demands, region.family), list[Trial]()
-    free = _free(coordinates, region.regime)
+    free = varied(coordinates, region.regime)
     began, left = judge.spent, 1 - judge.spent
     while judge.spent < began + left * (0.25 if found else 0.6):
         if trial := _judged(judge, region.family, fresh(coordinates, region, random), free, WORST_SCORE):
@@ -216,7 +238,8 @@ def climb(judge: Judge, region: Region, random: Random, start: Candidate | None 
     """The best trial within the judge's allowance, from `start` or else from fresh candidates."""
     found = []
     if start is not None and (trial := judge(region.family, start)):
-        found.append(_refine(judge, trial, region, random))
+        coordinates = varied(space.coordinates(judge.demands, region.family), region.regime)
+        found.append(_refine(judge, _extended(judge, trial, coordinates), region, random))
     while judge.spent < 0.6 and not any(trial.score > SUSPECT for trial in found):
         found += filter(None, [_from_fresh_candidates(judge, region, random)])
     return max(found, key=lambda trial: trial.promise, default=None)

@@ -98,7 +98,9 @@ class Size:
         return min(interpreted, self.compiled_seconds(paths)) if compiled else interpreted
 
     def compiled_seconds(self, paths: float) -> float:
-        return 1e-3 + paths * (2e-6 + self.d * (1.5e-8 * self.draws + 1e-7 * self.terms) + 3e-9 * self.n) + 5e-8 * self.T
+        return (
+            1e-3 + paths * (2e-6 + self.d * (1.5e-8 * self.draws + 1e-7 * self.terms) + 3e-9 * self.n) + 5e-8 * self.T
+        )
 
     def halved(self, least_n: int, least_T: int, excess: float) -> "Size | None":
         """With the larger of n and T reduced, and by more if the cost is far too high. None if neither can be."""

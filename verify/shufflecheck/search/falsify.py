@@ -57,7 +57,7 @@ def search(
             progress_bar("searching", rounds or seconds, runner.progress) as advance,
             suppress(OutOfTime),
             time_limit(max(seconds - _SECONDS_TO_SUM_UP, 0.8 * seconds)),
-            closing(rounds_of(demands, seed, runner, rounds)) as coming,
+            closing(rounds_of(demands, seed, runner, rounds, use_prover=use_prover)) as coming,
         ):
             for latest in coming:
                 done.append(latest)

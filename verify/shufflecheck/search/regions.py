@@ -50,6 +50,8 @@ _BRIEFLY = Regime("in a few steps", run=Run.BRIEF)
 _FROM_THE_OPTIMUM = Regime("from the optimum", AT_THE_OPTIMUM, Run.LARGE)
 _QUIET = Regime("with no noise", NO_NOISE)
 _QUIET_AND_BRIEF = Regime("with no noise, in a few steps", NO_NOISE, Run.BRIEF)
+_QUIET_AND_LONG = Regime("with no noise, over 200 ticks", NO_NOISE | {"T": 200})
+"""A run that has to be long is judged by its rate, where a shorter one would be judged by its first steps."""
 _NO_MOMENTUM = Regime("with no momentum", {"beta": 0.0}, Run.LARGE)
 _FAR_OUT = Regime("far out", {"spread": 0.0}, Run.LARGE)
 _MANY_KINDS = Regime("with many kinds", AT_THE_OPTIMUM | {"spread": 0.0}, Run.LARGE, ("kinds",))
@@ -83,7 +85,7 @@ def _in_several_dimensions(demands: Demands) -> Iterator[tuple[Family, Regime]]:
     yield FreeQuadratics(2, 2), _BRIEFLY
     yield Fan(), _QUIET
     yield FreeQuadratics(2, 1), _ANYWHERE
-    yield FreeQuadratics(2, 3), _QUIET
+    yield FreeQuadratics(2, 3), _QUIET_AND_LONG
     if not demands.convex:
         yield MeanAndDeviations(2, 3), _ANYWHERE
     yield Fan(), _FROM_THE_OPTIMUM
@@ -106,11 +108,12 @@ def _all_regions(demands: Demands) -> Iterator[tuple[Family, Regime]]:
         yield SeparateKinds(2, 1), _RARE
         if demands.values_matter and not demands.game:
             yield FreeQuadratics(1, 2), _ANYWHERE
-    yield SeparateKinds(1, 3), _QUIET
+    yield SeparateKinds(1, 3), _QUIET_AND_LONG
+    yield AroundAMean(Shape.FREE), _QUIET_AND_LONG
     yield first, _MANY_KINDS
     yield first, _COPIES
     yield from _in_several_dimensions(demands)
-    yield from ((SeparateKinds(kinds, 3), _BRIEFLY) for kinds in (2, 3))
+    yield from ((SeparateKinds(kinds, 3), _BRIEFLY) for kinds in (1, 2, 3))
     for regime in (_BRIEFLY, _FROM_THE_OPTIMUM):
         yield from ((family, regime) for family in others)
     yield from ((family, _FROM_THE_OPTIMUM) for family in _on_a_line(demands, Shape.KINK))

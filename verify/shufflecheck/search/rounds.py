@@ -15,15 +15,18 @@ from shufflecheck.execution import Runner
 from shufflecheck.execution.workers import executor
 from shufflecheck.language.claim import Claim
 from shufflecheck.language.deadline import OutOfTime, check_time, seconds_left, time_limit
-from shufflecheck.search.allocation import Allocation, Task, lag
+from shufflecheck.language.setting import Setting
+from shufflecheck.search.allocation import Allocation, ProverTask, Task, lag
 from shufflecheck.search.climb import climb
-from shufflecheck.search.confirming import Finding, examine
+from shufflecheck.search.confirming import Finding, examine, finding_of
 from shufflecheck.search.coordinates import Candidate
 from shufflecheck.search.demands import Demands, Pins
 from shufflecheck.search.describe import Sample
+from shufflecheck.search.from_prover import worst_cases
 from shufflecheck.search.regions import Run, regions
 from shufflecheck.search.sides import WORST_SCORE
 from shufflecheck.search.trial import SUSPECT, Judge, Tally
+from shufflecheck_problems.base import Problem
 
 _ALONE_SECONDS = 1.5
 """Most false claims fall before other processes would have started."""
@@ -31,7 +34,7 @@ _ALONE_SECONDS = 1.5
 
 @dataclass(frozen=True)
 class Round:
-    task: Task
+    task: Task | ProverTask
     tally: Tally
     finished: bool
     """False if the time ran out."""
@@ -43,6 +46,8 @@ class Round:
     sampled: bool = False
     finding: Finding | None = None
     """What became of a violation in floats."""
+    proposed: tuple[Problem, Setting] | None = None
+    """The worst instance that the prover gave."""
 
     @property
     def counterexample(self) -> "str | Sample | None":
@@ -54,8 +59,24 @@ def judge_for(demands: Demands, task: Task, seed: int) -> Judge:
     return Judge(demands, trials=task.trials, effort=task.effort, seed=seed + task.index if samples else None)
 
 
-def one_round(demands: Demands, task: Task, seed: int) -> Round:
+def _round_of_the_prover(demands: Demands, task: ProverTask, seed: int) -> Round:
+    best = Round(task, Tally(), finished=False)
+    with suppress(OutOfTime):
+        for instance in worst_cases(demands, None if task.first else Random(f"{seed} {task.index}")):
+            best.tally.tried += 1
+            best.tally.admissible += 1
+            finding = finding_of(instance)
+            if finding.counterexample is not None:
+                return replace(best, finding=finding)
+            if finding.score > best.score + 1e-4:
+                best = replace(best, score=finding.score, proposed=(instance.problem, instance.setting))
+    return best
+
+
+def one_round(demands: Demands, task: Task | ProverTask, seed: int) -> Round:
     """If the time runs out, it is the round so far."""
+    if isinstance(task, ProverTask):
+        return _round_of_the_prover(demands, task, seed)
     judge, finding = judge_for(demands, task, seed), None
     try:
         best, finished = climb(judge, task.region, Random(f"{seed} {task.index}"), task.start), True
@@ -73,15 +94,17 @@ def one_round(demands: Demands, task: Task, seed: int) -> Round:
     return replace(result, score=finding.score, promise=finding.promise, finding=finding)
 
 
-def _elsewhere(claim: Claim, pins: Pins, task: Task, seed: int, ends: float) -> Round:
+def _elsewhere(claim: Claim, pins: Pins, task: Task | ProverTask, seed: int, ends: float) -> Round:
     """`ends` is by the wall clock, which a process shares with the others."""
     with time_limit(ends - time.time()):
         return one_round(Demands(claim, pins), task, seed)
 
 
-def rounds_of(demands: Demands, seed: int, runner: Runner, count: int | None) -> Generator[Round, None, None]:
+def rounds_of(
+    demands: Demands, seed: int, runner: Runner, count: int | None, *, use_prover: bool = False
+) -> Generator[Round, None, None]:
     """In order, until there are `count` or `OutOfTime` is raised."""
-    allocation, began = Allocation(regions(demands)), time.monotonic()
+    allocation, began = Allocation(regions(demands), use_prover=use_prover), time.monotonic()
     waiting: deque[Callable[[], Round]] = deque()
     with ExitStack() as stack:
         pool: Executor | None = None
@@ -89,7 +112,8 @@ def rounds_of(demands: Demands, seed: int, runner: Runner, count: int | None) ->
         def finish() -> Round:
             check_time()
             done = waiting.popleft()()
-            allocation.record(done.task, done.promise, done.candidate, cramped=done.cramped)
+            if isinstance(done.task, Task):
+                allocation.record(done.task, done.promise, done.candidate, cramped=done.cramped)
             return done
 
         for index in itertools.count() if count is None else range(count):

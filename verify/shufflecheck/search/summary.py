@@ -5,11 +5,13 @@ import math
 from collections.abc import Sequence
 from contextlib import suppress
 
+from shufflecheck.engines.choice import confirm
 from shufflecheck.kernel.counterexample import Instance
 from shufflecheck.kernel.counterexample_file import replay_counterexample
 from shufflecheck.language.claim import Claim
 from shufflecheck.language.deadline import OutOfTime
 from shufflecheck.language.setting import Inapplicable
+from shufflecheck.search.allocation import Task
 from shufflecheck.search.confirming import confirmed, shrunk
 from shufflecheck.search.demands import Demands
 from shufflecheck.search.describe import Sample
@@ -26,21 +28,34 @@ def refuted(claim: Claim, instance: Instance, trials: int) -> SearchResult:
     return SearchResult(claim, "refuted", instance.comparison.ratio, instance, how, trials)
 
 
+def _instance_of(demands: Demands, done: Round, seed: int) -> Instance:
+    """Its best trial, made small and exact. Raises `Inapplicable` if that fails."""
+    if done.proposed is not None:
+        return confirm(*done.proposed)
+    assert isinstance(done.task, Task) and done.candidate is not None
+    judge = judge_for(demands, done.task, seed)
+    trial = judge(done.task.region.family, done.candidate)
+    if trial is None:
+        raise Inapplicable("the trial cannot be repeated")
+    return confirmed(judge, shrunk(judge, trial, _SHRINKING_TRIALS), _CONFIRMING_SECONDS)
+
+
 def _worst_instance(demands: Demands, rounds: Sequence[Round], seed: int) -> Instance | None:
-    """The best trials, made small and exact. What floats showed may not be there, so a few are tried."""
-    exact = [done for done in rounds if done.candidate is not None and not done.sampled and done.finding is None]
+    """What floats showed may not be there, so a few of the best rounds are tried."""
+    exact = [done for done in rounds if (done.candidate or done.proposed) and not done.sampled and not done.finding]
     found: list[Instance] = []
     with suppress(OutOfTime):
         # Of those that are nearly the best, the earliest is the simplest.
         for best in sorted(exact, key=lambda done: -round(done.score, 4))[:3]:
-            assert best.candidate is not None
-            judge = judge_for(demands, best.task, seed)
-            if trial := judge(best.task.region.family, best.candidate):
-                with suppress(Inapplicable):
-                    found.append(confirmed(judge, shrunk(judge, trial, _SHRINKING_TRIALS), _CONFIRMING_SECONDS))
-                    if not found[-1].comparison.ratio < math.exp(best.score - 1e-3):
-                        break
+            with suppress(Inapplicable):
+                found.append(_instance_of(demands, best, seed))
+                if not found[-1].comparison.ratio < math.exp(best.score - 1e-3):
+                    break
     return max(found, key=lambda instance: (instance.refutes, _ratio(instance) or 0), default=None)
+
+
+def _family_of(done: Round) -> str:
+    return done.task.region.family.description if isinstance(done.task, Task) else "the prover's worst cases"
 
 
 def _ratio(instance: Instance) -> float | None:
@@ -50,7 +65,7 @@ def _ratio(instance: Instance) -> float | None:
 
 def _what_was_searched(demands: Demands, rounds: Sequence[Round]) -> str:
     claim, pinned = demands.claim, demands.pins.values
-    families = dict.fromkeys(done.task.region.family.description for done in rounds if done.tally.admissible)
+    families = dict.fromkeys(_family_of(done) for done in rounds if done.tally.admissible)
     varied = [name for name in claim.parameters if name not in pinned and name not in claim.solutions().defined]
     varied += ["the order"] if not claim.order.random and demands.sizes["n"][1] > 1 else []
     admissible = sum(done.tally.admissible for done in rounds)

@@ -19,6 +19,8 @@ from shufflecheck_problems.rounded_quadratic import RoundedQuadratic
 
 _TURN = Coordinate("signed", (0.0, 1.0, -1.0), 1e-2, 1e1, 0.3, minor=False)
 """The tangent of an angle."""
+_DIGITS = Coordinate("count", (3,), 1, 6, 1.0)
+"""Of a direction that is computed in floats."""
 _SIZE = Coordinate("log", (0.0, 1.0), 1e-3, 1e2, 0.3, minor=False)
 
 
@@ -62,11 +64,29 @@ def _symmetric(values: Values, name: str, d: int) -> Array:
 
 def _placement(demands: Demands, d: int) -> dict[str, Coordinate]:
     found = {"noise": NOISE, "start": START, **entries("towards", d, replace(ENTRY, plain=(1.0, 0.0, -1.0)))}
+    if d > 1:
+        found |= {"aim": Coordinate("choice", (0, 0, 1, 1, 2), minor=False), "digits": _DIGITS}
     if not demands.game:
         found["residuals"] = choice(2)
     if demands.values_matter:
         found["level"] = Coordinate("signed", (0.0,), 1e-3, 1e3, 0.6)
     return found
+
+
+def _rounded_direction(values: Values, direction: Sequence[float]) -> Array:
+    """Its largest entry is ±1, and the others are rounded, in floats too."""
+    largest, digits = max(map(abs, direction)), values.whole("digits")
+    return values.array([values.number(round(entry / largest, digits)) for entry in direction])
+
+
+def _aimed(values: Values, towards: Array, mean_hessian: Array) -> Array:
+    """The direction of the start: a free one, or that in which the mean is flattest, or steepest."""
+    if not values.whole("aim"):
+        return towards
+    curvatures, directions = np.linalg.eigh(mean_hessian.astype(float))
+    ranking = np.argsort(np.abs(curvatures))
+    direction = directions[:, ranking[0 if values.whole("aim") == 1 else -1]]
+    return _rounded_direction(values, (direction * np.copysign(1, direction.sum())).tolist())
 
 
 def _problem(values: Values, hessians: Array, pushes: Array, counts: list[int], towards: Array, game: bool) -> Problem:
@@ -82,7 +102,7 @@ def _problem(values: Values, hessians: Array, pushes: Array, counts: list[int], 
     pulls = (hessians * anchors[:, None, :]).sum(axis=2)
     levels = ((pulls / 2 - offsets) * anchors).sum(axis=1) + scale * values.length("level") * values("length")
     build = RationalQuadratic if values.exact else RoundedQuadratic
-    start = centre + values.length("start") * towards
+    start = centre + values.length("start") * _aimed(values, towards, values.mean(hessians, counts))
     return build(hessians, offsets - pulls, start, counts=counts, levels=levels, split=d // 2 if game else None)
 
 
@@ -201,7 +221,6 @@ class Fan(_Quadratics):
             second = Coordinate("log", (0.5, 0.1, 0.01), 1e-4, 1.0, minor=False)
         return {
             "kinds": Coordinate("count", (3, 4, 8), 2, 64, 0.4, minor=False),
-            "digits": Coordinate("count", (3,), 1, 6, 1.0),
             "sweep": Coordinate("log", (1.0, 2.0, 0.5), 1e-2, 1e1, 0.7),
             "second": second,
             **_placement(demands, 2),
@@ -214,17 +233,11 @@ class Fan(_Quadratics):
         hessians, pushes = [], []
         for kind in range(len(counts)):
             angle = math.pi * values.candidate["sweep"] * kind / len(counts)
-            u = self._direction(values, angle)
+            u = _rounded_direction(values, [math.cos(angle), math.sin(angle)])
             hessians.append(_with_eigenvalues(values, [values.number(1), second], [u], 2))
             pushes.append(values("push 0") * u + values("push 1") * values.array([-u[1], u[0]]))
         towards = values.vector("towards", 2)
         return _problem(values, np.array(hessians), np.array(pushes), counts, towards, game=False)
-
-    def _direction(self, values: Values, angle: float) -> Array:
-        """Its larger entry is ±1, and the other is rounded, in floats too."""
-        x, y = math.cos(angle), math.sin(angle)
-        larger, digits = max(abs(x), abs(y)), values.whole("digits")
-        return values.array([values.number(round(entry / larger, digits)) for entry in (x, y)])
 
 
 @dataclass(frozen=True)
