@@ -105,6 +105,7 @@ def falsify(
 
 def replay(
     file: Annotated[Path, typer.Argument(metavar="FILE", help="A counterexample or a proof.")],
+    latex: Annotated[bool, typer.Option("--latex", help="Print a counterexample as LaTeX, after its claim.")] = False,
     seed: o.Seed = 0,
     out: o.Out = None,
     as_json: o.Json = False,
@@ -114,4 +115,12 @@ def replay(
     from shufflecheck.replaying import replay
 
     result = replay(file)
-    o.finish(result.as_json(), str(result), as_json=as_json, status=exit_status(result.verdict))
+    data, text = result.as_json(), str(result)
+    if latex:
+        from shufflecheck.search.describe import counterexample_latex
+        from shufflecheck_problems.errors import InputError
+
+        if (found := getattr(result, "instance", None)) is None:
+            raise InputError(f"--latex writes out a counterexample, and {file} is a proof")
+        data["latex"] = text = counterexample_latex(found)
+    o.finish(data, text, as_json=as_json, status=exit_status(result.verdict))

@@ -45,6 +45,12 @@ class Demands:
         self.one_well = self.mean_convex or self.assumes("pl", "primal-pl")
         self.bounded_gradient = self.assumes("bounded-gradient")
 
+    @cached_property
+    def defined(self) -> frozenset[str]:
+        """The parameters that the claim's equations give values to."""
+        steps = None if self.pins.steps is None else self.pins.steps.kind
+        return frozenset(self.claim.solutions(frozenset(self.pins.values), steps).defined)
+
     def assumes(self, *names: str) -> bool:
         """Whether the claim makes any of these assumptions."""
         return any(name in self.claim.assume for name in names)

@@ -13,7 +13,7 @@ from shufflecheck.kernel.runs.paths import Paths, all_paths
 from shufflecheck.kernel.runs.stepping import Stepper
 from shufflecheck.language.arithmetic import FLOATS, Float
 from shufflecheck.language.claim import Claim
-from shufflecheck.language.evaluate import PAST, Scope, table_entry
+from shufflecheck.language.evaluate import PAST, Scope
 from shufflecheck.language.expr import EVERY_COMPONENT
 from shufflecheck.language.formula import Formula, Inequality
 from shufflecheck.language.setting import Inapplicable, Setting
@@ -36,6 +36,7 @@ class Estimate:
     """The best score of a compiled run at any horizon, and by how many ticks that is earlier."""
 
 
+_SHORT = {"n": 8, "T": 2, "t": 1}
 _PATHS: dict[tuple[object, ...], Paths] = {}
 
 
@@ -76,21 +77,19 @@ def interpreted(problem: Problem, setting: Setting, seconds: float) -> Estimate:
     return Estimate(value, bound, seconds, history=history)
 
 
-def standing_still(problem: Problem, setting: Setting, formula: Formula, point: Array) -> float:
-    """The formula on a short run that starts at the point and never leaves it."""
-    moved = problem if point is problem.start else problem.with_start(point)
+def standing_still(problem: Problem, setting: Setting, formula: Formula, point: Array, jitter: float = 0.0) -> float:
+    """The formula on a short run that starts at the point, and never moves by more than a few times the `jitter`."""
     clock = Clock(setting.plan, setting.n, 0)
-    state = Stepper(moved, clock, FLOATS).start()
+    stepper = Stepper(problem, clock, FLOATS)
+    state = (stepper if point is problem.start else Stepper(problem.with_start(point), clock, FLOATS)).start()
 
     def past(slot: str, tick: Float, inner: Float | None, entry: Float | None) -> Float:
         value = state[slot]
-        return table_entry(value, 1) if isinstance(value, tuple) else value
+        return (value[0] if isinstance(value, tuple) else value) + jitter * (1 + (tick + (inner or 0)) % 3)
 
     of_the_run = {PAST: past, "pick": lambda *_: np.float64(1), "Expect": lambda value: value}
-    scope = setting.scope(FLOATS).with_oracles({**Stepper(problem, clock, FLOATS).scope.oracles, **of_the_run})
-    short = {
-        name: np.float64(min(setting.values[name], most)) for name, most in (("T", 2), ("t", 1)) if name in scope.names
-    }
+    scope = setting.scope(FLOATS).with_oracles({**stepper.scope.oracles, **of_the_run})
+    short = {name: np.minimum(scope[name], most) for name, most in _SHORT.items() if name in scope.names}
     return float(np.ravel(formula.floats(scope | short))[0])
 
 

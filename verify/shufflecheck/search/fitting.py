@@ -53,7 +53,7 @@ def _with_variance(demands: Demands, candidate: Candidate, problem: Problem) -> 
     if least == math.inf:
         raise Inapplicable("the variance is not bounded")
     most = demands.caps.get("Theta", math.inf)
-    theta = min(least + candidate.get("Theta", math.inf) * (least or 1), most)
+    theta = min(least + candidate.get("Theta", math.inf if most < math.inf else 1.0) * (least or 1), most)
     noise_sq = problem.noise_sq(theta)
     if noise_sq == math.inf:
         theta = min(2 * least, most)
@@ -107,7 +107,7 @@ def _preferences(demands: Demands, candidate: Candidate, best: Mapping[str, floa
     def step(low: float, high: float, _: Real) -> float:
         # With no limit, the largest step is one that diverges.
         largest = high if high < math.inf else max(low, max(100, 4 * candidate["n"]) / curvature)
-        return max(largest * candidate["step"], low)
+        return max(largest * candidate.get("step", 1.0), low)
 
     def ratio(low: float, high: float, _: Real) -> float:
         return min((low or min(1e-2, high)) * candidate["r"], high)

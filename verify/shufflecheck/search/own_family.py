@@ -18,7 +18,7 @@ from shufflecheck.engines.choice import ByMoments, confirm
 from shufflecheck.kernel.counterexample import Instance
 from shufflecheck.language.claim import Claim
 from shufflecheck.language.deadline import OutOfTime, seconds_left, time_limit
-from shufflecheck.language.setting import Inapplicable, Setting
+from shufflecheck.language.setting import Inapplicable
 from shufflecheck.plugins import is_reference, load_reference
 from shufflecheck.search.demands import Pins
 from shufflecheck.search.result import SearchResult
@@ -49,11 +49,6 @@ def _strategy(family: OwnFamily) -> st.SearchStrategy[object]:
     return st.builds(named)
 
 
-def _setting_of(result: CheckResult) -> Setting:
-    assert result.setting is not None
-    return result.setting
-
-
 def _rank(result: CheckResult) -> tuple[bool, float]:
     """A refutation first, and then by ratio."""
     if result.ratio is not None and not math.isnan(result.ratio):
@@ -75,7 +70,7 @@ class _Search:
         short = check(self.claim, problem, epochs=2, set=values)
         with suppress(InputError, Inapplicable):
             if short.setting is not None and (field := problem.affine_piece(False)) is not None and not field.valid:
-                engine = ByMoments(problem, _setting_of(short).with_values(T=_HORIZONS[-1]))
+                engine = ByMoments(problem, short.setting.with_values(T=_HORIZONS[-1]))
                 engine.require_supported("floats")
                 return engine.seconds("floats") < 0.05
         return False
@@ -91,7 +86,7 @@ class _Search:
         result = check(self.claim, problem, epochs=T, set=values)
         if share == 1 or result.setting is None or values.keys() & {"eta", "lr"}:
             return result
-        eta = round_down(result.setting.plan.schedule.eta * share, 2)
+        eta = round_down(result.setting.schedule.eta * share, 2)
         smaller = check(self.claim, problem, epochs=T, set={**values, "eta": eta})
         return result if smaller.setting is None else smaller
 
@@ -110,7 +105,7 @@ class _Search:
             shorter = (self._check(problem, fewer, beta, share) for fewer in _HORIZONS if fewer < T)
             shortest = next((each for each in shorter if each.verdict == "refuted"), result)
             with suppress(Inapplicable):
-                instance = confirm(problem, _setting_of(shortest))
+                instance = confirm(problem, shortest.setting or result.setting)
                 self.counterexample = instance if instance.refutes else None
         return math.log(min(max(_rank(result)[1], 1e-300), 1e300))
 

@@ -124,6 +124,12 @@ def _all_regions(demands: Demands) -> Iterator[tuple[Family, Regime]]:
         yield AroundAMean(Shape.HUBER), _SAMPLED_AND_RARE
 
 
+def _nothing_moves(demands: Demands, regime: Regime) -> bool:
+    at_the_optimum = regime.held.get("start") == 0 or demands.vanishes("R", "Delta", "V0")
+    quiet = regime.held.get("noise") == 0 or demands.vanishes("sigma", "sigma_star", "tau")
+    return at_the_optimum and quiet and regime is not _ANYWHERE
+
+
 def regions(demands: Demands) -> list[Region]:
     """Those that the claim leaves room for, in the order in which they are first searched: simple and cheap first."""
     most_components = demands.sizes["n"][1]
@@ -133,7 +139,7 @@ def regions(demands: Demands) -> list[Region]:
             continue
         if regime is _NO_MOMENTUM and not demands.claim.has_momentum:
             continue
-        if regime.held.get("start") == 0 and demands.vanishes("sigma", "sigma_star", "tau"):
+        if _nothing_moves(demands, regime):
             continue
         if Region(family, regime) not in found:
             found.append(Region(family, regime))

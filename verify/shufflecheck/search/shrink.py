@@ -30,7 +30,7 @@ def _variants(candidate: Candidate, name: str, value: float) -> Iterator[Candida
     if name not in ("T", "n") or value >= candidate[name]:
         return
     factor, start = candidate[name] / value, candidate.get("start", 0)
-    if candidate["step"] < 1:
+    if candidate.get("step", 1) < 1:
         yield changed | {"step": min(1.0, candidate["step"] * factor)}
     if name == "n" and candidate.get("share", 0.5) < 0.5:
         yield changed | {"share": min(0.5, candidate["share"] * factor)}

@@ -1,13 +1,19 @@
 """The two sides of a claim, arranged so that their ratio says how near it is to failing."""
 
 import math
+from contextlib import suppress
 from dataclasses import replace
-from functools import reduce
+from fractions import Fraction
+from functools import lru_cache, reduce
+
+import numpy as np
 
 from shufflecheck.language.claim import Claim
+from shufflecheck.language.evaluate import Scope
 from shufflecheck.language.expr import Call, Expr, Name, Past, Series, apply, nodes, number, with_children
 from shufflecheck.language.formula import Formula
 from shufflecheck.language.words import is_static
+from shufflecheck_problems.errors import InputError
 
 WORST_SCORE, BEST_SCORE = -700.0, 700.0
 
@@ -36,12 +42,23 @@ def _sum(terms: list[Expr]) -> Formula:
     return Formula(reduce(lambda left, right: apply("+", left, right), terms) if terms else number(0))
 
 
+def _with_sums_taken(expr: Expr) -> Expr:
+    """A series of numbers alone is the same in every trial, and may be long."""
+    formula = Formula(expr)
+    if isinstance(expr, Series) and formula.static and not formula.names:
+        with np.errstate(all="ignore"), suppress(InputError, ValueError, OverflowError):
+            return number(Fraction(float(formula.floats(Scope({})))))
+    return with_children(expr, _with_sums_taken)
+
+
+@lru_cache(maxsize=64)
 def balanced(claim: Claim) -> Claim:
     """The same inequality with what is subtracted moved across. V(t + 1) − V(t) ≤ 0 then has a ratio to climb."""
     (left, left_minus), (right, right_minus) = _terms(claim.quantity.expr), _terms(claim.bound.expr)
-    if claim.named_quantity or not (left_minus or right_minus):
-        return claim
-    return replace(claim, quantity=_sum(left + right_minus), bound=_sum(right + left_minus))
+    if not claim.named_quantity and (left_minus or right_minus):
+        claim = replace(claim, quantity=_sum(left + right_minus), bound=_sum(right + left_minus))
+    bound = _with_sums_taken(claim.bound.expr)
+    return claim if bound == claim.bound.expr else replace(claim, bound=Formula(bound))
 
 
 def without_progress(claim: Claim) -> Formula | None:

@@ -55,7 +55,9 @@ def _placement(demands: Demands) -> dict[str, Coordinate]:
 
 def _of_the_run(demands: Demands) -> dict[str, Coordinate]:
     claim = demands.claim
-    found = {"step": Coordinate("log", (1.0,), 1e-8, 1.0)}
+    found = {}
+    if not {"eta", "lr"} & (demands.defined | demands.pins.values.keys()):
+        found["step"] = Coordinate("log", (1.0,), 1e-8, 1.0)
     if claim.order.adversarial and not claim.order.opening:
         found["period"] = Coordinate("count", (1, 1, 2), 1, 12, 0.7)
         found["reversals"] = Coordinate("choice", _REVERSALS)
@@ -72,7 +74,7 @@ def _of_the_parameters(demands: Demands) -> dict[str, Coordinate]:
     """A constant is `loose` by a factor from its best value. A step or a ratio is measured from its limit."""
     claim, found = demands.claim, {}
     for name, parameter in claim.parameters.items():
-        if name in demands.pins.values:
+        if name in demands.pins.values or name in demands.defined:
             continue
         if name in demands.assumed_parameters:
             found[f"room {name}"] = Coordinate("log", (0.0, 0.0, 1.0), 1e-3, 1e4, 0.7, minor=False)

@@ -66,7 +66,7 @@ def _ratio(instance: Instance) -> float | None:
 def _what_was_searched(demands: Demands, rounds: Sequence[Round]) -> str:
     claim, pinned = demands.claim, demands.pins.values
     families = dict.fromkeys(_family_of(done) for done in rounds if done.tally.admissible)
-    varied = [name for name in claim.parameters if name not in pinned and name not in claim.solutions().defined]
+    varied = [name for name in claim.parameters if name not in pinned and name not in demands.defined]
     varied += ["the order"] if not claim.order.random and demands.sizes["n"][1] > 1 else []
     admissible = sum(done.tally.admissible for done in rounds)
     return f"Searched {admissible:,} admissible instances ({'; '.join(families)}), varying {', '.join(varied)}."

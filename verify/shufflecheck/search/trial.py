@@ -235,7 +235,7 @@ class Judge:
             solution = problem.solution(False)
             noise = candidate["length"] * max(abs(candidate.get(name, 0)) for name in ("noise", "pull"))
             length = max(np.abs(problem.start).max(), np.abs(solution).max(), noise)
-            beside = estimates.standing_still(problem, found.setting, self._claim.quantity, solution + 1e-12 * length)
+            beside = estimates.standing_still(problem, found.setting, self._claim.quantity, solution, 1e-12 * length)
             cancelled = 0.0
             if self._claim.quantity.words & {"F", "f", "F_xy", "f_xy", "Phi"}:
                 at_solution = np.abs(problem.value(problem.kind_starts, solution)).max()
