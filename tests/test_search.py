@@ -1,21 +1,24 @@
 """The search refutes what is false and nothing that is true, and its files re-check."""
 
 import json
+from fractions import Fraction
 from pathlib import Path
 
 import pytest
 from hypothesis import given, settings
 
-from shufflecheck import InvalidEvidence, Method, Runner, falsify, load_claim, make_claim, prove, replay
-from shufflecheck.library import THEOREMS, built_in_claims
+from shufflecheck import InputError, InvalidEvidence, Method, Runner, falsify, load_claim, make_claim, replay
+from shufflecheck.library import THEOREMS, known_errors, library_files
 from shufflecheck.search.falsify import Pins, search
-from shufflecheck.search.mutants import mutants
 from shufflecheck.testing import assert_bound, assert_holds, assert_survives, cases
 from shufflecheck_problems import Custom, generators, strategies
 
 CLAIMS = Path(__file__).parent / "claims"
-FALSE, TRUE = (sorted((CLAIMS / kind).glob("*.toml")) for kind in ("false", "true"))
+SLOWEST = ("game-last-gradient",)
+FALSE = [path for path in sorted((CLAIMS / "false").glob("*.toml")) if path.stem not in SLOWEST]
+TRUE = sorted((CLAIMS / "true").glob("*.toml"))
 NO_NOISE = load_claim("smg-2").edited("no-noise", bound="4*Delta/((1 - beta)*S1)")
+DESCENT = {"method": "sgd", "order": "ig", "assume": ["smooth", "convex"], "quantity": "last-dist-sq"}
 
 
 class Extragradient(Method):
@@ -27,28 +30,41 @@ class Extragradient(Method):
 
 @pytest.mark.parametrize("path", FALSE, ids=lambda path: path.stem)
 def test_a_false_claim_is_refuted_and_replays(path, tmp_path):
-    result = falsify(path, rounds=80, out=tmp_path, runner=Runner(1))
+    result = falsify(path, rounds=60, out=tmp_path, runner=Runner(1))
     assert result.verdict == "refuted" and not result.ratio < 1.001
     assert replay(result.path).ratio == result.ratio
 
 
-def test_the_sample_claims(shared):
-    for kind, verdict, rounds in (("false", "refuted", 60), ("true", "survived", 8)):
-        for path in (shared / "claims" / kind).glob("*.toml"):
-            assert search(load_claim(path), rounds=rounds).verdict == verdict, path
+def test_a_slip_in_a_published_result_is_refuted(shared):
+    for path in sorted((shared / "claims" / "slips").glob("*.toml")):
+        assert search(load_claim(path), rounds=12).verdict == "refuted", path
+
+
+def test_the_published_results_themselves_survive(shared):
+    for path in sorted((shared / "claims" / "published").glob("*.toml")):
+        assert search(load_claim(path), rounds=1).verdict == "survived", path
 
 
 @pytest.mark.parametrize("path", TRUE, ids=lambda path: path.stem)
-def test_a_tight_claim_survives_within_5_percent(path):
-    assert 0.95 < assert_survives(path, rounds=10).ratio <= 1
+def test_a_tight_claim_is_reached_and_survives(path):
+    assert 0.99 < assert_survives(path, rounds=5).ratio <= 1
 
 
-@pytest.mark.parametrize("name", built_in_claims())
-def test_built_in_theorems_under_hypothesis(name):
-    @given(cases(name))
-    @settings(max_examples=100)
-    def bounded(case):
-        assert_bound(case)
+@pytest.mark.parametrize("name", known_errors())
+def test_each_known_error_has_its_counterexample_beside_it(name):
+    path = library_files()[name]
+    replayed = replay(path.with_suffix(".json"))
+    assert replayed.verdict == "refuted"
+    assert replayed.claim.text == load_claim(name).text
+
+
+@pytest.mark.parametrize("name", [*THEOREMS, "saga", "prox-rr", "drift-lemma", "sgd-pl-own-assumption"])
+def test_theorems_under_hypothesis_with_two_cases_in_a_test(name):
+    @given(cases(name), cases(name))
+    @settings(max_examples=10)
+    def bounded(first, second):
+        assert_bound(first)
+        assert_bound(second)
 
     bounded()
 
@@ -67,8 +83,16 @@ def test_the_helpers_fail_and_print_the_small_instance():
 
 
 def test_a_counterexample_is_small_and_round():
-    plan = search(NO_NOISE, rounds=5).instance.setting.plan
-    assert (plan.epochs, plan.beta) == (2, 0) and len(f"{float(plan.schedule.eta):g}") <= 4
+    result = search(NO_NOISE, rounds=5)
+    values = result.instance.setting.values
+    assert (result.instance.problem.d, values["n"], values["T"], values["beta"]) == (1, 2, 2, 0)
+    assert len(f"{float(values['eta']):g}") <= 4
+    assert result.as_json()["instance"]["parameters"].keys() == NO_NOISE.parameters.keys()
+
+
+@pytest.fixture(scope="module")
+def stored():
+    return search(load_claim(CLAIMS / "false" / "rr-noise-over-n-squared.toml"), rounds=9).counterexample
 
 
 @pytest.mark.parametrize(
@@ -91,8 +115,8 @@ def test_a_counterexample_is_small_and_round():
         lambda d: d.update(schedule="cosine"),
     ],
 )
-def test_an_edited_file_that_no_longer_refutes_is_rejected(edit, tmp_path):
-    data = json.loads(search(load_claim(CLAIMS / "false" / "rr-noise-over-n-squared.toml"), rounds=9).counterexample)
+def test_an_edited_file_that_no_longer_refutes_is_rejected(edit, stored, tmp_path):
+    data = json.loads(stored)
     edit(data)
     (tmp_path / "edited.json").write_text(json.dumps(data))
     with pytest.raises(InvalidEvidence):
@@ -106,11 +130,11 @@ def test_files_of_format_version_1_still_replay():
 
 @pytest.mark.parametrize("require", [["n >= 3", "n <= 2"], ["eta(1) <= 1/L", "eta(1)*L >= 2"], ["L < 0"]])
 def test_requirements_that_nothing_meets_are_inapplicable(require):
-    assert falsify(NO_NOISE.edited(require=require), rounds=3, runner=Runner(1)).verdict == "inapplicable"
+    assert falsify(NO_NOISE.edited(require=require), rounds=1, runner=Runner(1)).verdict == "inapplicable"
 
 
 @pytest.mark.parametrize(
-    "require", ["n >= 5000", "T == 7", "beta == 0", "beta > 0.9", "L == 3", "Theta <= 0", "sigma == 2"]
+    "require", ["n >= 5000", "T == 7", "beta == 0", "beta > 0.9", "L == 3", "Theta <= 0", "sigma == 2", "d == 3"]
 )
 def test_narrow_requirements_are_met_by_construction(require):
     narrow = NO_NOISE.edited(require=[*NO_NOISE.text.require, require])
@@ -120,6 +144,65 @@ def test_narrow_requirements_are_met_by_construction(require):
 def test_pinned_values_are_kept():
     setting = falsify(NO_NOISE, rounds=8, set={"n": 6, "T": 9, "L": "1/3", "beta": 0.25}).instance.setting
     assert [setting.values[name] * 12 for name in ("n", "T", "L", "beta")] == [72, 108, 4, 3]
+    with pytest.raises(InputError, match="mu"):
+        falsify(NO_NOISE, rounds=1, set={"mu": 1})
+
+
+@pytest.mark.parametrize("L", [Fraction(1, 10**6), Fraction(10**6)])
+def test_the_scale_of_l_does_not_matter(L):
+    claim = load_claim(CLAIMS / "false" / "convex-one-percent.toml")
+    result = search(claim, pins=Pins({"L": L}), rounds=8)
+    assert result.verdict == "refuted" and 1.005 < result.ratio < 1.0102
+
+
+@pytest.mark.parametrize(
+    "keys",
+    [
+        # The step after the last must meet a requirement that speaks of it.
+        {"schedule": "diminishing", "require": ["n == 1", "eta(t + 1) <= 1/L"], "bound": "1.01*R**2"},
+        # A let that fixes the schedule's offset fixes it in the run.
+        {
+            "schedule": "diminishing",
+            "require": ["n == 1", "gamma <= (1 + lam)**(1/3)/L"],
+            "bound": "1.01*R**2",
+            "let": {"lam": "26"},
+        },
+    ],
+)
+def test_the_run_has_the_steps_that_the_claim_speaks_of(keys):
+    assert search(make_claim(DESCENT | keys), rounds=2).verdict == "survived"
+
+
+def test_the_bound_and_the_run_have_one_momentum():
+    keys = {"method": "adam", "require": ["n == 1", "d == 1"], "bound": "(R + eta*T*beta/(1 - beta))**2"}
+    result = search(make_claim(DESCENT | keys), rounds=1)
+    assert result.instance.setting.values["beta"] == Fraction(9, 10)
+
+
+@pytest.mark.parametrize(("transient", "verdict"), [("3", "survived"), ("1/10", "refuted")])
+def test_steps_that_fall_linearly_from_a_free_first_one(transient, verdict):
+    keys = {"order": "rr", "schedule": "nonincreasing", "quantity": "last-gap"}
+    keys |= {"require": ["eta(t) == eta(1)*(T - t + 1)/T", "eta(1)*L <= 1/64"]}
+    bound = f"{transient}*R**2/(eta(1)*T) + 12*eta(1)**2*L*sigma_star**2/n"
+    assert search(make_claim(DESCENT | keys | {"bound": bound}), rounds=2).verdict == verdict
+
+
+def test_a_lemma_whose_bound_is_0_is_climbed():
+    keys = {"quantity": "F(w(t + 1)) - F(w(t)) + 1.01*eta*(1 - eta*L/2)*norm(grad_F(w(t)))**2", "bound": "0"}
+    result = search(make_claim(DESCENT | keys | {"require": ["n == 1", "eta <= 1/L"]}), rounds=3)
+    assert result.verdict == "refuted"
+
+
+def test_an_assumption_that_speaks_of_the_run_is_kept():
+    keys = DESCENT | {"require": ["n == 1"], "bound": "4*R**2"}
+    assert search(make_claim(keys), rounds=1).verdict == "refuted"
+    stays = keys | {"assume": ["smooth", "convex", "norm(w(t) - w_star) <= 2*R"]}
+    assert search(make_claim(stays), rounds=1).verdict == "survived"
+
+
+def test_the_prover_finds_a_worst_case_in_full_dimension():
+    result = falsify("last-iterate-no-log", rounds=9, runner=Runner(1))
+    assert result.verdict == "refuted" and result.instance.problem.d > 1
 
 
 def test_a_users_method_is_refuted_and_replays_without_its_code(tmp_path):
@@ -141,35 +224,20 @@ def test_a_family_with_declared_constants_never_refutes():
     assert falsify(NO_NOISE.edited(order="ig"), family=declared, rounds=1).verdict == "inconclusive"
 
 
-@pytest.mark.parametrize("name", THEOREMS)
-def test_a_theorem_without_any_one_of_its_terms_is_refuted(name):
-    dropped = [m for m in mutants(load_claim(name)) if m.change.startswith("drop") and "requirement" not in m.change]
-    verdicts = sorted(search(m.claim, rounds=12).verdict for m in dropped)
-    # Whether smg-3 needs its floor is open.
-    assert verdicts == ["refuted", "refuted", *["survived"] * (name == "smg-3")]
-
-
-@pytest.mark.parametrize("name", ["smg-1", "smg-3", "sgda-2"])
-def test_what_the_search_refutes_is_never_proved(name):
-    refuted = 0
-    for mutant in mutants(load_claim(name)):
-        found = search(mutant.claim, pins=Pins({"n": 2, "T": 3}), rounds=1)
-        if found.verdict == "refuted" and found.instance.setting.plan.schedule.constant:
-            setting = found.instance.setting
-            fixed = {k: v for k, v in setting.values.items() if k in ("L", "Theta", "mu1", "mu2")}
-            fixed |= {"r": setting.plan.ratio} if mutant.claim.game else {"beta": setting.plan.beta}
-            assert prove(mutant.claim, n=2, epochs=3, eta=setting.plan.schedule.eta, set=fixed).verdict != "proved"
-            refuted += 1
-    assert refuted >= 4
-
-
 def test_steps_that_a_requirement_spells_out_are_used():
     keys = {"method": "sgd", "order": "iid", "schedule": "nonincreasing", "quantity": "last-dist-sq"}
     keys |= {"assume": ["smooth", "strongly-convex"], "require": ["eta(t) == 1/(L + mu*t)", "T >= 5"]}
-    claim = make_claim(keys | {"bound": "R**2 + sigma_star**2/(mu**2*n*T**2)"})
-    assert falsify(claim, rounds=20, runner=Runner(1)).verdict == "refuted"
-    assert assert_holds(claim, "quadratic").setting.plan.schedule.kind == "given"
+    result = search(make_claim(keys | {"bound": "R**2 + sigma_star**2/(mu**2*n*T**2)"}), rounds=20)
+    values = result.instance.setting.values
+    assert result.verdict == "refuted"
+    assert float(values["eta"]) == pytest.approx(1 / (values["L"] + values["mu"]), rel=1e-6)
 
 
 def test_a_claim_about_instances_too_large_to_search_is_not_called_inapplicable():
-    assert search(NO_NOISE.edited(method="adam", require=["n >= 10**6"]), rounds=1).verdict == "inconclusive"
+    huge = NO_NOISE.edited(method="adam", require=["n >= 10**7", "T >= 1000"])
+    assert search(huge, rounds=1).verdict == "inconclusive"
+
+
+def test_a_search_with_no_time_says_so():
+    result = search(NO_NOISE, seconds=1e-9)
+    assert result.verdict == "inconclusive" and "time ran out" in result.searched

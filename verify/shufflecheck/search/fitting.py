@@ -30,6 +30,8 @@ class Fit:
     """With the sizes and the units that the requirements left to it."""
     problem: Problem
     setting: Setting
+    curvature: float
+    """The instance's own L, or else its unit of curvature."""
 
 
 def valid_side(demands: Demands, name: str, best: Real) -> tuple[Real, Real]:
@@ -178,6 +180,6 @@ def fit(demands: Demands, family: Family, candidate: Candidate) -> Fit:
         sizes = {"n": setting.n, "T": setting.T}
         if sizes == {name: candidate[name] for name in sizes}:
             setting.plan.validate(problem.n, problem.game)
-            return Fit(candidate, problem, setting)
+            return Fit(candidate, problem, setting, best.get("L") or candidate["scale"])
         candidate = candidate | sizes
     raise Inapplicable("the sizes do not settle")

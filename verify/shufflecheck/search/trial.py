@@ -45,7 +45,7 @@ class Trial:
     headway: float = 1.0
     """How far the quantity fell from what it would be if the method stood still, as a logarithm, up to 1.
 
-    It is 1 if the quantity rose."""
+    It is 1 if the quantity rose. Under a bound that does not fall with time, it is the sum of the steps times L."""
 
     @property
     def candidate(self) -> Candidate:
@@ -245,6 +245,11 @@ class Judge:
 
     def _headway(self, found: Fit, estimate: Estimate) -> float:
         frozen, history = self._without_progress, estimate.history
+        if frozen is not None and not self._claim.bound.names & {"eta", "T"}:
+            # It claims no progress, only stability. What counts is how far the steps could have gone.
+            setting = found.setting
+            epochs = (1 if self._claim.lemma else setting.T) / (setting.n if self._claim.clock == "steps" else 1)
+            return min(max(float(setting.values["eta"]) * epochs * found.curvature, 1e-7), 1.0)
         if frozen is None or (history is None and self._claim.lemma):
             return 1.0
         with suppress(Unsupported, Undefined):
