@@ -8,7 +8,8 @@ import pytest
 from hypothesis import given, settings
 
 from shufflecheck import InputError, InvalidEvidence, Method, Runner, falsify, load_claim, make_claim, replay
-from shufflecheck.library import THEOREMS, known_errors, library_files
+from shufflecheck.library import THEOREMS, known_errors
+from shufflecheck.library.claims import library_files
 from shufflecheck.search.falsify import Pins, search
 from shufflecheck.testing import assert_bound, assert_holds, assert_survives, cases
 from shufflecheck_problems import Custom, generators, strategies

@@ -9,7 +9,8 @@ import numpy as np
 import pytest
 
 from shufflecheck import load_claim, make_claim, replay
-from shufflecheck.library import THEOREMS, known_errors, library_files
+from shufflecheck.library import THEOREMS, known_errors
+from shufflecheck.library.claims import library_files
 from shufflecheck.search import space
 from shufflecheck.search.allocation import Allocation, Task
 from shufflecheck.search.climb import fresh

@@ -23,6 +23,8 @@ class Task:
     effort: int = 1
     """It multiplies what one trial may cost."""
     start: Candidate | None = None
+    compiles: bool = True
+    """Loading the compiler takes longer than most searches do, and quadratics seldom need it."""
 
 
 @dataclass(frozen=True)
@@ -72,7 +74,9 @@ class Allocation:
         self._fresh_rounds += 1
         region = self._progress[place].region
         if lap == 0:
-            return Task(index, region, _QUICK_TRIALS, effort=2 if region.regime.run is Run.SAMPLED else 1)
+            if region.regime.run is Run.SAMPLED:
+                return Task(index, region, _QUICK_TRIALS, effort=2)
+            return Task(index, region, _QUICK_TRIALS, compiles=not region.family.quadratic)
         larger = (lap + place) % 2 and region.regime.run is not Run.BRIEF
         return Task(index, region, _TRIALS, effort=8 if larger else 1)
 

@@ -67,6 +67,15 @@ class Demands:
         return dict(preferred)
 
     @cached_property
+    def satisfiable(self) -> bool:
+        """Whether the resolver finds values that meet the requirements, with no instance to limit them."""
+        try:
+            resolve(self.claim, Policy(self.pins.values, steps=self.pins.steps, exact=False))
+        except (Inapplicable, InputError):
+            return False
+        return True
+
+    @cached_property
     def sizes(self) -> dict[str, tuple[int, int]]:
         """The least and the largest n, T and d."""
         sizes = {}

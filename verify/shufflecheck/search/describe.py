@@ -35,6 +35,7 @@ _FUNCTIONS = ("psi", "phi")
 def instance_lines(problem: Problem, setting: Setting) -> list[str]:
     """The components, the start, the order, and the value of every symbol. The file has what is cut short."""
     *components, start = formulas(problem)
+    start = re.sub(r"\(([^,()]+)(?:, \1){5,}\)", r"(\1, ..., \1)", start)
     if len(components) > _MOST_LINES:
         components = [*components[: _MOST_LINES - 3], "...", *components[-3:]]
     lines = [

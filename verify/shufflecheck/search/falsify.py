@@ -33,8 +33,10 @@ _SECONDS_TO_SUM_UP = 1.0
 """Or a fifth of the time, if that is less."""
 
 
-def _is_hopeless(done: list[Round]) -> bool:
-    return sum(each.tally.tried for each in done) > _HOPELESS and not any(each.tally.admissible for each in done)
+def _is_hopeless(demands: Demands, done: list[Round]) -> bool:
+    if any(each.tally.admissible for each in done):
+        return False
+    return sum(each.tally.tried for each in done) > _HOPELESS or not demands.satisfiable
 
 
 def search(
@@ -62,7 +64,7 @@ def search(
             for latest in coming:
                 done.append(latest)
                 advance(len(done) if rounds else time.monotonic() - began)
-                if latest.counterexample or _is_hopeless(done):
+                if latest.counterexample or _is_hopeless(demands, done):
                     break
         if not done or done[-1].counterexample is None:
             return summary(demands, done, seed)

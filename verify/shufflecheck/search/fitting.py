@@ -20,7 +20,8 @@ from shufflecheck_problems.assumptions import noise_name
 from shufflecheck_problems.base import Problem
 from shufflecheck_problems.rational import Real
 
-_MOST_VARYING_STEPS = 1000
+_MOST_VARYING_STEPS, _MOST_SPELLED_STEPS = 1000, 40
+"""At an effort of 1. Steps that a claim spells out are worked out one by one, and several times for each trial."""
 _RESIZINGS = 4
 
 
@@ -160,12 +161,13 @@ def _setting(demands: Demands, candidate: Candidate, problem: Problem, best: Map
     return setting
 
 
-def fit(demands: Demands, family: Family, candidate: Candidate) -> Fit:
+def fit(demands: Demands, family: Family, candidate: Candidate, effort: int) -> Fit:
     """Raises `Inapplicable` if the claim does not cover the candidate's instance."""
     kind = space.kind_of_steps(demands, candidate)
     if kind != "constant":
         least, most = demands.sizes["T"]
-        T = min(candidate["T"], max(least, _MOST_VARYING_STEPS))
+        affordable = _MOST_SPELLED_STEPS * effort if kind == "spelled" else _MOST_VARYING_STEPS
+        T = min(candidate["T"], max(least, affordable))
         candidate = candidate | {"T": min(max(T, 1 + (kind == "cosine")), most)}
     if candidate.get("b", 1) > candidate["n"]:
         candidate = candidate | {"b": candidate["n"]}

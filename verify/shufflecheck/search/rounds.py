@@ -55,8 +55,8 @@ class Round:
 
 
 def judge_for(demands: Demands, task: Task, seed: int) -> Judge:
-    samples = task.region.regime.run is Run.SAMPLED
-    return Judge(demands, trials=task.trials, effort=task.effort, seed=seed + task.index if samples else None)
+    sample = seed + task.index if task.region.regime.run is Run.SAMPLED else None
+    return Judge(demands, trials=task.trials, effort=task.effort, seed=sample, compiles=task.compiles)
 
 
 def _round_of_the_prover(demands: Demands, task: ProverTask, seed: int) -> Round:

@@ -191,8 +191,8 @@ class Judge:
         """Reduces n and T until an engine can afford the instance."""
         sizes = None
         for _ in range(12):
-            found = fit(self.demands, family, candidate)
-            self._seconds += SECONDS_TO_FIT
+            found = fit(self.demands, family, candidate, self.effort)
+            self._seconds += SECONDS_TO_FIT + (1e-4 * found.setting.T if found.setting.schedule.rules else 0)
             candidate = found.candidate
             # If a requirement has undone the reduction, this is as small as the claim gets.
             smallest, sizes = sizes == (candidate["n"], candidate["T"]), (candidate["n"], candidate["T"])
