@@ -15,8 +15,9 @@ from scipy.optimize import differential_evolution
 
 from shufflecheck import check, load_claim
 from shufflecheck.search import space
-from shufflecheck.search.climb import climb, held, varied
+from shufflecheck.search.climb import climb
 from shufflecheck.search.demands import Demands, Pins
+from shufflecheck.search.proposals import held, varied
 from shufflecheck.search.regions import Run, regions
 from shufflecheck.search.trial import SUSPECT, Judge
 from shufflecheck_problems import generators

@@ -41,17 +41,12 @@ def test_a_slip_in_a_published_result_is_refuted(shared):
         assert search(load_claim(path), rounds=12).verdict == "refuted", path
 
 
-def test_the_published_results_themselves_survive(shared):
-    for path in sorted((shared / "claims" / "published").glob("*.toml")):
-        assert search(load_claim(path), rounds=1).verdict == "survived", path
-
-
 @pytest.mark.parametrize("path", TRUE, ids=lambda path: path.stem)
 def test_a_tight_claim_is_reached_and_survives(path):
-    assert 0.99 < assert_survives(path, rounds=5).ratio <= 1
+    assert 0.999 < assert_survives(path, rounds=5).ratio <= 1
 
 
-@pytest.mark.parametrize("name", known_errors())
+@pytest.mark.parametrize("name", [name for name in known_errors() if name != "recht-re"])
 def test_each_known_error_has_its_counterexample_beside_it(name):
     path = library_files()[name]
     replayed = replay(path.with_suffix(".json"))

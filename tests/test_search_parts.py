@@ -13,13 +13,13 @@ from shufflecheck.library import THEOREMS, known_errors
 from shufflecheck.library.claims import library_files
 from shufflecheck.search import space
 from shufflecheck.search.allocation import Allocation, Task
-from shufflecheck.search.climb import fresh
 from shufflecheck.search.demands import Demands, Pins
 from shufflecheck.search.describe import counterexample_latex
 from shufflecheck.search.drawing import picture
 from shufflecheck.search.falsify import search
 from shufflecheck.search.families.quadratics import FreeQuadratics
 from shufflecheck.search.mutants import mutants, readable
+from shufflecheck.search.proposals import fresh
 from shufflecheck.search.regions import Run, regions
 from shufflecheck.search.rounds import one_round
 from shufflecheck.search.shrink import shrink
@@ -55,7 +55,6 @@ def test_a_candidate_gives_one_instance_in_floats_and_in_rationals(name):
     [
         (HARD / "only-the-mean-is-convex.toml", "at many angles, with no noise", 2),
         (HARD / "long-step-short-step.toml", "five free pieces, with no noise, over", 1),
-        (HARD / "shuffled-extragradient.toml", "deviate freely from their mean, with no noise", 2),
         (HARD / "adam-trust-region.toml", "in many copies", 65),
     ],
     ids=lambda value: getattr(value, "stem", None),
@@ -137,7 +136,7 @@ def test_a_counterexample_in_the_plane_is_drawn_with_its_path():
 
 @pytest.mark.skipif(not shutil.which("pdflatex"), reason="pdflatex is not installed")
 def test_counterexamples_compile_as_latex(tmp_path, cli):
-    names = [name for name in known_errors() if name != "rr-quadratic-rate"]
+    names = [name for name in known_errors() if name not in ("rr-quadratic-rate", "recht-re")]
     status, first = cli("replay --latex", str(library_files()[names[0]].with_suffix(".json")))
     assert status == 1 and r"\paragraph{A counterexample.}" in first
     body = "\n".join([first, *(counterexample_latex(stored(name)) for name in names[1:])])

@@ -17,7 +17,7 @@ from shufflecheck.search.describe import Sample
 from shufflecheck.search.rounding import made_exact
 from shufflecheck.search.shrink import shrink
 from shufflecheck.search.sides import WORST_SCORE, score_of
-from shufflecheck.search.trial import Judge, Trial
+from shufflecheck.search.trial import NOT_ADMISSIBLE, Judge, Trial
 from shufflecheck_problems.errors import InputError
 
 _SHRINKING_TRIALS, _SAMPLED_SHRINKING_TRIALS = 1000, 120
@@ -29,9 +29,8 @@ _SECOND_SAMPLE = 8
 
 @dataclass(frozen=True)
 class Finding:
-    score: float = WORST_SCORE
-    """The true one, where that is known."""
     promise: float = WORST_SCORE
+    """For going on from the trial. There is none if floats misled."""
     counterexample: "str | Sample | None" = None
     """An exact one is the text of its file, which can come back from another process."""
     doubt: str = ""
@@ -49,7 +48,7 @@ def confirmed(judge: Judge, trial: Trial, seconds: float) -> Instance:
     try:
         problem, setting = made_exact(judge, trial)
         require_covered(problem, setting)
-    except (Inapplicable, InputError) as error:
+    except NOT_ADMISSIBLE as error:
         raise _Uncovered(str(error)) from None
     try:
         return confirm(problem, setting, seconds=seconds)
@@ -64,10 +63,7 @@ def shrunk(judge: Judge, trial: Trial, trials: int) -> Trial:
 
 
 def finding_of(instance: Instance) -> Finding:
-    ratio = instance.comparison.ratio
-    if instance.refutes:
-        return Finding(0.0, 0.0, counterexample_text(instance))
-    return Finding(min(math.log(ratio), 0) if ratio > 0 else WORST_SCORE)
+    return Finding(counterexample=counterexample_text(instance) if instance.refutes else None)
 
 
 def _examine_exactly(judge: Judge, trial: Trial) -> Finding:
@@ -100,9 +96,11 @@ def _examine_by_sampling(judge: Judge, trial: Trial, attempt: int) -> Finding:
     size = Size.of(trial.fit.problem, trial.fit.setting)
     with np.errstate(all="ignore"):
         paths = _SECOND_SAMPLE * size.sample
-        second = estimates.sampled(trial.fit.problem, judge.balanced(trial.fit.setting), 0, paths, judge.seed + 10**6)
+        second = estimates.sampled(
+            trial.fit.problem, judge.estimator.balanced(trial.fit.setting), 0, paths, judge.seed + 10**6
+        )
     score = score_of(second.value - 2 * (second.error or 0), second.bound)
-    open_still = Finding(min(score, 0.0), score)
+    open_still = Finding(score)
     if not score > 0 or size.compiled_seconds(_runs_needed(score)) > _A_WHILE * math.sqrt(judge.effort):
         return open_still
     try:
@@ -114,10 +112,10 @@ def _examine_by_sampling(judge: Judge, trial: Trial, attempt: int) -> Finding:
             return finding_of(confirm(problem, setting, seconds=_A_WHILE))
         if reason := why_not_sampled(problem, setting):
             return Finding(doubt=reason)
-    except (Inapplicable, InputError):
+    except NOT_ADMISSIBLE:
         return Finding()
     sample = refute_by_sampling(problem, setting, attempt=attempt, seconds=min(seconds_left(), _IN_EARNEST))
-    return open_still if sample is None else Finding(0.0, 0.0, sample)
+    return open_still if sample is None else Finding(counterexample=sample)
 
 
 def examine(judge: Judge, trial: Trial, attempt: int) -> Finding:

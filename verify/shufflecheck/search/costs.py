@@ -102,13 +102,13 @@ class Size:
             1e-3 + paths * (2e-6 + self.d * (1.5e-8 * self.draws + 1e-7 * self.terms) + 3e-9 * self.n) + 5e-8 * self.T
         )
 
-    def halved(self, least_n: int, least_T: int, excess: float) -> "Size | None":
-        """With the larger of n and T reduced, and by more if the cost is far too high. None if neither can be."""
-        factor = 2 if excess < 30 else 4
+    def reduced(self, least_n: int, least_T: int) -> "Size | None":
+        """With less of the larger of n and T. None if neither can be less."""
+        factor = 2 if self.draws < 3e5 else 4
         shorter, fewer = max(self.T // factor, least_T), max(self.n // factor, least_n, self.batch)
         if self.T <= 8:
             shorter = max(self.T - 1, least_T)
-        if shorter < self.T and (self.n <= self.T or fewer == self.n):
+        if shorter < self.T and (self.n <= self.T or fewer >= self.n):
             return replace(self, T=shorter)
         if fewer < self.n:
             return replace(self, n=fewer)

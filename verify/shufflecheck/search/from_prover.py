@@ -17,6 +17,7 @@ from shufflecheck.language.setting import Inapplicable, Setting
 from shufflecheck.resolver import Policy, Preference, resolve
 from shufflecheck.search.coordinates import as_fraction
 from shufflecheck.search.demands import Demands
+from shufflecheck.search.trial import NOT_ADMISSIBLE
 from shufflecheck_problems.errors import InputError
 from shufflecheck_problems.rational import Real, round_down
 
@@ -80,6 +81,6 @@ def worst_cases(demands: Demands, random: Random | None) -> Iterator[Instance]:
 
     for setting in _settings(demands, random):
         check_time()
-        with suppress(Inapplicable, InputError):
+        with suppress(*NOT_ADMISSIBLE):
             if found := worst_case(setting):
                 yield confirm(*found)

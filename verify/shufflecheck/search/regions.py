@@ -10,6 +10,7 @@ from shufflecheck.search.demands import Demands
 from shufflecheck.search.families.base import Family
 from shufflecheck.search.families.line import AroundAMean, NonlinearCoupling, SeparateKinds, Shape
 from shufflecheck.search.families.maxima import Maximum
+from shufflecheck.search.families.pairs import Pair
 from shufflecheck.search.families.quadratics import Exchangeable, Fan, FreeQuadratics, MeanAndDeviations
 
 
@@ -113,6 +114,7 @@ def _all_regions(demands: Demands) -> Iterator[tuple[Family, Regime]]:
     yield first, _MANY_KINDS
     yield first, _COPIES
     yield from _in_several_dimensions(demands)
+    yield Pair(AroundAMean(Shape.HUBER)), _ANYWHERE
     yield from ((SeparateKinds(kinds, 3), _BRIEFLY) for kinds in (1, 2, 3))
     for regime in (_BRIEFLY, _FROM_THE_OPTIMUM):
         yield from ((family, regime) for family in others)

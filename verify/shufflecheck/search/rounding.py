@@ -102,7 +102,7 @@ def _with_round_own_parameters(policy: Policy, demands: Demands, digits: int) ->
 def _keeps_the_score(judge: Judge, trial: Trial, setting: Setting) -> bool:
     in_floats = setting.with_values(**{name: float(value) for name, value in setting.chosen.items()})
     with np.errstate(all="ignore"):
-        estimate = judge.estimate(trial.fit.problem, in_floats, 2 * trial.estimate.seconds + judge.budget)
+        estimate = judge.estimator.estimate(trial.fit.problem, in_floats, 2 * trial.estimate.seconds + judge.budget)
     return estimate is not None and score_of(estimate.value - (estimate.error or 0), estimate.bound) >= goal(trial)
 
 

@@ -24,7 +24,7 @@ from shufflecheck.search.demands import Demands, Pins
 from shufflecheck.search.describe import Sample
 from shufflecheck.search.from_prover import worst_cases
 from shufflecheck.search.regions import Run, regions
-from shufflecheck.search.sides import WORST_SCORE
+from shufflecheck.search.sides import WORST_SCORE, score_of
 from shufflecheck.search.trial import SUSPECT, Judge, Tally
 from shufflecheck_problems.base import Problem
 
@@ -39,11 +39,13 @@ class Round:
     finished: bool
     """False if the time ran out."""
     score: float = WORST_SCORE
+    closest: Candidate | None = None
+    """The trial with that score."""
     promise: float = WORST_SCORE
     candidate: Candidate | None = None
+    """The trial with that promise, from which a later round can go on."""
     cramped: bool = False
     """Whether its best trial cost nearly as much as one may."""
-    sampled: bool = False
     finding: Finding | None = None
     """What became of a violation in floats."""
     proposed: tuple[Problem, Setting] | None = None
@@ -65,11 +67,11 @@ def _round_of_the_prover(demands: Demands, task: ProverTask, seed: int) -> Round
         for instance in worst_cases(demands, None if task.first else Random(f"{seed} {task.index}")):
             best.tally.tried += 1
             best.tally.admissible += 1
-            finding = finding_of(instance)
-            if finding.counterexample is not None:
-                return replace(best, finding=finding)
-            if finding.score > best.score + 1e-4:
-                best = replace(best, score=finding.score, proposed=(instance.problem, instance.setting))
+            if instance.refutes:
+                return replace(best, finding=finding_of(instance))
+            score = score_of(float(instance.comparison.value), float(instance.comparison.bound))
+            if score > best.score + 1e-4:
+                best = replace(best, score=score, proposed=(instance.problem, instance.setting))
     return best
 
 
@@ -85,13 +87,18 @@ def one_round(demands: Demands, task: Task | ProverTask, seed: int) -> Round:
     if best is None:
         return Round(task, judge.tally, finished)
     cramped = best.estimate.seconds > judge.budget / 3
-    result = Round(task, judge.tally, finished, best.score, best.promise, best.candidate, cramped, best.sampled)
+    result = Round(task, judge.tally, finished, promise=best.promise, candidate=best.candidate, cramped=cramped)
+    if judge.closest is not None:
+        result = replace(result, score=judge.closest.score, closest=judge.closest.candidate)
     if best.score > SUSPECT:
         with suppress(OutOfTime):
             finding = examine(judge, best, attempt=task.index + 1)
-    if finding is None:
-        return result
-    return replace(result, score=finding.score, promise=finding.promise, finding=finding)
+    if finding is not None:
+        return replace(result, promise=finding.promise, finding=finding)
+    if best.score > SUSPECT and not best.sampled:
+        # The time ran out. Summing up tries to confirm it.
+        return replace(result, score=best.score, closest=best.candidate)
+    return result
 
 
 def _elsewhere(claim: Claim, pins: Pins, task: Task | ProverTask, seed: int, ends: float) -> Round:

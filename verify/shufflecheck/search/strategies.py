@@ -7,8 +7,8 @@ import hypothesis
 from hypothesis import strategies as st
 
 from shufflecheck.search import space
-from shufflecheck.search.climb import fresh, held
 from shufflecheck.search.coordinates import Coordinate
+from shufflecheck.search.proposals import fresh, held
 from shufflecheck.search.regions import Run, regions
 from shufflecheck.search.trial import Judge, Trial
 

@@ -32,9 +32,9 @@ def _instance_of(demands: Demands, done: Round, seed: int) -> Instance:
     """Its best trial, made small and exact. Raises `Inapplicable` if that fails."""
     if done.proposed is not None:
         return confirm(*done.proposed)
-    assert isinstance(done.task, Task) and done.candidate is not None
+    assert isinstance(done.task, Task) and done.closest is not None
     judge = judge_for(demands, done.task, seed)
-    trial = judge(done.task.region.family, done.candidate)
+    trial = judge(done.task.region.family, done.closest)
     if trial is None:
         raise Inapplicable("the trial cannot be repeated")
     return confirmed(judge, shrunk(judge, trial, _SHRINKING_TRIALS), _CONFIRMING_SECONDS)
@@ -42,7 +42,7 @@ def _instance_of(demands: Demands, done: Round, seed: int) -> Instance:
 
 def _worst_instance(demands: Demands, rounds: Sequence[Round], seed: int) -> Instance | None:
     """What floats showed may not be there, so a few of the best rounds are tried."""
-    exact = [done for done in rounds if (done.candidate or done.proposed) and not done.sampled and not done.finding]
+    exact = [done for done in rounds if done.closest or done.proposed]
     found: list[Instance] = []
     with suppress(OutOfTime):
         # Of those that are nearly the best, the earliest is the simplest.

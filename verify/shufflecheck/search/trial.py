@@ -8,18 +8,17 @@ import numpy as np
 
 from shufflecheck.language.arithmetic import Undefined
 from shufflecheck.language.deadline import check_time
-from shufflecheck.language.expr import Series, nodes
-from shufflecheck.language.setting import Inapplicable, Setting
+from shufflecheck.language.setting import Inapplicable
 from shufflecheck.search import estimates, space
 from shufflecheck.search.adversary import against_the_run
 from shufflecheck.search.coordinates import Candidate
 from shufflecheck.search.costs import SECONDS_TO_FIT, Size
 from shufflecheck.search.demands import Demands
 from shufflecheck.search.estimates import Estimate
+from shufflecheck.search.estimator import Estimator
 from shufflecheck.search.families.base import Family
 from shufflecheck.search.fitting import Fit, fit
-from shufflecheck.search.sides import WORST_SCORE, balanced, score_of, without_progress
-from shufflecheck_problems.base import Problem
+from shufflecheck.search.sides import WORST_SCORE, score_of, without_progress
 from shufflecheck_problems.errors import InputError, TooLarge, Unsupported
 
 SUSPECT = 1e-5
@@ -32,7 +31,8 @@ _HORIZONS = 12
 _REMEMBERED = 300
 _PRICE_OF_REST = 2.0
 """The most that a trial's promise loses for want of headway."""
-_NOT_ADMISSIBLE = (Inapplicable, InputError, ArithmeticError, np.linalg.LinAlgError)
+NOT_ADMISSIBLE = (Inapplicable, InputError, ArithmeticError, ValueError)
+"""Extreme floats end in the last two. Nothing is concluded from such a trial."""
 
 
 @dataclass(frozen=True)
@@ -103,16 +103,16 @@ class Judge:
     ) -> None:
         self.demands, self.effort, self.seed = demands, effort, seed
         self.budget = _SECONDS_A_TRIAL * effort * (1 if seed is None else 2)
+        self.estimator = Estimator(demands, seed=seed, compiles=compiles)
         self.tally = Tally()
         self.best: Trial | None = None
+        self.closest: Trial | None = None
+        """By its score alone, and among exact expectations."""
         self._recent: dict[object, Trial | None] = {}
         self._trials, self._seconds = trials, 0.0
         self._allowance = trials * (SECONDS_TO_FIT + self.budget / (3 * math.sqrt(effort)))
-        self._claim = balanced(demands.claim)
+        self._claim = self.estimator.claim
         self._without_progress = without_progress(self._claim)
-        # Only an interpreted run is tested against an assumption that speaks of it.
-        self._moments = not any(inequality.on_the_run for inequality in self._claim.written_out)
-        self._compiles = compiles and self._moments
 
     @property
     def spent(self) -> float:
@@ -121,71 +121,7 @@ class Judge:
 
     def anew(self, trials: int) -> "Judge":
         """With a new allowance."""
-        return Judge(self.demands, trials=trials, effort=self.effort, seed=self.seed, compiles=self._compiles)
-
-    def balanced(self, setting: Setting) -> Setting:
-        return setting if self._claim is setting.claim else replace(setting, claim=self._claim)
-
-    def estimate(self, problem: Problem, setting: Setting, budget: float) -> Estimate | None:
-        """By the cheapest exact expectation, or else from a sample if that is allowed. None if it is too costly."""
-        setting = self.balanced(setting)
-        size = Size.of(problem, setting)
-        enumerated = size.enumerated_seconds(compiled=False)
-        if enumerated > 4e-4 and self._moments:
-            by_moments = estimates.by_moments(problem, setting, min(budget, enumerated))
-            if isinstance(by_moments, Estimate):
-                return by_moments
-        if enumerated <= min(budget, _SECONDS_A_TRIAL / 5 if self._compiles else math.inf):
-            return estimates.interpreted(problem, setting, enumerated)
-        if self._compiles:
-            with suppress(Unsupported):
-                return self._compiled(problem, setting, size, budget)
-        return estimates.interpreted(problem, setting, enumerated) if enumerated <= budget else None
-
-    def _compiled(self, problem: Problem, setting: Setting, size: Size, budget: float) -> Estimate | None:
-        if (seconds := size.enumerated_seconds(compiled=True)) <= budget:
-            return estimates.compiled(problem, setting, seconds, horizons=self._horizons(setting))
-        paths = size.sample
-        if self.seed is None or size.paths == 1 or (seconds := size.compiled_seconds(paths)) > budget:
-            return None
-        return estimates.sampled(problem, setting, seconds, paths, self.seed)
-
-    def _horizons(self, setting: Setting) -> int:
-        """A sum over the ticks has to be taken anew for each."""
-        if self._without_progress is None:
-            return 1
-        sums = any(isinstance(node, Series) for node in nodes(self._claim.bound.expr))
-        return _HORIZONS if sums else 20 * _HORIZONS
-
-    def _affordable(self, size: Size) -> bool:
-        if self.seed is not None and self._compiles and size.compiled_seconds(size.sample) <= self.budget:
-            return True
-        return size.enumerated_seconds(compiled=self._compiles) <= self.budget
-
-    def _smaller(self, family: Family, found: Fit) -> Candidate:
-        """With sizes that an engine is likely to afford."""
-        least_n, least_T = self.demands.sizes["n"][0], self.demands.sizes["T"][0]
-        size: Size | None = Size.of(found.problem, found.setting)
-        if (
-            family.quadratic
-            and self._moments
-            and (seconds := estimates.by_moments(found.problem, found.setting, 0)) != math.inf
-        ):
-            assert isinstance(seconds, float) and size is not None
-            if not found.setting.schedule.constant and max(least_T, 16) < size.T:
-                return found.candidate | {"T": max(size.T // 4, least_T)}
-            if size.n > 2 * max(least_n, 4):
-                return found.candidate | {"n": max(math.isqrt(size.n), size.n // 8, least_n)}
-        candidate = found.candidate
-        for floor in (max(family.least_n, 2), 1):
-            while size is not None and (candidate is found.candidate or not self._affordable(size)):
-                size = size.halved(max(least_n, min(floor, size.n)), least_T, size.draws / 1e4)
-                if size is not None:
-                    candidate = candidate | {"n": size.n, "T": size.T}
-            if size is not None:
-                break
-            size = replace(Size.of(found.problem, found.setting), n=int(candidate["n"]), T=int(candidate["T"]))
-        return candidate
+        return Judge(self.demands, trials=trials, effort=self.effort, seed=self.seed, compiles=self.estimator.compiles)
 
     def _evaluated(self, family: Family, candidate: Candidate) -> tuple[Fit, Estimate]:
         """Reduces n and T until an engine can afford the instance."""
@@ -199,7 +135,7 @@ class Judge:
             try:
                 found = self._ordered(found)
                 budget = _LAST_EFFORT * _SECONDS_A_TRIAL if smallest else self.budget
-                estimate = self.estimate(found.problem, found.setting, budget)
+                estimate = self.estimator.estimate(found.problem, found.setting, budget)
             except TooLarge:
                 estimate = None
             except (Unsupported, Undefined) as error:
@@ -213,7 +149,7 @@ class Judge:
                 self.tally.too_large += estimate is None
                 break
             if estimate is None:
-                candidate = self._smaller(family, found)
+                candidate = self.estimator.smaller(family, found, self.budget)
             else:
                 # An overflow says nothing. A real divergence shows earlier.
                 name = "T" if candidate["T"] > self.demands.sizes["T"][0] else "n"
@@ -282,12 +218,14 @@ class Judge:
         try:
             with np.errstate(all="ignore"):
                 trial = self._recent[key] = self._trial(family, candidate)
-        except _NOT_ADMISSIBLE:
+        except NOT_ADMISSIBLE:
             self._recent[key] = None
             return None
         self.tally.admissible += 1
         if self.best is None or trial.promise > self.best.promise:
             self.best = trial
+        if not trial.sampled and trial.score <= SUSPECT and (self.closest is None or trial.score > self.closest.score):
+            self.closest = trial
         return trial
 
     def at_its_peak(self, family: Family, candidate: Candidate, to_beat: float) -> Trial | None:
@@ -295,7 +233,7 @@ class Judge:
         trial = self(family, candidate)
         if trial is None or self._without_progress is None or self.demands.sizes["T"][0] >= trial.fit.setting.T:
             return trial
-        with np.errstate(all="ignore"), suppress(*_NOT_ADMISSIBLE):
+        with np.errstate(all="ignore"), suppress(*NOT_ADMISSIBLE):
             score, earlier_by = trial.estimate.peak or self._peak(trial)
             T = trial.fit.setting.T - earlier_by
             if score > max(trial.score, to_beat - 0.3) + 0.01 and self.demands.sizes["T"][0] <= T:

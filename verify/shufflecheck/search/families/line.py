@@ -60,6 +60,11 @@ class _Table:
         offsets = [self._gradient(kind, -distance) for kind in range(len(self.counts))]
         return replace(self, knots=[knot + distance for knot in self.knots], offsets=offsets)
 
+    def steeper(self, extras: Sequence[Real]) -> "_Table":
+        """With more curvature everywhere, by one amount for each kind."""
+        rows = zip(self.slopes, extras, strict=True)
+        return replace(self, slopes=[[slope + extra for slope in row] for row, extra in rows])
+
     def smooth(self, start: Real, exact: bool) -> Piecewise:
         return Piecewise(self.slopes, self.offsets, start, knots=self.knots, counts=self.counts, rounded=not exact)
 
@@ -67,6 +72,10 @@ class _Table:
 def _problem(demands: Demands, values: Values, table: _Table, sides: Sequence[Real]) -> Problem:
     """`sides` average to 0. In a game they say how each kind's coupling deviates from the mean's."""
     centre, scale, rounded = values.length("centre"), values("scale"), not values.exact
+    scales = [1 + values("spread") * side for side in sides]
+    if demands.game and demands.mean_convex:
+        # The coupling takes this much curvature from x, and a monotone game is convex in x.
+        table = table.steeper([each * scale * values("curvature") * values("response") ** 2 for each in scales])
     table = table.without_idle_knots().moved(centre)
     x = values.length("start") + centre
     if demands.game:
@@ -76,7 +85,7 @@ def _problem(demands: Demands, values: Values, table: _Table, sides: Sequence[Re
             (x, values("response") * x + values.length("miss")),
             curvature=scale * values("curvature"),
             response=values("response"),
-            scales=[1 + values("spread") * side for side in sides],
+            scales=scales,
             pulls=[scale * values.length("pull") * side for side in sides],
             knots=table.knots,
             counts=table.counts,
@@ -324,6 +333,8 @@ class NonlinearCoupling(Family):
             jumps=[[0] * 4 for _ in sides],
             counts=table.counts,
         )
+        if demands.mean_convex:
+            table = table.steeper([values("response") ** 2 * max(near, middle, far)] * len(sides))
         h, q = (part.without_idle_knots().smooth(0, values.exact) for part in (table, dual))
         x, response = values.length("start"), values("response")
         return CoupledGame(h, q, [x, response * x + values.length("miss")], response=response)
