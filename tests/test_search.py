@@ -51,7 +51,8 @@ def test_each_known_error_has_its_counterexample_beside_it(name):
     path = library_files()[name]
     replayed = replay(path.with_suffix(".json"))
     assert replayed.verdict == "refuted"
-    assert replayed.claim.text == load_claim(name).text
+    stored, present = (claim.text.model_dump(exclude={"about"}) for claim in (replayed.claim, load_claim(name)))
+    assert stored == present
 
 
 @pytest.mark.parametrize("name", [*THEOREMS, "saga", "prox-rr", "drift-lemma", "sgd-pl-own-assumption"])

@@ -45,6 +45,7 @@ class Region:
 
 AT_THE_OPTIMUM: Candidate = {"start": 0.0, "miss": 0.0}
 NO_NOISE: Candidate = {"noise": 0.0, "pull": 0.0}
+_LARGEST_STEP: Candidate = {"step": 1.0, "loose L": 1.0}
 
 _ANYWHERE = Regime("anywhere")
 _BRIEFLY = Regime("in a few steps", run=Run.BRIEF)
@@ -53,6 +54,8 @@ _QUIET = Regime("with no noise", NO_NOISE)
 _QUIET_AND_BRIEF = Regime("with no noise, in a few steps", NO_NOISE, Run.BRIEF)
 _QUIET_AND_LONG = Regime("with no noise, over 200 ticks", NO_NOISE | {"T": 200})
 """A run that has to be long is judged by its rate, where a shorter one would be judged by its first steps."""
+_AT_THE_LARGEST_STEP = Regime("at the largest step", NO_NOISE | _LARGEST_STEP, Run.BRIEF)
+"""With small steps, several dimensions seldom do more than one."""
 _NO_MOMENTUM = Regime("with no momentum", {"beta": 0.0}, Run.LARGE)
 _FAR_OUT = Regime("far out", {"spread": 0.0}, Run.LARGE)
 _MANY_KINDS = Regime("with many kinds", AT_THE_OPTIMUM | {"spread": 0.0}, Run.LARGE, ("kinds",))
@@ -83,8 +86,9 @@ def _in_several_dimensions(demands: Demands) -> Iterator[tuple[Family, Regime]]:
         yield Maximum(2, 3), _ANYWHERE
     if demands.bounded_gradient:
         return
-    yield FreeQuadratics(2, 2), _BRIEFLY
+    yield FreeQuadratics(2, 2), _AT_THE_LARGEST_STEP
     yield Fan(), _QUIET
+    yield FreeQuadratics(2, 2), _BRIEFLY
     yield FreeQuadratics(2, 1), _ANYWHERE
     yield FreeQuadratics(2, 3), _QUIET_AND_LONG
     if not demands.convex:
@@ -92,6 +96,10 @@ def _in_several_dimensions(demands: Demands) -> Iterator[tuple[Family, Regime]]:
     yield Fan(), _FROM_THE_OPTIMUM
     yield FreeQuadratics(3, 3), _BRIEFLY
     yield Exchangeable(), _QUIET_AND_BRIEF
+    for kinds in (3, 5):
+        # Left free, the kinds tend to become equal, since that often attains a bound.
+        extreme = {"eigenvalue 0": 1.0, "eigenvalue 1": min(demands.curvature.plain), "kinds": kinds, "n": kinds}
+        yield Exchangeable(), Regime(f"{kinds} of them, far apart", NO_NOISE | _LARGEST_STEP | extreme, Run.BRIEF)
 
 
 def _all_regions(demands: Demands) -> Iterator[tuple[Family, Regime]]:
