@@ -48,6 +48,7 @@ def value(text, **changes):
         (r"$\left(1-\frac{\mu}{L}\right)^{nT} \max\{L, 2\} e^{-\eta}$", "(1 - mu/L)**(n*T)*Max(L, 2)*exp(-eta)"),
         (r"$\frac{\log^2 T}{T} + \log(nT) + \log_2 n$", "log(T)**2/T + log(n*T) + log(n, 2)"),
         (r"$\sum_{t=1}^T \eta_t^2 t + L(1+\beta)$", "Sum(eta**2*t, (t, 1, T)) + L*(1 + beta)"),
+        (r"$R^2 \prod_{t=1}^T (1-\mu\eta_t)^2 + L$", "R**2*(1 - mu*eta)**(2*T) + L"),
         (r"2*$L + n$**2", "2*(L + n)**2"),
         (r"$\lceil n/2 \rceil |1 - L|$", "ceiling(n/2)*Abs(1 - L)"),
     ],
@@ -90,6 +91,11 @@ def test_requirements_lets_and_methods_can_be_pasted():
         ("$1e-8$", ["10**", "E plus"]),
         (r"$\|w_T^2\|$", ["inside an epoch", "norm"]),
         ("η^2L", ["(2*L)", "2*L"]),
+        ("E‖w(T) − w_star‖²", ["expectation", "Euler"]),
+        (r"$E\left(F(w_T) - F^*\right)$", ["expectation", "Euler"]),
+        (r"$E F(w_T)$", ["expectation", "Euler"]),
+        (r"$\mathbb{E}{\|w_T\|}^2$", ["Expect((norm(w(T)))**2)", "Expect((norm(w(T))))**2"]),
+        (r"$\prod_{t=1}^T (1-\mu\eta_t) R^2$", ["*..., (t, 1, T))", "(t, 1, T))*..."]),
     ],
 )
 def test_two_readings_are_both_named(text, readings):

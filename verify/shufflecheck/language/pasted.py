@@ -3,7 +3,7 @@ r"""Pasted Unicode and LaTeX, rewritten in the typed spelling. What can be read 
 Writing side by side multiplies. A name before a bracket is applied to it if it is a function of the claim. Otherwise
 LaTeX multiplies, as in \eta(1-\beta), and outside LaTeX the bracket is left for the reader to refuse. A subscript is
 part of the name if the claim has that name, as in \mu_2, and otherwise an argument, as in w_t. A sum or an expectation
-reaches to the end of its term."""
+reaches to the end of its term, and a product takes one factor."""
 
 import re
 
@@ -100,13 +100,19 @@ class _Parser:
         if token.text in _SERIES and (following == "_" or not token.is_name):
             return self._series()
         if token.text == "Expect":
-            self._take()
-            return f"Expect({self._atom() if following in _BRACKETS else self._term()})" + self._power()
+            return self._expectation()
         if token.text in _PREFIXES and token.text not in self._known.values:
             return self._prefixed()
         if token.is_name or token.text == "∇":
             return self._named()
         return self._atom() + self._power()
+
+    def _expectation(self) -> str:
+        self._take()
+        inside = self._atom() if self._peek().text in _BRACKETS else self._term()
+        if power := self._power():
+            raise _ambiguous(f"Expect({inside}{power})", f"Expect({inside}){power}")
+        return f"Expect({inside})"
 
     def _atom(self) -> str:
         token = self._take()
@@ -187,10 +193,18 @@ class _Parser:
             index, first, last = match.groups()
         else:
             raise InputError(f"give the range of the {word}, as in _{{t=1}}^T or _{{0 \\le t \\le T}}")
-        return f"{word}({self._term()}, ({index}, {first}, {last}))"
+        limits = f"({index}, {first}, {last})"
+        if word != "Product":
+            return f"{word}({self._term()}, {limits})"
+        # A constant factor means the same inside a sum as after it, but not inside a product.
+        factor = self._factor()
+        if self._starts_factor() or self._peek().text in ("*", "/"):
+            sign = "/" if self._peek().text == "/" else "*"
+            raise _ambiguous(f"Product({factor}{sign}..., {limits})", f"Product({factor}, {limits}){sign}...")
+        return f"Product({factor}, {limits})"
 
     def _name(self, token: Token) -> str:
-        if token.text == "E" and token.latex and self._peek().text in ("[", "‖"):
+        if token.text == "E" and "E" not in self._known and (self._starts_factor() or self._peek().text == "_"):
             raise _ambiguous("an expectation, \\mathbb{E}", "Euler's number, e")
         return "E" if token.text == "e" and "e" not in self._known else token.text
 
