@@ -168,3 +168,9 @@ def test_a_method_that_is_not_plain_arithmetic_runs_as_it_is_written(method, exp
 def test_the_scale_of_a_problem_does_not_matter(scale):
     ratios = [check("smg-2", Quadratic([[s]], [[s], [-s]], [1.0])).ratio for s in (1.0, scale)]
     assert ratios[1] == pytest.approx(ratios[0], rel=1e-4)
+
+
+def test_a_sum_of_no_vectors_has_the_norm_0():
+    sides = {"quantity": "norm(Sum(grad_F(w(s)), (s, 0, t - 1)))**2", "bound": "(L*R*t)**2"}
+    lemma = make_claim({"method": "sgd", "order": "ig", "assume": ["smooth", "convex"], **sides})
+    assert check(lemma, Piecewise([[1]], [0], 1), epochs=3, eta="1/2").verdict == "holds"

@@ -123,6 +123,46 @@ def test_a_requirement_on_the_next_step_binds_in_the_last_epoch_too():
     assert "is not met" in setting.with_values(eta=Fraction(100)).unmet()
 
 
+@pytest.mark.parametrize(
+    "changes",
+    [
+        {"bound": "eta(T + 1)"},
+        {"bound": "Sum(eta(s + 1), (s, 1, T))"},
+        {"bound": "a(T)", "let": {"a(0)": "0", "a(t)": "a(t - 1) + eta(t + 1)"}},
+        {"method": {"step": "w = w - lr(t + 1)*grad(w)"}},
+    ],
+)
+def test_a_step_after_T_meets_the_requirements_if_the_claim_speaks_of_it(changes):
+    ahead = claim(schedule="any", require="eta(t) <= 1/L", **changes)
+    values = {"n": 2, "T": 1, "L": 1, "mu": 1, "R": 1, "sigma_star": 1, "eta": 1}
+    assert Setting(ahead, values, Schedule.given([1, 1]), Order("rr")).unmet() is None
+    assert "is not met" in Setting(ahead, values | {"eta": 2}, Schedule.given([1, 2]), Order("rr")).unmet()
+
+
+def test_in_a_lemma_a_requirement_on_the_next_step_binds_the_first_unless_that_has_its_own():
+    lemma = {"schedule": "any", "quantity": "F(w(t + 1))", "bound": "F(w(t))"}
+    values = {"n": 2, "T": 2, "t": 0, "L": 1, "mu": 1, "R": 1, "sigma_star": 1, "eta": 2}
+
+    def unmet(*require):
+        return Setting(claim(require=require, **lemma), values, Schedule.given([2, 1]), Order("rr")).unmet()
+
+    assert "is not met" in unmet("eta(t + 1) <= 1/L")
+    assert unmet("eta(t + 1) <= 1/L", "eta(1) <= 2/L") is None
+    spelled = resolved({"T": 3}, require="eta(t + 1) == 1/(t + 8)", **lemma)
+    assert list(spelled.schedule.steps(3)) == pytest.approx([1 / 8, 1 / 9, 1 / 10])
+
+
+def test_a_constant_step_may_restrict_the_tick_of_a_lemma():
+    late = resolved({"T": 9, "eta": "1/4"}, require="t >= 1/eta", quantity="F(w(t))")
+    assert late.with_values(t=4).unmet() is None
+    assert "is not met" in late.with_values(t=3).unmet()
+
+
+def test_floats_do_not_go_through_every_tick_of_a_very_long_run():
+    setting = resolved({"T": 2}, schedule="any", require="eta(t) <= 1/t")
+    assert setting.claim.require[0].excess(setting.scope(FLOATS), 10**12) == pytest.approx(math.log(10**12 / 2))
+
+
 def test_a_run_that_is_longer_than_T_meets_the_requirements_to_its_end():
     longer = claim(schedule="any", require="eta(t) <= 1/L", quantity="norm(w(T + 1) - w_star)**2")
     values = {"n": 2, "T": 1, "L": 1, "mu": 1, "R": 1, "sigma_star": 1, "eta": 1}
@@ -292,6 +332,11 @@ def test_a_claim_knows_whether_its_components_can_be_renumbered(changes, symmetr
         ({"method": {"step": "w = w - lr*norm(grad(w))"}}, "a term of this is a scalar"),
         ({"method": {"step": "x = x - lr*grad(x)"}}, "called w"),
         ({"method": {"step": "w = w - lr*m"}}, "goes in the method's start"),
+        ({"method": {"step": ["d = beta*d + grad(w)", "w = w - lr*d"]}}, "d is used before it is assigned"),
+        ({"method": {"step": "w = w - lr(t)*grad(w)"}, "schedule": "any", "clock": "steps"}, r"write lr or lr\(k\)"),
+        ({"method": {"step": "w = w - lr(k)*grad(w)"}, "schedule": "any"}, r"write lr or lr\(t\)"),
+        ({"let": {"gamma": "1/(2*L)"}, "bound": "R**2/(gamma*T)"}, "nothing ties gamma to the step"),
+        ({"parameters": ["gamma"], "require": "gamma <= 1/L"}, "nothing ties gamma to the step"),
         ({"method": {"step": ["L = 2", "w = w - grad(w)/L"]}}, "already has a meaning"),
         ({"method": {"step": ["beta = 0.5", "w = beta*w"]}, "bound": "beta"}, "also a parameter"),
         ({"method": {"step": "w = w", "end_epoch": "w = grad(w)"}}, "only in a method's step"),

@@ -118,6 +118,10 @@ def test_it_has_the_powers_of_a_method_in_a_claim():
         make_claim(keys | {"let": {}}, method=mine)
 
 
+def test_the_epoch_step_is_the_same_in_the_trace_and_on_arrays():
+    assert isinstance(get_method(with_factor(lambda s, p: p.eta * p.share)), WrittenMethod)
+
+
 def test_buffers_may_have_the_names_of_words():
     def step(self, s, grad, p):
         return s.replace(w=s.w - p.lr * s.x, x=s.d + grad(s.w), y=s.x, d=s.y / p.k, t=s.t + s.d, G=s.G)

@@ -117,9 +117,9 @@ class Oracles(Generic[V]):
 
     def _dot(self, u: V, v: V) -> V:
         left, right = self._array(u), self._array(v)
-        if not left.ndim and not right.ndim:
+        if not left.ndim and not right.ndim and not (left == 0 or right == 0):  # 0 is a sum of no vectors
             raise Unsupported("an inner product needs a vector")
-        return self._scalar(dot(left, right))
+        return self._scalar(dot(np.atleast_1d(left), np.atleast_1d(right)))
 
     def _norm(self, v: V) -> V:
         return self._arithmetic.function("sqrt")(self._dot(v, v))

@@ -7,8 +7,9 @@ from functools import cached_property
 
 from shufflecheck.language.assumptions import Assumption
 from shufflecheck.language.equations import Solutions, is_constant_rule, solve
-from shufflecheck.language.expr import Expr, summands
+from shufflecheck.language.expr import OF_THE_STEP, Expr, Name, apply, number, substitute, summands
 from shufflecheck.language.formula import Formula, Inequality, Requirement
+from shufflecheck.language.horizon import latest_steps
 from shufflecheck.language.method import Method, WrittenMethod, parameters_of
 from shufflecheck.language.orders import OrderKind
 from shufflecheck.language.parameters import Parameter, Role
@@ -141,6 +142,16 @@ class Claim:
             return False
         parts = (self.quantity.expr, self.bound.expr, *self.method.program.expressions())
         return all(map(treats_components_alike, parts))
+
+    @cached_property
+    def latest_steps(self) -> tuple[Formula, ...]:
+        """The indices of the steps that its sides and its method speak of, where these may lie after T."""
+        found = latest_steps(self.quantity.expr) | latest_steps(self.bound.expr)
+        at_the_end = {OF_THE_STEP[counter]: Name("T") for counter in "kt"}
+        for line in self.method.program.expressions() if isinstance(self.method, WrittenMethod) else ():
+            found |= {substitute(index, at_the_end) for index in latest_steps(line)}
+        found -= {number(0), number(1), Name("T"), apply("-", Name("T"), number(1))}
+        return tuple(index for index in map(Formula, found) if index.names <= self.parameters.keys())
 
     @cached_property
     def terms(self) -> tuple[Formula, ...]:

@@ -8,8 +8,8 @@ from functools import cache
 
 from shufflecheck.language.assumptions import Assumption, named_assumptions
 from shufflecheck.language.claim import Claim
-from shufflecheck.language.expr import OF_THE_STEP, Expr, Name, Number, number
-from shufflecheck.language.formula import Formula, Inequality, Requirement
+from shufflecheck.language.expr import OF_THE_STEP, Call, Expr, Name, Number, free_names, nodes, number
+from shufflecheck.language.formula import Formula, Inequality, Requirement, tick_shift
 from shufflecheck.language.lets import head_of, sort_lets, takes_arguments
 from shufflecheck.language.method import Method, WrittenMethod, parameters_of
 from shufflecheck.language.method_reader import is_game, read_program
@@ -101,6 +101,8 @@ def _own_method(text: MethodText, vocabulary: Vocabulary) -> WrittenMethod:
         program = read_program(text, vocabulary)
         for name in sorted(program.targets & ({*_NEVER_HIDDEN, "i", *(vocabulary.symbols or ())} - {"r", "beta"})):
             raise Mistake(f"{name} already has a meaning: choose another name", f"{name} =")
+        if "d" in program.targets & program.parameters:
+            raise Mistake("d is used before it is assigned: a value that lasts goes in the method's start", "d =")
     return WrittenMethod("the claim's method", text, program)
 
 
@@ -194,11 +196,57 @@ def _agreements(text: ClaimText, vocabulary: Vocabulary, method: Method) -> Iter
 
 def _requirements(text: ClaimText, vocabulary: Vocabulary, lemma: bool) -> Iterator[Requirement]:
     for line in text.require:
+        of_the_line = replace(vocabulary, step_indices=set())
         with _in("require", line):
-            for link in Reader(vocabulary, Part.REQUIRE).comparisons(line):
-                small, relation, large = _ordered(*link)
-                names = small.names | large.names
-                yield Requirement(line, small, relation, large, "t" in names and (not lemma or "eta" in names))
+            links = Reader(of_the_line, Part.REQUIRE).comparisons(line)
+        of_every_step = any(free_names(index) - {"T", "n", "b"} for index in of_the_line.step_indices)
+        for link in links:
+            small, relation, large = _ordered(*link)
+            names = small.names | large.names
+            every_tick = "t" in names and (not lemma or (of_every_step and "eta" in names))
+            yield Requirement(line, small, relation, large, every_tick)
+
+
+def _counted_from_zero(require: list[Requirement]) -> Iterator[Requirement]:
+    """In a lemma, lr(t + 1) leads from w(t), so a requirement on it begins at t = 0 as the lemma does.
+
+    It does not if the first step has a requirement of its own, or if another requirement restricts t."""
+    has_first = any(isinstance(index, Number) for requirement in require for index in requirement.steps)
+    restricted = any("t" in requirement.names and not requirement.every_tick for requirement in require)
+    for requirement in require:
+        ahead = bool(requirement.steps) and all((tick_shift(index) or 0) >= 1 for index in requirement.steps)
+        if ahead and requirement.every_tick and not has_first and not restricted:
+            yield replace(requirement, from_tick=0)
+        else:
+            yield requirement
+
+
+def _check_step_counters(method: WrittenMethod, clock: str, require: list[Requirement]) -> None:
+    """Inside a method t counts epochs and k steps, but lr(...) takes a tick of the clock."""
+    if any({one.small.expr, one.large.expr} == {Name("n"), number(1)} and one.relation == "==" for one in require):
+        return
+    right, wrong = ("k", "t") if clock == "steps" else ("t", "k")
+    for node in (node for expr in method.program.expressions() for node in nodes(expr)):
+        if isinstance(node, Call) and node.word == "eta" and free_names(node) == {OF_THE_STEP[wrong]}:
+            raise Mistake(
+                f"method: the clock counts {clock}, and inside a method {wrong} does not: "
+                f"write lr or lr({right}) for the present step",
+                f"({wrong}",
+            )
+
+
+def _check_gamma(text: ClaimText, vocabulary: Vocabulary, method: Method | None, written: set[str]) -> None:
+    """A gamma of the claim's own that is all it says of the step. `written` has the names in what it writes out."""
+    of_a_profile = text.schedule in PROFILES and text.schedule != "constant"
+    if method is None or of_a_profile or text.version == 1 or "gamma" in parameters_of(method):
+        return
+    has_a_step = not isinstance(method, WrittenMethod) or OF_THE_STEP["lr"] in method.program.names
+    if has_a_step and "gamma" in vocabulary.used | written and "eta" not in written:
+        raise Mistake(
+            f"nothing ties gamma to the step of {method.name}, so the claim would speak of every step. "
+            "If gamma is the step of one update, require lr == gamma, or lr(t) == gamma(t)",
+            "gamma",
+        )
 
 
 def _check_unused_lets(vocabulary: Vocabulary) -> None:
@@ -233,7 +281,7 @@ def read_claim(
     with _in("method"):
         game = is_game(text.method) if isinstance(text.method, MethodText) else method is not None and method.game
     named, lines = _named(text, game)
-    vocabulary = _vocabulary(text, game, named, method)
+    vocabulary, named_method = _vocabulary(text, game, named, method), method
     if isinstance(text.method, MethodText):
         method = _own_method(text.method, vocabulary)
     else:
@@ -250,12 +298,18 @@ def read_claim(
     regularised = "regulariser" in vocabulary.assumed
     inequalities = [one for assumption in named for one in _inequalities_of(assumption, game, regularised)]
     inequalities += [one for line in lines for one in _written_out(line, vocabulary)]
-    require = [*_requirements(text, vocabulary, lemma), *_agreements(text, vocabulary, method)]
+    require = list(_requirements(text, vocabulary, lemma))
+    if lemma:
+        require = list(_counted_from_zero(require))
+    require += _agreements(text, vocabulary, method)
+    written = set[str]().union(bound.names, *(part.names for part in (*require, *inequalities)))
+    _check_gamma(text, vocabulary, named_method, written | (set() if text.quantity in QUANTITIES else quantity.names))
     _check_unused_lets(vocabulary)
 
     used = set[str]().union(quantity.names, bound.names, *(part.names for part in (*require, *inequalities)))
     used = (used - {"t"}) | set(parameters_of(method)) | ({"t"} if lemma else set())
     if isinstance(method, WrittenMethod):
+        _check_step_counters(method, text.clock, require)
         require += _agreement_with(method, used, isinstance(text.method, MethodText), text.batch)
     constants = {constant for assumption in named for constant in assumption.constants}
     batch = vocabulary.batch or number(1)

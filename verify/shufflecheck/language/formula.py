@@ -4,6 +4,7 @@ from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
+from numpy.typing import NDArray
 
 from shufflecheck.language.arithmetic import FLOATS, RIGOROUS, Exact, Float
 from shufflecheck.language.evaluate import Evaluator, Scope, evaluator, names_outside_steps
@@ -25,6 +26,7 @@ from shufflecheck.language.words import is_static
 
 TOLERANCE = 1e-12
 """Float arithmetic may miss a requirement by this much. The exact test has the last word."""
+_EVERY_TICK_UP_TO = 10**4
 
 
 @dataclass(frozen=True)
@@ -127,6 +129,14 @@ def tick_shift(index: Expr) -> int | None:
     return None
 
 
+def _thinned(ticks: range) -> NDArray[np.float64]:
+    """All of them, or of very many only the first ones and a spread up to the last. Floats only guide a choice."""
+    first = np.arange(ticks.start, min(ticks.stop, _EVERY_TICK_UP_TO), dtype=float)
+    if ticks.stop <= _EVERY_TICK_UP_TO:
+        return first
+    return np.append(first, np.rint(np.geomspace(_EVERY_TICK_UP_TO, float(ticks[-1]), 1000)))
+
+
 @dataclass(frozen=True)
 class Requirement(Comparison):
     """A condition on the parameters."""
@@ -134,12 +144,17 @@ class Requirement(Comparison):
     every_tick: bool = False
     """Whether it holds for t = 1, ..., T. Otherwise a t in it is that of the lemma."""
     from_tick: int = 1
+    """If it is 0, t counts as a lemma's does, from 0 to T − 1."""
+
+    @cached_property
+    def steps(self) -> tuple[Expr, ...]:
+        """The index of each step in it."""
+        return tuple(node.arguments[0] for node in self.nodes if isinstance(node, Call) and node.word == "eta")
 
     @cached_property
     def first_tick(self) -> int:
         """It says nothing where it would speak of a step before eta(0), or before eta(1) unless it is a <=."""
-        steps = [node.arguments[0] for node in self.nodes if isinstance(node, Call) and node.word == "eta"]
-        earliest = min((shift for shift in map(tick_shift, steps) if shift is not None), default=0)
+        earliest = min((shift for shift in map(tick_shift, self.steps) if shift is not None), default=0)
         return max(self.from_tick, -earliest + (self.relation != "<="))
 
     @cached_property
@@ -152,6 +167,8 @@ class Requirement(Comparison):
 
     def ticks(self, last: int, constant_steps: bool) -> range:
         """The values of t at which it must be tested."""
+        if self.from_tick == 0:
+            last -= 1
         if constant_steps and self._varies_only_with_steps:
             last = min(self.first_tick, last)
         return range(self.first_tick, last + 1)
@@ -165,9 +182,10 @@ class Requirement(Comparison):
         ticks = self.ticks(int(scope["T"]) if last is None else last, scope.constant_steps)
         if not ticks:
             return 0.0 if self.relation == "==" else -1.0
+        some = _thinned(ticks)
         if self._takes_arrays:
-            return self._excess(scope.with_indices({"t": np.arange(ticks.start, ticks.stop, dtype=float)}))
-        return self._worst(np.array([self._excess(scope.with_indices({"t": np.float64(t)})) for t in ticks]))
+            return self._excess(scope.with_indices({"t": some}))
+        return self._worst(np.array([self._excess(scope.with_indices({"t": t})) for t in some]))
 
     def _excess(self, scope: Scope[Float]) -> float:
         small, large = self.small.floats(scope), self.large.floats(scope)

@@ -5,8 +5,20 @@ from fractions import Fraction
 
 from shufflecheck.language.arithmetic import FLOATS, Float
 from shufflecheck.language.evaluate import Scope, evaluator, index_range
-from shufflecheck.language.expr import POSITION, Call, Expr, Past, Series, Term, children
+from shufflecheck.language.expr import POSITION, Call, Expr, Past, Series, Term, children, substitute
 from shufflecheck.language.words import is_static
+
+
+def latest_steps(expr: Expr) -> set[Expr]:
+    """The index of each step in the expression, with each series and each recurrence at its last term."""
+    found = set[Expr]().union(*map(latest_steps, children(expr)))
+    if isinstance(expr, Series):
+        return {substitute(index, {expr.index: expr.last}) for index in found}
+    if isinstance(expr, Term) and expr.sequences:
+        return {substitute(index, {POSITION: expr.index}) for index in found}
+    if isinstance(expr, Call) and expr.word == "eta":
+        found.add(expr.arguments[0])
+    return found
 
 
 def furthest_tick(expr: Expr, scope: Scope[Float], steps_per_epoch: int, clock: str) -> int:

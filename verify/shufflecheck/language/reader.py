@@ -292,6 +292,7 @@ class _Reading:
         if not plain:
             piece = self.source.piece(node)
             raise InputError(f"{name}(...) takes a tick, such as t or 1; a product needs its *, as in {name}*({piece})")
+        self.vocabulary.step_indices.add(index)
         step = Name("eta") if self.vocabulary.schedule == "constant" else Call("eta", (index,))
         return step if name == "eta" else self._per_update(step)
 

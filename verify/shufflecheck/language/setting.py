@@ -165,6 +165,13 @@ class Setting:
         """How long the run is: T, unless the claim speaks of a later iterate. Its steps meet the requirements."""
         return self.T if self.claim.lemma else max(self.T, self.reach)
 
+    @cached_property
+    def last_step(self) -> int:
+        """T, or the latest step that the claim speaks of, such as eta(T + 1). It meets the requirements too."""
+        with np.errstate(all="ignore"):
+            indices = [float(index.floats(self.scope(FLOATS))) for index in self.claim.latest_steps]
+        return max([self.T, *(round(index) for index in indices if math.isfinite(index))])
+
     @property
     def requirements(self) -> tuple[Requirement, ...]:
         """The claim's, and what every schedule of its class meets."""
@@ -220,7 +227,7 @@ class Setting:
         if schedule in PROFILES:
             return shape.kind == schedule
         if schedule == "nonincreasing" and shape.kind == "cosine":
-            return self.ticks == self.T
+            return self.ticks == self.last_step == self.T
         if schedule == "nonincreasing" and shape.kind == "given":
             return list(shape.weights) == sorted(shape.weights, reverse=True)
         return True
@@ -237,7 +244,7 @@ class Setting:
                 scope = scope.with_oracles({"eta": lambda tick: self._spelled.step(RIGOROUS.whole(tick))})
             if not requirement.every_tick:
                 return self._holds(requirement, scope, None)
-            ticks = requirement.ticks(self.ticks, scope.constant_steps)
+            ticks = requirement.ticks(max(self.ticks, self.last_step), scope.constant_steps)
             return all(self._holds(requirement, scope.with_indices({"t": RIGOROUS.number(t)}), t) for t in ticks)
 
     def _holds(self, requirement: Requirement, scope: Scope[Exact], t: int | None) -> bool:

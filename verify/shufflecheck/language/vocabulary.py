@@ -65,6 +65,8 @@ class Vocabulary:
     version: int = 2
     used: set[str] = field(default_factory=set)
     """The lets that have been read so far."""
+    step_indices: set[Expr] = field(default_factory=set)
+    """Those of each eta(...) and lr(...) that has been read so far. With a constant schedule they leave no trace."""
 
     @property
     def known(self) -> Known:

@@ -45,6 +45,8 @@ class Step:
     def __getattr__(self, name: str) -> Value:
         if (value := getattr(self._tick, name, None)) is not None:
             return int(value) if name in ("k", "t", "i") else value
+        if name == "eta":
+            return self._tick.lr / self._tick.share
         if name in self._scope.names:
             return self._scope[name]
         if name not in self._words:

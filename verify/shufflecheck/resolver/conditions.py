@@ -60,7 +60,7 @@ def _below(name: str, high: float, setting: Setting) -> float:
 
 
 def _of_requirement(requirement: Requirement, setting: Setting) -> float:
-    return requirement.excess(setting.scope(FLOATS), setting.T)
+    return requirement.excess(setting.scope(FLOATS), setting.last_step)
 
 
 def _batch_fits(setting: Setting) -> float:

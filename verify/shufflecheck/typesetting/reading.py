@@ -96,7 +96,8 @@ def _assumptions(claim: Claim) -> Iterator[Line]:
 
 def _requirements(claim: Claim) -> Iterator[Line]:
     for text, requirement in {requirement.text: requirement for requirement in claim.require}.items():
-        label = "for t = 1, …, T" if requirement.every_tick else ""
+        ticks = "0, …, T − 1" if requirement.from_tick == 0 else "1, …, T"
+        label = f"for t = {ticks}" if requirement.every_tick else ""
         if text in claim.text.require:
             yield _line(text, claim, label)
         else:

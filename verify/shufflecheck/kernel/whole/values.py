@@ -79,7 +79,7 @@ class Symbolic(Arithmetic[Value]):
         self.unread: list[str] = []
         """The requirements that were left out, which only makes the region larger."""
         for requirement in claim.require:
-            scope = self.scope | ({"t": symbols.now + 1} if requirement.every_tick else {})
+            scope = self.scope | ({"t": symbols.now + min(requirement.from_tick, 1)} if requirement.every_tick else {})
             try:
                 if requirement.every_tick and requirement.first_tick > 1:
                     raise Unsupported("a requirement that leaves the first tick out")
