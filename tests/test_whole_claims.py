@@ -214,6 +214,12 @@ def test_an_undecided_claim_gives_a_part_and_the_obstacle(tmp_path):
     assert replay(result.certificate).scope == "part"
 
 
+def test_a_proof_about_no_function_says_so():
+    claim = load_claim("rr-strongly-convex")
+    result = prove(claim.edited(assume=[*claim.assume, "bounded-gradient"]), rounds=1)
+    assert result.verdict == "proved" and "no function" in result.note
+
+
 def test_requirements_that_nothing_meets_prove_nothing():
     assert prove(PLAIN.edited(require=["eta <= -1/L"])).verdict == "inapplicable"
 
