@@ -193,7 +193,7 @@ def settle(claim: Claim, problem: Problem, options: Options, certificate: Certif
         raise Inapplicable(reason)
     for name, value in setting.values.items():
         if name not in options.given and name in (*claim.constants, *claim.own) and value == policy.preferred.get(name):
-            origins[name] = CERTIFIED
+            origins[name] = "declared" if certificate.declared else CERTIFIED
     if resolved.origins["eta"] == "preferred":
         origins["eta"] = "default"
     return Settled(setting, {**resolved.origins, **origins}, certificate)
