@@ -22,6 +22,12 @@ from shufflecheck_reports.schema import Block, Plot, Row, Series, Table, Text
 from shufflecheck_reports.text import number
 
 
+def _figure(value: Real) -> str:
+    """A size in full, and anything else to seven digits."""
+    number = float(value)
+    return f"{number:.0f}" if number.is_integer() and abs(number) < 1e15 else f"{number:.7g}"
+
+
 def error_plot(setting: Setting, name: str, curve: Curve) -> Plot:
     """The bound is drawn for each horizon at which the claim covers the run so far."""
     claim, ticks = setting.claim, [float(tick) for tick in curve.ticks]
@@ -88,7 +94,7 @@ class CheckResult(Displayed):
     def _by_origin(self) -> list[list[Any]]:
         groups: dict[str, list[str]] = {}
         for name, value in self.parameters.items():
-            groups.setdefault(self._origin(name), []).append(f"{name} = {float(value):.7g}")
+            groups.setdefault(self._origin(name), []).append(f"{name} = {_figure(value)}")
         return [
             ["" if k else "at", f"{', '.join(named)} ({origin})"] for k, (origin, named) in enumerate(groups.items())
         ]
@@ -123,8 +129,7 @@ class CheckResult(Displayed):
             ratio=self.ratio,
             interval=self.interval,
             note=self.note,
-            parameters={k: f"{float(v):.7g}" for k, v in self.parameters.items() if k not in self.claim.constants}
-            | steps,
+            parameters={k: _figure(v) for k, v in self.parameters.items() if k not in self.claim.constants} | steps,
             shares=list(self.shares),
             certificate=constants or None,
             plot=self.plot,
