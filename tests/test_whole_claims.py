@@ -116,7 +116,7 @@ def test_a_certificate_does_not_prove_another_claim(name, change):
     [
         ({"quantity": "Mean(cos(j)*norm(grad_f(j, w(T)))**2, (j, 1, n))"}, EpochPlan()),
         ({"quantity": "norm(grad_f(1, w(T)))**2"}, EpochPlan()),
-        ({"quantity": "norm(grad_F(w(T)))"}, EpochPlan()),
+        ({"quantity": "norm(grad_F(w(T))) + norm(w(T))"}, EpochPlan()),
         ({"quantity": "Mean(norm(grad_F(w(t)))**4, (t, 1, T))"}, EpochPlan()),
         ({"quantity": "F(Mean(w(t), (t, 1, T))) - F_star"}, EpochPlan()),
         ({"bound": "Min(norm(grad_F(w(t)))**2, (t, 1, T))"}, EpochPlan()),

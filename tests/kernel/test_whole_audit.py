@@ -5,6 +5,7 @@ import pytest
 from shufflecheck.kernel.whole.certificate import derive, restricted
 from shufflecheck.kernel.whole.epoch import EpochPlan
 from shufflecheck.kernel.whole.induction import Features
+from shufflecheck.kernel.whole.values import Symbolic
 from shufflecheck.library import make_claim
 from shufflecheck.whole.covering import find_proof
 from shufflecheck.whole.elimination import NoProof
@@ -105,3 +106,10 @@ def test_steps_of_0_are_kept_if_a_sign_must_be_shown_at_them():
     quantity = "-Sum(eta(t)*norm(grad_F(w(t - 1)))**2, (t, 1, T))/Sum(eta(t) - 1/2, (t, 1, T))"
     claim = make_claim(keys | {"assume": ["smooth"], "quantity": quantity, "bound": "0"})
     assert derive(claim, EpochPlan()).region.box.intervals["eta"].has_low
+
+
+def test_a_strict_requirement_on_a_power_keeps_the_point_where_that_is_0_to_the_0():
+    """β = 0 and T = 1 meet it, though β^(T − 1) is written as βᵀ/β."""
+    keys = {"method": "smg", "order": "rr", "assume": ["smooth"], "quantity": "last-grad-sq", "bound": "0"}
+    symbols = Symbolic(make_claim(keys | {"require": ["beta**(T - 1) > 1/2"]})).symbols
+    assert not any(condition.strict for condition in symbols.conditions)

@@ -235,6 +235,9 @@ class Symbols:
     def require(self, value: Ratio, strict: bool = False) -> None:
         """Notes that value ≥ 0 at each allowed point, and what follows from that without its last atom."""
         # The denominator is not 0 there, so a factor of it whose sign is known can go, and any other can move up.
+        # The exception is 0⁰, which `power` may write as 0/0. The numerator is then 0.
+        if any(self.atoms[name].word == "power" for name in value.variables & self.atoms.keys()):
+            strict = strict and self.box.defined(value)
         polynomial = value.numerator
         constant, factors = value.bottom.factor()
         polynomial *= 1 if constant > 0 else -1
