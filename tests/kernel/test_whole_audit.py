@@ -61,7 +61,7 @@ def test_a_buffer_of_a_game_that_is_called_w_is_not_the_iterate():
 
 def test_a_lemma_cannot_use_a_requirement_on_the_tick_after_the_run():
     """With F = w²/2 and t = T = lr = 1, the step gains ‖∇F‖²/2 and not 3‖∇F‖²/4."""
-    claim = {"method": "sgd", "order": "ig", "assume": ["smooth"], "require": ["n == 1", "lr <= 1/(L*t)"]}
+    claim = {"method": "sgd", "order": "ig", "assume": ["smooth"], "require": ["n == 1", "lr(t) <= 1/(L*t)"]}
     gain = "lr*(1 - 1/(2*(t + 1)))"
     assert not is_proved(**claim, quantity="F(w(t))", bound=f"F(w(t - 1)) - {gain}*norm(grad_F(w(t - 1)))**2")
     assert is_proved(**claim, quantity="F(w(t + 1))", bound=f"F(w(t)) - {gain}*norm(grad_F(w(t)))**2")
@@ -79,7 +79,7 @@ def test_a_sum_up_to_t_cannot_use_a_requirement_on_the_tick_after_the_run():
     """With F = w²/2, T = 1, t = 2 and lr = 2, the sum is ‖∇F‖² and Δ is half of that."""
     keys = {"method": "sgd", "order": "ig", "assume": ["smooth", "bounded-below"], "bound": "Delta"}
     keys["quantity"] = "Sum(lr*k/(k + 1)*norm(grad_F(w(k)))**2, (k, 0, t - 1))"
-    assert restricted(make_claim(keys | {"require": ["n == 1", "lr <= 2/(L*t)"]}), ()).lemma
+    assert restricted(make_claim(keys | {"require": ["n == 1", "lr(t) <= 2/(L*t)"]}), ()).lemma
     assert not restricted(make_claim(keys | {"require": ["n == 1", "lr <= 2/L"]}), ()).lemma
 
 
