@@ -10,7 +10,7 @@ from shufflecheck.checks.verdict import Verdict
 from shufflecheck.execution import Cell
 from shufflecheck.language.deadline import OutOfTime, time_limit
 from shufflecheck.library import Claim
-from shufflecheck.search.describe import instance_latex
+from shufflecheck.search.describe import counterexample_latex
 from shufflecheck.search.falsify import search
 from shufflecheck.search.result import SearchResult
 from shufflecheck.suite.spec import Check
@@ -80,7 +80,7 @@ def searched(result: SearchResult, *, described: bool = True) -> Searched:
         where=where,
         blocks=replace(result, path=None).blocks(plot=refuted)[1:] if described or refuted else [],
         counterexample=result.counterexample,
-        latex=instance_latex(result.instance) if refuted and result.instance is not None else "",
+        latex=counterexample_latex(result.instance) if refuted and result.instance is not None else "",
     )
 
 
