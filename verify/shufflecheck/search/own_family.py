@@ -90,6 +90,13 @@ class _Search:
         smaller = check(self.claim, problem, epochs=T, set={**values, "eta": eta})
         return result if smaller.setting is None else smaller
 
+    def _confirm(self, problem: Problem, result: CheckResult) -> None:
+        with suppress(Inapplicable):
+            assert result.setting is not None
+            instance = confirm(problem, result.setting)
+            if instance.refutes:
+                self.counterexample = instance
+
     def _score(self, problem: object, T: int, beta: Real, share: float) -> float | None:
         if not isinstance(problem, Problem):
             raise InputError(f"the family gave a {type(problem).__name__}, not a Problem")
@@ -102,11 +109,11 @@ class _Search:
         if self.worst is None or _rank(result) > _rank(self.worst):
             self.worst = result
         if result.verdict == "refuted":
+            # It is confirmed before it is shortened, so that it is not lost if the time runs out.
+            self._confirm(problem, result)
             shorter = (self._check(problem, fewer, beta, share) for fewer in _HORIZONS if fewer < T)
-            shortest = next((each for each in shorter if each.verdict == "refuted"), result)
-            with suppress(Inapplicable):
-                instance = confirm(problem, shortest.setting or result.setting)
-                self.counterexample = instance if instance.refutes else None
+            if shortest := next((each for each in shorter if each.verdict == "refuted"), None):
+                self._confirm(problem, shortest)
         return math.log(min(max(_rank(result)[1], 1e-300), 1e300))
 
     @property
