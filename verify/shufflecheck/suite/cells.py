@@ -33,11 +33,16 @@ class Attempt(BaseModel):
     """At a proof for all of a claim's parameters."""
 
     certificate: str | None = None
+    latex: str = ""
+    """The proof, written out as a document."""
+    caveat: str = ""
     obstacle: str = ""
 
 
 def _attempt(claim: Claim, seconds: float) -> Attempt:
+    from shufflecheck.whole.appendix import appendix
     from shufflecheck.whole.covering import find_proof
+    from shufflecheck.whole.deciding import if_vacuous
     from shufflecheck.whole.elimination import NoProof
 
     try:
@@ -49,7 +54,7 @@ def _attempt(claim: Claim, seconds: float) -> Attempt:
         return Attempt(obstacle=f"none was found in {seconds:g} s")
     if proof.cover is None:
         return Attempt(obstacle="no parameters meet the requirements, so there is nothing to prove")
-    return Attempt(certificate=proof.text())
+    return Attempt(certificate=proof.text(), latex=appendix(proof), caveat=if_vacuous(claim))
 
 
 def whole_cell(claim: Claim, seconds: float) -> Cell[Attempt]:

@@ -101,6 +101,9 @@ def _whole(attempt: Attempt, shown: Theorem, attachments: Attachments) -> None:
     path = f"proofs/{safe_name(shown.name)}.proof.json"
     attachments[path] = attempt.certificate
     shown.files[path] = "The proof's certificate"
+    written = f"proofs/{safe_name(shown.name)}.proof.tex"
+    attachments[written] = attempt.latex
+    shown.files[written] = "The proof written out, with each inequality and its weight"
     reason = (
         f"The certificate {path} proves it for every function of the class, in every dimension. "
         "It weighs inequalities that follow from the assumptions, so that they add up to the claim. "

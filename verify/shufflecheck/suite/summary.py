@@ -101,8 +101,8 @@ class Findings:
         """What the verdict covers, in words that follow it."""
         if self.verdict == "refuted":
             return self._refuted_by()
-        if self.proved:
-            return "as a whole: for every function and parameter that it allows."
+        if self.whole is not None and self.proved:
+            return "as a whole: for every function and parameter that it allows." + self.whole.caveat
         checked = [row for row in self.rows if row.verdict in ("holds", "survived")]
         tried = [counted(len(checked), "check")] if checked else []
         if self.search is not None and self.search.verdict == "survived":

@@ -137,7 +137,7 @@ def _hints(claim: Claim, obstacle: NoProof) -> dict[str, Real]:
     return hints
 
 
-def _if_vacuous(claim: Claim) -> str:
+def if_vacuous(claim: Claim) -> str:
     growing = {"strongly-convex", "mean-strongly-convex"} & set(claim.assume)
     if not growing or "bounded-gradient" not in claim.assume:
         return ""
@@ -160,7 +160,7 @@ def _decide(
                     claim, restrictions, share if rounds is None else WORK_OF_A_ROUND * rounds, falsifier.look
                 )
             if proof.cover is not None:
-                return WholeResult(claim, "proved", proof, "Checked in exact arithmetic." + _if_vacuous(claim))
+                return WholeResult(claim, "proved", proof, "Checked in exact arithmetic." + if_vacuous(claim))
         except NoProof as failure:
             obstacle = failure
         except OutOfTime as late:
