@@ -1,27 +1,27 @@
 """An instance written out as formulas that a person can check by hand. No verdict rests on this text."""
 
-from collections.abc import Iterable, Iterator, Sequence
+from __future__ import annotations
+
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from fractions import Fraction
-from functools import singledispatch
+from typing import TYPE_CHECKING, cast
 
 import numpy as np
 
 from shufflecheck_problems.base import Problem
-from shufflecheck_problems.cone import Cone
-from shufflecheck_problems.copies import Copies
-from shufflecheck_problems.coupled_game import CoupledGame
-from shufflecheck_problems.envelope import Envelope
-from shufflecheck_problems.kinked import Kinked
-from shufflecheck_problems.max_affine import MaxAffine
-from shufflecheck_problems.piecewise import OneVariable
-from shufflecheck_problems.piecewise_game import PiecewiseGame
-from shufflecheck_problems.polyhedral import Polyhedral
-from shufflecheck_problems.quadratic_base import AffineProblem
 from shufflecheck_problems.rational import Array, Real, as_real, lift, show, size
-from shufflecheck_problems.rational_quadratic import QuadraticKinds
-from shufflecheck_problems.regularised import Regularised
-from shufflecheck_problems.regularisers import Penalty
-from shufflecheck_problems.separable import Separable, SeparableGame
+
+if TYPE_CHECKING:
+    from shufflecheck_problems.cone import Cone
+    from shufflecheck_problems.copies import Copies
+    from shufflecheck_problems.coupled_game import CoupledGame
+    from shufflecheck_problems.envelope import Envelope
+    from shufflecheck_problems.kinked import Kinked
+    from shufflecheck_problems.max_affine import MaxAffine
+    from shufflecheck_problems.piecewise import OneVariable
+    from shufflecheck_problems.piecewise_game import PiecewiseGame
+    from shufflecheck_problems.regularised import Regularised
+    from shufflecheck_problems.separable import Separable
 
 _MOST_NUMBERS = 10_000
 _SHAPES = {"huber": "w^2/2 for |w| <= 1, and else |w| - 1/2", "cosine": "1 - cos(w)", "wavy": "w^2 + 3*sin(w)^2"}
@@ -85,13 +85,14 @@ def _quadratic(hessian: Array, names: Sequence[str]) -> Iterator[Term]:
             yield as_real(hessian[j, k]), f"{name}*{names[k]}"
 
 
-@singledispatch
 def _components(problem: Problem) -> Iterator[str]:
-    yield repr(problem)
+    """By the writer of the nearest family. They are known by name, so that a replay loads only its own family."""
+    for family in type(problem).__mro__:
+        if family.__name__ in _WRITERS:
+            return _WRITERS[family.__name__](problem)
+    return iter([repr(problem)])
 
 
-@_components.register(AffineProblem)
-@_components.register(QuadraticKinds)
 def _of_quadratics(problem: Problem) -> Iterator[str]:
     if len(problem.counts) * problem.d**2 > _MOST_NUMBERS:
         yield repr(problem)
@@ -114,11 +115,10 @@ def _one_variable(problem: OneVariable, kind: int, function: str, w: str) -> Ite
         ends = [show(end) if end in problem.knots else "" for end in (piece.low, piece.high)]
         where = (" < " if problem.jumps else " <= ").join(filter(None, [ends[0], w, ends[1]]))
         yield f"    {sum_of([(piece.slopes[kind], w), (piece.intercepts[kind], '')])}   for {where}"
-        if isinstance(problem, Kinked) and ends[1]:
-            yield f"    {show(problem.gradients_at(piece.high)[kind])}   at {w} = {ends[1]}"
+        if problem.jumps and ends[1]:
+            yield f"    {show(cast('Kinked', problem).gradients_at(piece.high)[kind])}   at {w} = {ends[1]}"
 
 
-@_components.register
 def _of_one_variable(problem: OneVariable) -> Iterator[str]:
     for kind in range(len(problem.counts)):
         yield from _one_variable(problem, kind, "f_i", "w")
@@ -128,7 +128,6 @@ def _miss(response: Real) -> str:
     return sum_of([(1, "y"), (-response, "x")])
 
 
-@_components.register
 def _of_a_piecewise_game(problem: PiecewiseGame) -> Iterator[str]:
     for kind, (scale, pull) in enumerate(zip(problem.scales, problem.pulls, strict=True)):
         yield from _one_variable(problem, kind, "h_i", "x")
@@ -136,7 +135,6 @@ def _of_a_piecewise_game(problem: PiecewiseGame) -> Iterator[str]:
         yield f"    f_i(x, y) = {sum_of(terms)}"
 
 
-@_components.register
 def _of_a_coupled_game(problem: CoupledGame) -> Iterator[str]:
     yield f"f_i(x, y) = h_i(x) - q_i({_miss(problem.response)})"
     for kind in range(len(problem.counts)):
@@ -151,7 +149,6 @@ def _maximum(name: str, maximum: MaxAffine, names: Sequence[str], *, ties: bool)
         yield f"    {sum_of([*_linear(slope, names), (level, '')])}{own}"
 
 
-@_components.register
 def _of_an_envelope(problem: Envelope) -> Iterator[str]:
     names, smoothness = _names(problem), problem.M
     suffixes = [""] if problem.shared else [f"_{kind + 1}" for kind in range(len(problem.maxima))]
@@ -167,15 +164,16 @@ def _of_an_envelope(problem: Envelope) -> Iterator[str]:
         yield from _maximum(f"m{suffix}", maximum, names, ties=smoothness is None)
 
 
-@_components.register
 def _of_a_cone(problem: Cone) -> Iterator[str]:
     yield f"{_labels(problem)[0]}: f_i(w) is the largest of these, and has the gradient of the first that is:"
     for hessian in lift(problem.hessians, True):
         yield f"    {sum_of(_quadratic(hessian, _names(problem)))}"
 
 
-@_components.register
 def _of_a_regularised(problem: Regularised) -> Iterator[str]:
+    from shufflecheck_problems.polyhedral import Polyhedral
+    from shufflecheck_problems.regularisers import Penalty
+
     yield from _components(problem.base)
     psi = problem.regulariser
     if isinstance(psi, Polyhedral):
@@ -190,7 +188,6 @@ def _of_a_regularised(problem: Regularised) -> Iterator[str]:
         yield f"F + psi is least at w = {_point(problem.minimiser)}"
 
 
-@_components.register
 def _of_copies(problem: Copies) -> Iterator[str]:
     scales = "" if (problem.scales == 1).all() else f", scaled by {_point(problem.scales)}"
     yield f"f_i is the sum of {len(problem.scales)} copies of the following, each in its own coordinates{scales}:"
@@ -198,8 +195,9 @@ def _of_copies(problem: Copies) -> Iterator[str]:
         yield f"    {line}"
 
 
-@_components.register
 def _of_a_separable(problem: Separable) -> Iterator[str]:
+    from shufflecheck_problems.separable import SeparableGame
+
     if len(problem.counts) * problem.d > _MOST_NUMBERS:
         yield repr(problem)
         return
@@ -211,3 +209,17 @@ def _of_a_separable(problem: Separable) -> Iterator[str]:
             terms.append((-Fraction(problem.curvature) / 2, f"|{_miss(problem.response)}|^2"))
         yield f"{label}: {_component(problem)} = {sum_of(terms)}"
     yield f"phi(w) = {_SHAPES[problem.shape_name]}"
+
+
+_WRITERS: dict[str, Callable[..., Iterator[str]]] = {
+    "AffineProblem": _of_quadratics,
+    "QuadraticKinds": _of_quadratics,
+    "OneVariable": _of_one_variable,
+    "PiecewiseGame": _of_a_piecewise_game,
+    "CoupledGame": _of_a_coupled_game,
+    "Envelope": _of_an_envelope,
+    "Cone": _of_a_cone,
+    "Regularised": _of_a_regularised,
+    "Copies": _of_copies,
+    "Separable": _of_a_separable,
+}

@@ -14,8 +14,8 @@ from shufflecheck.language.method import WrittenMethod
 from shufflecheck.language.orders import ORDERS, Order
 from shufflecheck.language.setting import Setting
 from shufflecheck.library.methods import BUILT_IN
+from shufflecheck_problems.formulas import formulas
 from shufflecheck_problems.rational import show
-from shufflecheck_problems.stored import problem_data
 from shufflecheck_reports.schema import Block, Code, Text, Verdict
 from shufflecheck_reports.text import number
 
@@ -105,8 +105,7 @@ class ReplayedCounterexample(Displayed):
         return counterexample_text(self.instance)
 
     def _lines(self) -> list[str]:
-        stored = [f"{key}: {value}"[:400] for key, value in problem_data(self.instance.problem).items()]
-        return [*stored, *setting_lines(self.instance.setting)]
+        return [*formulas(self.instance.problem), *setting_lines(self.instance.setting)]
 
     def as_json(self) -> dict[str, object]:
         found = figures(self.instance)
