@@ -292,7 +292,7 @@ class Steps(Induction):
         self.conclude("step", problem, self.form(terms, problem, moments))
         for obligation, parts in self.obligations.parts.items():
             self.as_written[obligation] = dict(parts)
-            parts |= {unknown: in_components(form, self._variance_share()) for unknown, form in parts.items()}
+            parts |= {unknown: in_components(form, self.variance_share()) for unknown, form in parts.items()}
 
     def _first_step(self) -> None:
         """V(after one step) ≤ factor·initial. The other steps then start after `now` + 1 ticks."""
@@ -305,7 +305,7 @@ class Steps(Induction):
         known = self.form(self.goal.initial, problem, {(ZERO, None): state}) * self.goal.factor
         self.conclude("first step", problem, known, problem.facts({name: state[name] for name in self.iterates}))
 
-    def _variance_share(self) -> Ratio:
+    def variance_share(self) -> Ratio:
         n, b = self.symbols.names["n"], self.arithmetic.batch
         if self.claim.order.laws == {Law.SUBSETS} and not self.plan.single:
             return (n - b) / (b * (n - 1))
