@@ -14,6 +14,9 @@ functions of the parameters, and are linear in some unknown functions.
     motion            the state inside an epoch, in a few vectors
     permutation       the facts that an order gives
     windows           a proof method: momentum that is carried through a repeated order
+    step, draw        a proof method: one step with a fresh batch or one component, and the problem as it sees it
+    anytime           a lemma about the run so far, as a theorem
+    squares           the check of a matrix that has no slack
     certificate       the file, the split into cells, and `derive`, which calls the proof method that a plan names
 
 **A proof method** is a frozen dataclass for its plans, with a `method` field that names it, and a function
@@ -28,6 +31,14 @@ the system has a solution at each point of its region, the claim holds. It is en
     pointwise         solves the equations, drops what must vanish, and measures the slacks near each face of the box
     polynomials       finds polynomial unknowns with those orders, and rounds them to short decimals
     centre            the floating-point solver that both use
+
+A system of one step often has no slack, so `one_step.search` first looks for exact multipliers:
+
+    exact_charts      changes of variables after which the box is the region itself
+    trials            tests in floating point whether a system can be met at a few points
+    tight             drops unknowns, and imposes equations until none is left
+
+`sharpening` brackets a constant. `appendix`, with `notation` and `wording`, writes a proof as LaTeX.
 
 `covering.find_proof` tries the plans, and has the kernel check what it finds. `parts` tries parts of a claim that has
 no proof as a whole. `deciding.prove` runs that beside the search for a counterexample. docs/whole-proofs.md has the

@@ -34,7 +34,7 @@ WIDTH = Fraction(1, 100)
 """A search by halves stops when its ends are this close, relative to their size."""
 STRIDES = (2, 8, 64, 1024)
 """By how much a value is multiplied or divided, to find the other end."""
-FIRST_EFFORT, LATER_EFFORT, SIMILAR_EFFORT = 20, 8, 3
+FIRST_EFFORT, LATER_EFFORT, SIMILAR_EFFORT = 20, 8, 5
 MAX_PLANS = 3
 SEARCHES = 6
 """For a counterexample."""
