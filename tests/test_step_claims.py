@@ -128,6 +128,11 @@ def test_a_certificate_does_not_prove_another_claim(name, change):
         replay_whole_proof(json.loads(replace(proof, claim=proof.claim.edited(**change)).text()))
 
 
+def test_a_sum_cannot_set_its_first_step_apart():
+    with pytest.raises(Unsupported):
+        derive(AVERAGE, StepPlan(first_apart=True))
+
+
 def test_one_curvature_must_be_shown():
     system = derive(GD, StepPlan(single=True, quadratic=True))
     [shown] = [old for old in system.inequalities if old.name.startswith("one curvature")]

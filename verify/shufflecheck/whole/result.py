@@ -64,6 +64,7 @@ class WholeResult(Displayed):
             "certificate": self.certificate and str(self.certificate),
             "counterexample": self.counterexample and str(self.counterexample),
             "appendix": self.appendix and str(self.appendix),
+            "latex": self.appendix and self.latex,
             "instance": self.instance,
             "note": self.note,
         }

@@ -296,7 +296,7 @@ class Steps(Induction):
 
     def _first_step(self) -> None:
         """V(after one step) ≤ factor·initial. The other steps then start after `now` + 1 ticks."""
-        if self.claim.lemma or self.goal.tick or not self.symbols.constant_steps:
+        if self.claim.lemma or self.goal.rule == "sum" or not self.symbols.constant_steps:
             raise Unsupported("a first step that is set apart in a sum, in a lemma or with changing steps")
         problem = self.problem()
         state = self.any_state(problem, first=True)
