@@ -46,6 +46,10 @@ def exact_values(trials: Trials, attempt: int) -> dict[str, Ratio]:
     # The solver's own choice is a short cut, but the later attempts must be free to differ from it.
     chosen = [name for name in names if name in trials.support or system.unknowns[name].independent_of]
     used = _needed(trials, chosen if attempt == 0 and trials.failure(chosen) is None else names)
+    if attempt % 2 == 0:
+        # A weight such as (t + 1)² needs its lower powers to make cross terms cancel, even if the bound does not.
+        highest = {name.partition(" t^")[0]: name for name in sorted(used)}
+        used = [name for name in names if name in used or name < highest.get(name.partition(" t^")[0], "")]
     log.debug("attempt %d uses %s", attempt, used)
     descent = _Descent(trials, used)
     with suppress(Infeasible):
