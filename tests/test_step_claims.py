@@ -214,7 +214,7 @@ def test_a_written_proof_shows_the_potential_and_each_multiplier():
 
 
 @pytest.mark.skipif(shutil.which("pdflatex") is None, reason="needs pdflatex")
-@pytest.mark.parametrize("name", ["smg-2", "saga", "heavy-ball"])
+@pytest.mark.parametrize("name", ["smg-2-sharper", "saga", "nesterov-potential"])
 def test_the_appendix_compiles(cli, name):
     save_claim(load_claim(name).edited(title=r"100% \input{x} $ & #"), Path("claim.toml"))
     status, result = cli("prove claim.toml --rounds 1 --latex --json")
