@@ -11,6 +11,7 @@ from shufflecheck import load_claim, make_claim, prove, replay
 from shufflecheck.kernel.whole.certificate import Split, WholeProof, derive, replay_whole_proof
 from shufflecheck.kernel.whole.epoch import EpochPlan
 from shufflecheck.kernel.whole.ratio import Ratio
+from shufflecheck.kernel.whole.values import Symbolic
 from shufflecheck.kernel.whole.windows import WindowsPlan
 from shufflecheck.whole.covering import find_proof
 from shufflecheck.whole.elimination import NoProof
@@ -212,6 +213,12 @@ def test_an_undecided_claim_gives_a_part_and_the_obstacle(tmp_path):
     assert (result.verdict, result.scope) == ("inconclusive", "part")
     assert "No proof" in result.note and "Theta == 0" in result.covers
     assert replay(result.certificate).scope == "part"
+
+
+def test_only_a_parameter_by_which_the_bound_divides_is_not_zero():
+    claim = PLAIN.edited(parameters=list("abcghk"), bound="a/(g*h**2/k) + 1/(b + c) + Min(1, 1/a)")
+    intervals = Symbolic(claim).symbols.intervals
+    assert [name for name in "abcghk" if not intervals[name].has_low] == ["g", "h", "k"]
 
 
 def test_a_proof_about_no_function_says_so():

@@ -80,7 +80,7 @@ def find_similar_proof(claim: Claim, like: Cover, effort: float) -> WholeProof:
 
     def cover(like: Cover, conditions: tuple[Condition, ...]) -> Cover:
         if not isinstance(like, Split):
-            return _cover(claim, conditions, effort, lambda: None, like and like.plan)
+            return _cover(claim, conditions, effort, lambda: None, None if like is None else like.plan)
         pairs = zip((like.nonnegative, like.negative), sides(claim, like.polynomial), strict=True)
         return Split(like.polynomial, *(cover(part, (*conditions, side)) for part, side in pairs))
 
@@ -151,5 +151,5 @@ def _guarded(
     except Unsupported as error:
         failures[plan, pieces] = NoProof(f"no proof method takes {error}", progress=0)
     except (InvalidEvidence, ValueError, ArithmeticError) as error:
-        failures[plan, pieces] = NoProof(str(error), progress=1)
+        failures[plan, pieces] = NoProof(f"an attempt was given up ({error})", progress=1)
     raise failures[plan, pieces]

@@ -135,7 +135,7 @@ class _Epoch:
         }
         constant = quadratic(fixed) | {str(number): scalar(UNIT) * number for number in self.constants}
         for feature, form in {**quadratic(fixed | moving), **constant, **at.totals}.items():
-            degree = plan.degree
+            degree: int = plan.degree
             if feature in constant and degree > 0:
                 degree += 1
             elif feature in at.totals and feature not in self.squared_changes:

@@ -4,7 +4,7 @@ A value is a rational function of the parameters, a vector, or a form that is li
 of functions. A norm may only be squared, or compared with another norm or a number. Anything else is refused."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from fractions import Fraction
 from functools import partial
 from typing import TypeAlias
@@ -15,7 +15,19 @@ from shufflecheck.kernel.whole.symbols import NONNEGATIVE, POSITIVE, STEP, Atom,
 from shufflecheck.language.arithmetic import Arithmetic
 from shufflecheck.language.claim import Claim
 from shufflecheck.language.evaluate import Scope, evaluator, names_outside_steps
-from shufflecheck.language.expr import POSITION, Expr, Name, Past, Series, Term, nodes, number, with_children
+from shufflecheck.language.expr import (
+    POSITION,
+    Call,
+    Expr,
+    Name,
+    Number,
+    Past,
+    Series,
+    Term,
+    nodes,
+    number,
+    with_children,
+)
 from shufflecheck.language.formula import tick_shift
 from shufflecheck.language.words import is_static
 from shufflecheck_problems.errors import Unsupported
@@ -61,6 +73,20 @@ def _enters_next_tick(lemma: Claim) -> bool:
     return False
 
 
+def _divisors(expr: Expr, dividing: bool = False) -> set[str]:
+    """Parameters that cannot be 0 where the expression has a value: the plain factors of its terms' denominators."""
+    match expr:
+        case Name(name=name) if dividing:
+            return {name}
+        case Call(word="/", arguments=(top, bottom)):
+            return _divisors(top, dividing) | _divisors(bottom, dividing=True)
+        case Call(word="*" | "+" | "-" as word, arguments=(left, right)):
+            return _divisors(left, dividing and word == "*") | _divisors(right, dividing and word == "*")
+        case Call(word="**", arguments=(base, Number(value=power))) if power > 0:
+            return _divisors(base, dividing)
+    return set()
+
+
 class Symbolic(Arithmetic[Value]):
     """The arithmetic of one claim. Making it reads the claim's requirements into `symbols`."""
 
@@ -76,6 +102,10 @@ class Symbolic(Arithmetic[Value]):
         self.recurrences: dict[str, tuple[Expr, Ratio, Ratio] | None] = {}
         """The rule of each, its first index, and its atom. None if it cannot be used."""
         self._terms_open = 0
+        for name in _divisors(claim.bound.expr) & symbols.names.keys():
+            (variable,) = symbols.names[name].variables
+            if symbols.intervals[variable].low == 0:
+                symbols.intervals[variable] = replace(symbols.intervals[variable], has_low=False)
         self.unread: list[str] = []
         """The requirements that were left out, which only makes the region larger."""
         for requirement in claim.require:
