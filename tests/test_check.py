@@ -174,3 +174,11 @@ def test_a_sum_of_no_vectors_has_the_norm_0():
     sides = {"quantity": "norm(Sum(grad_F(w(s)), (s, 0, t - 1)))**2", "bound": "(L*R*t)**2"}
     lemma = make_claim({"method": "sgd", "order": "ig", "assume": ["smooth", "convex"], **sides})
     assert check(lemma, Piecewise([[1]], [0], 1), epochs=3, eta="1/2").verdict == "holds"
+
+
+def test_a_run_that_divides_0_by_0_is_said_to_have_no_value():
+    method = {"step": "w = w - lr*grad(w)/norm(grad(w))"}
+    keys = {"method": method, "order": "ig", "assume": ["convex"], "quantity": "last-dist-sq", "bound": "R**2"}
+    result = check(make_claim(keys), Piecewise([[1]], [0], 1), epochs=3, eta=1)
+    assert result.verdict == "inconclusive"
+    assert "divides 0 by 0" in result.note

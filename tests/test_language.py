@@ -111,6 +111,14 @@ def test_gamma_with_constant_steps_needs_a_definition_unless_the_file_is_of_vers
     assert load_claim(tmp_path / "old.toml").bound == old.bound
 
 
+def test_a_written_method_with_its_own_lr_has_that_step_wherever_the_claim_names_eta():
+    own = {"method": {"step": "w = w - lr*grad(w)"}, "let": {"lr": "1/(8*L)"}}
+    assert bound({"n": 3, "L": 1}, bound="eta", **own) == fmpq(3, 8)
+    own = {"method": {"step": "w = w - lr(t)*grad(w)"}, "let": {"lr(t)": "1/t"}}
+    weighted = resolved({"n": 2, "T": 3}, schedule="any", quantity="mean-grad-sq", **own)
+    assert list(weighted.schedule.steps(3)) == pytest.approx([2, 1, 2 / 3])
+
+
 def test_adam_has_one_beta():
     assert resolved(method="adam", bound="beta").values["beta"] == Fraction(9, 10)
     with pytest.raises(Inapplicable, match=r"beta == 0\.9"):

@@ -183,7 +183,9 @@ def _from_floats(question: Question, estimate: Estimate) -> Finding:
     if not value < bound - _CLEAR * abs(bound) and not (t is not None and abs(value - bound) < _TINY):
         verdict = "inconclusive"
         note = f"In float64 the value is not below the bound. Confirming that in intervals needs {needs}."
-        if question.caveat and not value <= bound:
+        if np.isnan(estimate.values[at]):
+            note = "In float64 the run has no value: it overflows, or it divides 0 by 0, as g/norm(g) may."
+        elif question.caveat and not value <= bound:
             note = _caveat_note(question.caveat)
     return Finding(verdict, note, value, bound, _ratio(value, bound), estimate.engine, t)
 

@@ -171,13 +171,15 @@ def _quantity(text: ClaimText, vocabulary: Vocabulary) -> Formula:
         return Formula(Reader(plain, Part.CLAIM).expression(line))
 
 
-def _agreements(text: ClaimText, vocabulary: Vocabulary, method: Method) -> Iterator[Requirement]:
-    """Where a let or a parameter takes the name of something that the run uses, the run gets its value."""
+def _agreements(text: ClaimText, vocabulary: Vocabulary, method: Method, names_eta: bool) -> Iterator[Requirement]:
+    """Where a let or a parameter takes the name of something that the run uses, the run gets its value.
+
+    A method that is written out uses the claim's own lr directly. Then only a claim that `names_eta` needs the tie."""
     named_method = isinstance(text.method, str)
     of_the_run = list(PROFILES[text.schedule].parameters) if text.schedule in PROFILES else []
     of_the_run += ["gamma"] if text.schedule in PROFILES and text.schedule != "constant" else []
     of_the_run += [name for name in ("beta", "r") if named_method and name in parameters_of(method)]
-    of_the_run += ["lr"] if named_method and text.version > 1 else []
+    of_the_run += ["lr"] if (named_method or names_eta) and text.version > 1 else []
     unhidden = replace(vocabulary, lets={}, symbols=(vocabulary.symbols or frozenset()) - {"gamma", "lr"})
     for name in of_the_run:
         let = vocabulary.lets.get(name)
@@ -301,9 +303,12 @@ def read_claim(
     require = list(_requirements(text, vocabulary, lemma))
     if lemma:
         require = list(_counted_from_zero(require))
-    require += _agreements(text, vocabulary, method)
     written = set[str]().union(bound.names, *(part.names for part in (*require, *inequalities)))
-    _check_gamma(text, vocabulary, named_method, written | (set() if text.quantity in QUANTITIES else quantity.names))
+    written |= set() if text.quantity in QUANTITIES else quantity.names
+    weighs_by_steps = text.schedule != "constant" and "eta" in quantity.names
+    agreements = list(_agreements(text, vocabulary, method, "eta" in written or weighs_by_steps))
+    require += agreements
+    _check_gamma(text, vocabulary, named_method, written.union(*(agreement.names for agreement in agreements)))
     _check_unused_lets(vocabulary)
 
     used = set[str]().union(quantity.names, bound.names, *(part.names for part in (*require, *inequalities)))
