@@ -10,6 +10,8 @@ from hypothesis import given, settings
 from shufflecheck import InputError, InvalidEvidence, Method, Runner, falsify, load_claim, make_claim, replay
 from shufflecheck.library import THEOREMS, known_errors
 from shufflecheck.library.claims import library_files
+from shufflecheck.resolver import Policy, resolve
+from shufflecheck.search.costs import Size
 from shufflecheck.search.falsify import Pins, search
 from shufflecheck.testing import assert_bound, assert_holds, assert_survives, cases
 from shufflecheck_problems import Custom, generators, strategies
@@ -238,3 +240,10 @@ def test_a_claim_about_instances_too_large_to_search_is_not_called_inapplicable(
 def test_a_search_with_no_time_says_so():
     result = search(NO_NOISE, seconds=1e-9)
     assert result.verdict == "inconclusive" and "time ran out" in result.searched
+
+
+def test_an_assumption_about_the_run_is_charged_for_each_component_and_tick():
+    keys = {"method": "sgd", "order": "ig", "quantity": "last-gap", "bound": "1"}
+    claim = make_claim(keys | {"assume": ["convex", "norm(grad_f(j, w(t))) <= 1"]})
+    setting = resolve(claim, Policy({"n": 30, "T": 50})).setting
+    assert Size(claim, setting.plan, 30, 50, 1, (1.0,)).terms >= 30 * 50

@@ -31,8 +31,16 @@ def _series_in(expr: Expr, over_n: int, over_T: int) -> Iterator[tuple[int, int]
 
 @lru_cache(maxsize=64)
 def _nesting(claim: Claim) -> list[tuple[int, int]]:
-    """For each series that speaks of the run, the powers of n and of T in how often its term is evaluated."""
-    return [*_series_in(claim.quantity.expr, 0, 0), *_series_in(claim.bound.expr, 0, 0)]
+    """For each series that speaks of the run, the powers of n and of T in how often its term is evaluated.
+
+    An assumption about the run is tested for each component and at each tick, so it counts as such a series."""
+    found = [*_series_in(claim.quantity.expr, 0, 0), *_series_in(claim.bound.expr, 0, 0)]
+    for inequality in claim.written_out:
+        if inequality.on_the_run:
+            powers = int(inequality.every_component), int(inequality.every_tick)
+            for side in (inequality.small, inequality.large):
+                found += [powers, *_series_in(side.expr, *powers)]
+    return found
 
 
 @dataclass(frozen=True)

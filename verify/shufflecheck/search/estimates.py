@@ -13,6 +13,7 @@ from shufflecheck.kernel.runs.paths import Paths, all_paths
 from shufflecheck.kernel.runs.stepping import Stepper
 from shufflecheck.language.arithmetic import FLOATS, Float
 from shufflecheck.language.claim import Claim
+from shufflecheck.language.deadline import check_time
 from shufflecheck.language.evaluate import PAST, Scope
 from shufflecheck.language.expr import EVERY_COMPONENT
 from shufflecheck.language.formula import Formula, Inequality
@@ -57,6 +58,7 @@ def _nearly_holds(inequality: Inequality, setting: Setting, scope: Scope[Float])
     """On every path, for every component and at every tick."""
     for t in range(setting.ticks + 1 if inequality.every_tick else 1):
         for j in range(1, setting.n + 1 if inequality.every_component else 2):
+            check_time()
             here = scope.with_indices({"t": np.float64(t), EVERY_COMPONENT: np.float64(j)})
             with suppress(OutsideRun):
                 small, large = inequality.small.floats(here), inequality.large.floats(here)

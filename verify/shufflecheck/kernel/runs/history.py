@@ -13,6 +13,7 @@ from shufflecheck.kernel.runs.paths import Paths, all_paths
 from shufflecheck.kernel.runs.stepping import N, Stepper
 from shufflecheck.language.arithmetic import RIGOROUS, Exact, Undefined
 from shufflecheck.language.claim import Claim
+from shufflecheck.language.deadline import check_time
 from shufflecheck.language.evaluate import PAST, Scope, table_entry
 from shufflecheck.language.expr import EVERY_COMPONENT, Past, nodes
 from shufflecheck.language.formula import Inequality
@@ -96,6 +97,7 @@ def fails_on_the_run(inequality: Inequality, setting: Setting, scope: Scope[Exac
     tested = False
     for t in range(setting.ticks + 1 if inequality.every_tick else 1):
         for j in range(1, setting.n + 1 if inequality.every_component else 2):
+            check_time()
             here = scope.with_indices({"t": RIGOROUS.number(t), EVERY_COMPONENT: RIGOROUS.number(j)})
             try:
                 small, large = inequality.small.rigorous(here), inequality.large.rigorous(here)
