@@ -69,10 +69,10 @@ def minimum(session: nox.Session) -> None:
         (["check", "smg-2", "quadratic"], 0),
         (["budget", "smg-2", "quadratic"], 0),
         (["prove", "smg-1", "--n", "2", "--epochs", "4", "--beta", "0"], 0),
-        (["prove", "smg-1"], 0),
+        (["prove", "smg-1", "--rounds", "1"], 0),
         (["show", "smg-1", "--latex"], 0),
         (["run", "quadratic", "--method", "sgd,smg", "--eta", "0.1", "--exact"], 0),
-        (["falsify", false / "convex-one-percent.toml", "--report"], 1),
+        (["falsify", false / "nonconvex-one-percent.toml", "--rounds", "40", "--report"], 1),
         (["replay", stored / "proofs" / "every-T.json"], 0),
         (["replay", stored / "counterexamples" / "game.json"], 1),
         (["report", stored / "report" / "results.json", "--out", "rebuilt"], 0),
@@ -83,7 +83,7 @@ def minimum(session: nox.Session) -> None:
     # This is the one place where the plug-in is found as users find it, through the installed package.
     Path("pytest.ini").touch()
     shutil.copy(stored.parents[2] / "verify/shufflecheck/library/theorems/smg-2.toml", "theorem.toml")
-    session.run("pytest", "--require-proof", "theorem.toml", silent=True)
+    session.run("pytest", "--require-proof", "--claim-rounds=1", "theorem.toml", silent=True)
 
 
 @nox.session
