@@ -15,6 +15,7 @@ from shufflecheck.checks.verdict import Verdict
 from shufflecheck.execution.store import installed_version
 from shufflecheck.files import digest, in_the_way, read_json, safe_name, write_atomically
 from shufflecheck.library import Claim
+from shufflecheck.replayed import ReplayedCounterexample
 from shufflecheck.replaying import replay
 from shufflecheck_problems.errors import InputError, InvalidEvidence
 
@@ -47,7 +48,11 @@ def _replayed(claim: Claim, path: Path) -> KeptVerdict | None:
     if not isinstance(result.claim, Claim) or result.claim.key != claim.key:
         return None
     if result.verdict == "refuted":
-        return KeptVerdict("refuted", f"{result}\nThe counterexample is {path}.", stored=True)
+        from shufflecheck.search.summary import refuted
+
+        # The search shows an instance as formulas.
+        shown = refuted(claim, result.instance, 0) if isinstance(result, ReplayedCounterexample) else result
+        return KeptVerdict("refuted", f"{shown}\nThe counterexample is {path}.", stored=True)
     if result.verdict == "proved" and result.as_json()["scope"] == "whole":
         return KeptVerdict("proved", str(result), stored=True)
     return None

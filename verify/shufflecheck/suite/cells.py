@@ -78,6 +78,8 @@ def searched(result: SearchResult, *, described: bool = True) -> Searched:
     if (found := result.instance or result.sample) is not None:
         setting = found.setting
         where = f"n = {setting.n:,}, T = {setting.T:,}"
+    if result.evidence == "sampled":
+        where += ", on sampled runs"
     return Searched(
         verdict=result.verdict,
         ratio=result.ratio,
@@ -85,7 +87,7 @@ def searched(result: SearchResult, *, described: bool = True) -> Searched:
         where=where,
         blocks=replace(result, path=None).blocks(plot=refuted)[1:] if described or refuted else [],
         counterexample=result.counterexample,
-        latex=counterexample_latex(result.instance) if refuted and result.instance is not None else "",
+        latex=counterexample_latex(found) if refuted and found is not None else "",
     )
 
 
