@@ -303,6 +303,37 @@ PAIRS = {
         | {"T": 1, "let": {"a": "1/sqrt(7)"}, "quantity": "norm(w(1) - w(0))**2", "bound": f"0.387*{G0}"},
         {"bound": f"0.386*{G0}"},
     ),
+    "a deviation from the expectation has a square": (
+        {"n": 2, "order": "rr", "T": 1, "let": {"X": f"Sum({Gt}, (t, 1, T))"}}
+        | {"quantity": "X - Expect(X)", "bound": "0"},
+        {"quantity": "(X - Expect(X))**2"},
+    ),
+    "and a covariance": (
+        {"n": 2, "order": "rr", "T": 1, "let": {"X": f"Sum({Gt}, (t, 1, T))"}}
+        | {"quantity": "2*X - 2*Expect(X)", "bound": "0"},
+        {"quantity": f"(X - Expect(X))*{GT}"},
+    ),
+    "a sum over components has a whole number of terms": (
+        {"n": 3, "T": 1, "quantity": D0, "bound": "Sum(R**2 + 0*norm(grad_f(j, w(0)))**2, (j, 1, n/2))"},
+        {"quantity": f"1.4*{D0}"},
+    ),
+    "and not fewer than none": (
+        {"T": 1, "quantity": f"{D0} + Sum(R**2 + 0*norm(grad_f(j, w(0)))**2, (j, 3, n))", "bound": "R**2"},
+        {"bound": "0"},
+    ),
+    "a link does not hand on the subgradient that is 0": (
+        method("w = w_star") | {"T": "all", "quantity": GT, "bound": "0"},
+        {"assume": ["convex"], "require": []},
+    ),
+    "a lemma that looks back holds after T": (
+        {"T": 1, "quantity": GRADIENT.format("t - 2"), "bound": "(t - 1)*L**2*R**2"},
+        {"bound": "(t - 2)*L**2*R**2"},
+    ),
+    "and so does one that lags ever further": (
+        {"T": 1, "require": ["eta == 1/L", "t <= T"], "quantity": DISTANCE.format("floor(t/2)")}
+        | {"bound": "(2 - t)*R**2"},
+        {"require": ["eta == 1/L"]},
+    ),
     "a method may depend on the origin": (
         {"quantity": DT, "bound": "R**2"},
         method("w = 0.999*w - lr*grad(w)") | {"bound": "1000*R**2"},

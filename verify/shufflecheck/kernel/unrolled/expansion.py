@@ -39,7 +39,7 @@ from shufflecheck.kernel.unrolled.statement import GRAM, Statement
 from shufflecheck.language.arithmetic import power
 from shufflecheck.language.deadline import check_time
 from shufflecheck.language.evaluate import index_range
-from shufflecheck.language.expr import Call, Expr, Name, Number, Series, apply, free_names, number, substitute
+from shufflecheck.language.expr import Call, Expr, Name, Number, Series, apply, free_names, number, substitute, words_in
 from shufflecheck.language.words import WORDS, is_static
 from shufflecheck_problems.errors import Unsupported
 from shufflecheck_problems.rational import from_fmpq, upper_end
@@ -116,9 +116,9 @@ class Expander:
             case "neg", (only,):
                 return Polynomial() - self(only)
             case "*", (left, right):
-                return self(left) * self(right)
+                return self._operand(left) * self._operand(right)
             case "/", (left, right):
-                return self(left) * self._power(right, -ONE)
+                return self._operand(left) * self._power(right, -ONE)
             case "sqrt", (only,):
                 return self._power(only, fmpq(1, 2))
             case "**", (base, exponent) if not free_names(exponent) & self.free:
@@ -134,6 +134,14 @@ class Expander:
         if (mean := self._mean_of_values(call)) is not None:
             return self(mean) - self._slack(call)
         return self._opaque(call)
+
+    def _operand(self, expr: Expr) -> Polynomial:
+        """Of a product or a power. X − Expect(X) expands to 0, which it is only in expectation."""
+        polynomial = self(expr)
+        seems_fixed = not any(monomial.random for monomial in polynomial.terms)
+        if seems_fixed and "Expect" in words_in(expr) and not is_static(expr):
+            raise Unsupported("a product or a power of a deviation from Expect(...) is not linear in inner products")
+        return polynomial
 
     def _not_linear(self, expr: Expr) -> Unsupported:
         names = sorted(names_outside_ticks(expr) & self.free)
@@ -154,7 +162,7 @@ class Expander:
         return single(slack)
 
     def _power(self, base: Expr, exponent: Real) -> Polynomial:
-        polynomial = self(base)
+        polynomial = self._operand(base)
         if not isinstance(exponent, fmpq):
             raise self._not_linear(apply("**", base, base))
         fraction = from_fmpq(exponent)
@@ -175,7 +183,7 @@ class Expander:
 
     def _exponential(self, whole: Expr, base: Expr, exponent: Expr) -> Polynomial:
         """base**(a·T + b) is base**b·(base**a)**T. An irrational base**a is a rational times something just above 1."""
-        line = _linear_in_horizon(self(exponent))
+        line = _linear_in_horizon(self._operand(exponent))
         if line is None or free_names(base) & self.free:
             return self._opaque(whole)
         value = self.statement.number(base)
@@ -220,18 +228,17 @@ class Expander:
         if series.word in _SIGNS:
             return self._extremum(series)
         if series.word == "Product":
-            return reduce(mul, map(self, terms_of(series, self.statement)), constant(ONE))
+            return reduce(mul, map(self._operand, terms_of(series, self.statement)), constant(ONE))
         indices = index_range(series, GRAM)(self.statement.scope)
         if over_components(series):
-            total = self._inside(series)
+            total = self._inside(series, constant(fmpq(len(indices))))
         else:
             total = collected(item for term in terms_of(series, self.statement) for item in self(term).terms.items())
         return total * constant(_finite(power(fmpq(len(indices)), -ONE))) if series.word == "Mean" else total
 
-    def _inside(self, series: Series) -> Polynomial:
-        """The sum, with each reading of its body summed on its own."""
+    def _inside(self, series: Series, count: Polynomial) -> Polynomial:
+        """The sum of `count` terms, with each reading of its body summed on its own."""
         first, last = series.first, series.last
-        count = self(apply("+", apply("-", last, first), number(1)))
         # The body is expanded with the index as it stands, so every part of it is taken to fit.
         body = replace(self, fits=lambda _: True, slack_facts={})
         total = Polynomial()
@@ -256,7 +263,7 @@ class Expander:
         if series.word not in ("Sum", "Mean", "Min") or further > _MAX_EXPONENT:
             return self._opaque(series)
         ends = [apply("+", Name("T"), number(start + more)) for more in range(-1, further)]
-        total = self._inside(Series("Sum", series.body, series.index, number(start), ends[0]))
+        total = self._inside(Series("Sum", series.body, series.index, number(start), ends[0]), single(HORIZON))
         if series.word == "Min":
             return total * single(HORIZON.raised(Fraction(-1))) - self._slack(series)
         for end in ends[1:]:

@@ -3,6 +3,7 @@
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
+from fractions import Fraction
 from functools import partial
 from itertools import islice, permutations, product
 from typing import assert_never
@@ -108,6 +109,11 @@ def _at_ticks(lemma: Goal, statement: Statement) -> Iterator[Goal]:
     def steps_at(t: int) -> tuple[int, int]:
         return steps_of(substitute(both, {"t": number(t)}), statement) or (0, 0)
 
+    def applies(t: int) -> bool:
+        earliest, latest = steps_at(t)
+        run = statement.setting.T * statement.steps_per_tick
+        return earliest >= 0 and latest <= run and not _excluded(t, statement)
+
     if layout.scheme == "lemma" and "T" in statement.free:
         if not moves_with(both, "t", statement):
             raise Unsupported("the lemma does not say the same at every t")
@@ -116,13 +122,12 @@ def _at_ticks(lemma: Goal, statement: Statement) -> Iterator[Goal]:
         for place in range(statement.period // statement.steps_per_tick):
             yield replace(at(number(first + place), f"every t, at place {place}"), anywhere=True)
     elif layout.scheme in ("chain", "lemma") and "T" not in statement.free:
-        # It could look back from any later t, but only if it does not move with t; and then T is its last.
-        run = statement.setting.T * statement.steps_per_tick
-        back = max(-steps_at(0)[0], 0)
-        for t in range(statement.setting.T + back + 1):
-            earliest, latest = steps_at(t)
-            if earliest >= 0 and latest <= run and (t <= statement.setting.T or latest) and not _excluded(t, statement):
-                yield at(number(t), f"t = {t}")
+        # A lemma that looks back lies within the run at some t after T.
+        last = statement.setting.T + max(-steps_at(0)[0], 0)
+        if applies(last + 1) and statement.setting.with_values(t=Fraction(last + 1)).reach <= statement.setting.T:
+            raise Unsupported(f"the lemma still speaks only of this run at t = {last + 1}: require a limit on t")
+        for t in filter(applies, range(last + 1)):
+            yield at(number(t), f"t = {t}")
     elif layout.scheme != "chain" and "T" in statement.free and "T" not in free_names(both):
         yield at(Name("T"), "every t from 1")
         if steps_at(0)[0] >= 0 and not _excluded(0, statement):

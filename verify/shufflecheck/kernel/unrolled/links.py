@@ -33,6 +33,7 @@ class Link:
 
     def _add_objective(self, point: Point, role: str) -> None:
         sample = self._problem.sample(point)
+        self._problem.require_own_gradient(sample)
         self.vectors[f"∇F({role})"] = sample.gradient
         self.values[f"F({role})"] = sample.value
         if self._problem.envelope is not None:
@@ -66,6 +67,7 @@ class Link:
         """For a table of positions: the component's gradient and value there, less those at the iterate."""
         assert self._kept is not None
         own = self._problem.component_sample((self._kept, index), point)
+        self._problem.require_own_gradient(own)
         now = self._problem.component_sample((self._kept, index), self._iterate)
         self.vectors[f"∇f({label}) − ∇f(w)"] = own.gradient - now.gradient
         self.values[f"f({label}) − f(w)"] = own.value - now.value

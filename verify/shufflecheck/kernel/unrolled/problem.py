@@ -260,12 +260,16 @@ class Problem:
         offset = self._offsets.setdefault(point.name, point.vector - self.solution.vector)
         return dot(self.tilt, offset) - self._split
 
-    def gradient(self, sample: Sample, *, any_subgradient: bool = False) -> Vector:
+    def require_own_gradient(self, sample: Sample) -> None:
         """Where F may have a kink, its gradient at w* need not be the subgradient that is 0."""
         curvature = self.objective.curvature
         kinked = curvature is not None and curvature.high is None
-        if kinked and self.solution is not None and sample.name == self.solution.name and not any_subgradient:
+        if kinked and self.solution is not None and sample.name == self.solution.name:
             raise Unsupported("without smoothness, the gradients at w_star may be any subgradients")
+
+    def gradient(self, sample: Sample, *, any_subgradient: bool = False) -> Vector:
+        if not any_subgradient:
+            self.require_own_gradient(sample)
         return sample.gradient + self.tilt if self.tilt else sample.gradient
 
     def _solution_vector(self) -> Vector:
