@@ -200,6 +200,11 @@ def test_all_frees_one_parameter_and_a_number_fixes_it(cli):
     assert cli("prove smg-2 --rounds 1 --n 3 --epochs all --eta all --json")[1]["covers"].endswith("with n == 3")
 
 
+def test_a_step_rule_is_kept_when_its_other_symbols_are_fixed():
+    fixed = ("n == 3", "beta == 1/2", "L == 1", "Theta == 0")
+    assert find_proof(load_claim("smg-2"), fixed, effort=2).scope == "part"
+
+
 def test_a_false_claim_is_refuted(tmp_path):
     result = prove(PLAIN.edited(bound="4*Delta/(eta*T)"), rounds=2, out=tmp_path)
     assert (result.verdict, result.certificate) == ("refuted", None)

@@ -5,6 +5,7 @@ conditions are linear gets its exact limits. One that is limited by a root, as i
 little further out. Where two limits cross, the region is split."""
 
 from collections.abc import Iterator, Mapping
+from contextlib import suppress
 from dataclasses import dataclass, replace
 from fractions import Fraction
 from itertools import permutations
@@ -44,7 +45,9 @@ def rank(symbol: str) -> tuple[int, str]:
 def ranges(region: Region, symbols: set[str], may_split: bool) -> list[Range]:
     """A range for each of the symbols, and for those that limit them. Each depends only on the ones before it."""
     box = _with_open_ends(region)
-    conditions = [_essential(box, condition.value) for condition in region.conditions]
+    fixed, conditions = _fixed_symbols(box, [condition.value for condition in region.conditions])
+    symbols = symbols - {item.symbol for item in fixed}
+    conditions = [_essential(box, condition) for condition in conditions]
     conditions = [condition for condition in conditions if not box.nonnegative(condition)]
     waiting = sorted(symbols.union(*(condition.variables for condition in conditions)), key=rank)
     found: list[Range] = []
@@ -69,7 +72,22 @@ def ranges(region: Region, symbols: set[str], may_split: bool) -> list[Range]:
             conditions.append(_essential(box, high - low))
         waiting.remove(best.symbol)
         found.insert(0, Range(best.symbol, low, high))
-    return found
+    return fixed + found
+
+
+def _fixed_symbols(box: Box, conditions: list[Ratio]) -> tuple[list[Range], list[Ratio]]:
+    """The symbols that can have only one value, and the conditions at those values. They are put in first."""
+    for name in sorted({name for condition in conditions for name in condition.variables}):
+        limits = _Limits(
+            box,
+            name,
+            [condition for condition in conditions if condition.variables == {name} and condition.bottom.is_one()],
+        )
+        for value in set(limits.lows) & set(limits.highs):
+            with suppress(ZeroDivisionError):
+                others, rest = _fixed_symbols(box, [condition.at(name, value) for condition in conditions])
+                return [Range(name, value, value), *others], rest
+    return [], conditions
 
 
 def _with_open_ends(region: Region) -> Box:
