@@ -21,6 +21,8 @@ from shufflecheck_problems.errors import InputError, Unsupported
 from shufflecheck_problems.rational import Real
 
 V = TypeVar("V")
+Operation: TypeAlias = Callable[..., V]
+"""A function or an oracle of the language, which has its own number of arguments."""
 
 Float: TypeAlias = np.float64 | NDArray[np.float64]
 Scalar: TypeAlias = fmpq | arb

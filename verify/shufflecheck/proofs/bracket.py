@@ -121,4 +121,5 @@ def worst_case(setting: Setting) -> tuple[Problem, Setting] | None:
     statement = Statement(replace(setting, order=order), free | ({"t"} if claim.lemma else set()))
     ends = _Bracket(Trials(statement, first_work=10 * CHEAP))
     ends.close_in(ends.trials.cheap(), thorough=False)
-    return ends.floor.instance and (ends.floor.instance.problem, ends.floor.instance.setting)
+    found = ends.floor.instance
+    return None if found is None else (found.problem, found.setting)

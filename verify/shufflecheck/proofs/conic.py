@@ -1,5 +1,6 @@
 """Semidefinite programs in floating point, and a direct call to Clarabel. Nothing here is trusted."""
 
+import math
 from dataclasses import dataclass, field
 
 import clarabel
@@ -48,7 +49,7 @@ def _triangle(order: int) -> sparse.csr_array:
 
 
 def _order(rows: Rows) -> int:
-    return round(len(rows.target) ** 0.5)
+    return math.isqrt(len(rows.target))
 
 
 def solve_with_clarabel(

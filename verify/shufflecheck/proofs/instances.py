@@ -6,9 +6,11 @@ from contextlib import suppress
 from fractions import Fraction
 
 import numpy as np
+from flint import fmpq
 
 from shufflecheck.checks.own_parameters import least_parameters
 from shufflecheck.kernel.counterexample import Evidence, Instance, confirm
+from shufflecheck.kernel.gram.semidefinite import real
 from shufflecheck.kernel.unrolled.problem import curvature_of
 from shufflecheck.kernel.unrolled.statement import Statement
 from shufflecheck.language.arithmetic import Undefined
@@ -23,7 +25,7 @@ from shufflecheck_problems.errors import InputError
 from shufflecheck_problems.interpolation import Triples, affine_pieces, cone_like, interpolating, max_of_affine
 from shufflecheck_problems.piecewise import Piecewise
 from shufflecheck_problems.piecewise_game import PiecewiseGame
-from shufflecheck_problems.rational import from_fmpq, lift, round_down, round_up
+from shufflecheck_problems.rational import from_fmpq, lift, round_down, round_up, upper_end
 from shufflecheck_problems.regularised import Regularised
 
 MAX_PATHS = 64
@@ -49,12 +51,11 @@ def _rational_curvature(statement: Statement, *, mean: bool) -> tuple[Fraction, 
     curvature = curvature_of(statement, mean=mean)
     if curvature is None:
         return None
-    low, high = (None if end is None else Fraction(repr(float(end))) for end in curvature)  # type: ignore[arg-type]
-    assert low is not None
-    exact = all(end is None or hasattr(end, "q") for end in curvature)
-    if exact:
-        return Fraction(str(curvature.low)), None if curvature.high is None else Fraction(str(curvature.high))
-    return round_up(low, 9), None if high is None else round_down(high, 9)
+    low, high = real(curvature.low), None if curvature.high is None else real(curvature.high)
+    lowest = from_fmpq(low) if isinstance(low, fmpq) else round_up(upper_end(low), 9)
+    if high is None:
+        return lowest, None
+    return lowest, from_fmpq(high) if isinstance(high, fmpq) else round_down(-upper_end(-high), 9)
 
 
 def _short(values: Floats, digits: int) -> Floats:
@@ -93,7 +94,7 @@ def _in_space(
     low, high = curvature
     solution = picture.solution
     if solution is None and low == 0 and len(functions) == 1 and picture.regulariser is None:
-        lowest = _lowest_point(functions[0], high and float(high))
+        lowest = _lowest_point(functions[0], None if high is None else float(high))
         if lowest is not None:
             functions, solution = [lowest[0]], lowest[1]
     triples = [_triples(samples, digits) for samples in functions]
@@ -173,7 +174,7 @@ def plain_problems(statement: Statement) -> Iterator[Problem]:
         for curvature in dict.fromkeys([*guesses, statement.setting.constants.get("mu_pl")]):
             if isinstance(curvature, Fraction) and curvature > 0:
                 yield Piecewise([[curvature]], [0], start, counts=counts, name="quadratic")
-        if ends == (0, None):
+        if ends == (Fraction(0), None):
             slope = round_down(float(statement.setting.constants.get("G", 1)))
             yield max_of_affine([[slope], [-slope]], [0, 0], [start], minimiser=[0], counts=counts)
 

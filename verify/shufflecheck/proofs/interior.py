@@ -84,7 +84,7 @@ class _Cones:
         self._table, self.identity = table, np.eye(order)
 
     def packed(self, matrices: Floats) -> Floats:
-        return np.take(matrices.reshape(*matrices.shape[:-2], -1), self._upper, axis=-1) * self._weights
+        return np.asarray(np.take(matrices.reshape(*matrices.shape[:-2], -1), self._upper, axis=-1) * self._weights)
 
     def diagonal(self) -> Floats:
         return self.spectrum[:, :, None] * self.identity
@@ -105,12 +105,13 @@ class _Cones:
 
     def adjoint(self, matrices: Floats, count: int) -> Floats:
         products = self.scaled @ self.packed(matrices)[:, :, None]
-        return np.bincount(self.group.columns.ravel(), products.ravel(), count)
+        return np.asarray(np.bincount(self.group.columns.ravel(), products.ravel(), count), dtype=np.float64)
 
     def least_relative(self, *changes: Floats) -> Floats:
         """For each change D, the least eigenvalue of Λ^(−½)·D·Λ^(−½)."""
         root = np.sqrt(self.spectrum)
-        return np.linalg.eigvalsh(np.array(changes) / (root[:, :, None] * root[:, None, :]))[:, :, 0].min(axis=1)
+        eigenvalues = np.linalg.eigvalsh(np.array(changes) / (root[:, :, None] * root[:, None, :]))
+        return np.asarray(eigenvalues[:, :, 0].min(axis=1))
 
     def move(self, of_gram: Floats, of_remainder: Floats) -> None:
         left, right = np.linalg.cholesky(self.diagonal() + np.array([of_gram, of_remainder]))
@@ -219,7 +220,7 @@ class _Path:
         least = np.array([np.min(direction.x / self.x, initial=0), np.min(direction.s / self.s, initial=0)])
         for cones, gram, remainder in zip(self.cones, direction.grams, direction.remainders, strict=True):
             least = np.minimum(least, cones.least_relative(gram, remainder))
-        return 1 / np.maximum(-least, 1e-9)
+        return np.asarray(1 / np.maximum(-least, 1e-9))
 
     def step(self, refinements: int) -> float:
         """Returns the shorter of its two step lengths."""

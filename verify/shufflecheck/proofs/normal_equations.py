@@ -46,6 +46,21 @@ def _dense(matrix: sparse.csr_array, rows: Indices, position: Indices, width: in
     return found
 
 
+def _stacked(blocks: list[Group]) -> Group:
+    """From blocks whose arrays lack the first axis."""
+    return Group(
+        np.array([block.columns for block in blocks]),
+        blocks[0].own,
+        np.array([block.cones for block in blocks]),
+        [np.array(stack) for stack in zip(*(block.matrices for block in blocks), strict=True)],
+        [np.array(stack) for stack in zip(*(block.targets for block in blocks), strict=True)],
+        np.array([block.rows for block in blocks]),
+        np.array([block.row_entries for block in blocks]),
+        np.array([block.border_entries for block in blocks]),
+        np.array([block.coupled for block in blocks]),
+    )
+
+
 class Structure:
     def __init__(self, problem: Reduced) -> None:
         self.problem, count = problem, len(problem.cost)
@@ -64,27 +79,29 @@ class Structure:
 
         place_of, position, by_column = np.cumsum(~is_own) - 1, np.zeros(count, dtype=np.intp), self.border.tocsc()
         local_blocks = problem.row_blocks[problem.row_blocks >= 0]
-        shapes: dict[tuple[int, ...], list[tuple[Floats | Indices, ...]]] = {}
-        for block, columns in columns_of.items():
-            order = np.argsort(~is_own[columns], kind="stable")
-            columns, own = columns[order], int(is_own[columns].sum())
+        shapes: dict[tuple[int, ...], list[Group]] = {}
+        for block, unsorted in columns_of.items():
+            order = np.argsort(~is_own[unsorted], kind="stable")
+            columns, own = unsorted[order], int(is_own[unsorted].sum())
             position[columns] = np.arange(len(columns))
-            rows = np.arange(*np.searchsorted(local_blocks, [block, block + 1]))
+            rows = np.arange(np.searchsorted(local_blocks, block), np.searchsorted(local_blocks, block + 1))
             touched, entries = _border_entries(by_column, columns[:own])
-            coupled = np.concatenate([place_of[columns[own:]], len(self.shared) + touched])
             places = [place for place in cones_of[block] if problem.cones[place].basis]
             cones = [problem.cones[place] for place in places]
-            arrays = [np.array(places, dtype=np.intp), rows, _dense(problem.rows, rows, position, len(columns))]
-            arrays += [entries, coupled, *(cone.matrices[order] for cone in cones), *(cone.target for cone in cones)]
-            shape = (own, len(columns), len(rows), len(touched), *(len(cone.basis) for cone in cones))
-            shapes.setdefault(shape, []).append((columns, *arrays))
-        self.groups = []
-        for shape, members in shapes.items():
-            columns, cones, rows, row_entries, entries, coupled, *rest = map(np.array, zip(*members, strict=True))
-            half = len(rest) // 2
-            self.groups.append(
-                Group(columns, shape[0], cones, rest[:half], rest[half:], rows, row_entries, entries, coupled)
+            alone = Group(
+                columns,
+                own,
+                np.array(places, dtype=np.intp),
+                [cone.matrices[order] for cone in cones],
+                [cone.target for cone in cones],
+                rows,
+                _dense(problem.rows, rows, position, len(columns)),
+                entries,
+                np.concatenate([place_of[columns[own:]], len(self.shared) + touched]),
             )
+            shape = (own, len(columns), len(rows), len(touched), *(len(cone.basis) for cone in cones))
+            shapes.setdefault(shape, []).append(alone)
+        self.groups = [_stacked(blocks) for blocks in shapes.values()]
 
     def factor(self, grams: list[Floats], row_weights: Floats, sign_weights: Floats) -> Callable[[Floats], Floats]:
         """The solver of [[M, Bᵀ], [B, −D]], whose unknowns are followed by one for each row of the border B.
@@ -129,7 +146,8 @@ class Structure:
         everything = np.arange(self.size)
         entries += [(shared + border.row, border.col, border.data), (border.col, shared + border.row, border.data)]
         entries.append((everything, everything, diagonal))
-        rest = _indefinite_solver(*map(np.concatenate, zip(*entries, strict=True)), 1 / np.sqrt(sizes))
+        at_rows, at_columns, values = map(np.concatenate, zip(*entries, strict=True))
+        rest = _indefinite_solver(at_rows, at_columns, values, 1 / np.sqrt(sizes))
 
         def solve_all(right: Floats) -> Floats:
             reduced = np.concatenate([right[self.shared], right[count:]])
@@ -181,7 +199,8 @@ def _positive_solver(matrices: Floats) -> Callable[[Floats], Floats]:
 
     def solve(right: Floats) -> Floats:
         pairs = zip(factors, right * scale, strict=True)
-        return np.array([cho_solve((factor.T, False), one, check_finite=False) for factor, one in pairs]) * scale
+        solved = [cho_solve((factor.T, False), one, check_finite=False) for factor, one in pairs]
+        return np.asarray(solved * scale)
 
     return solve
 

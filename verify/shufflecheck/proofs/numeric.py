@@ -204,15 +204,19 @@ class Numeric:
 
         monomials: dict[Monomial, int] = {}
         rows = [monomials.setdefault(monomial, len(self.row_names) + len(monomials)) for monomial, _, _ in constants]
-        columns, values = [column for _, column, _ in constants], [value for _, _, value in constants]
-        entries.append((np.array(rows, dtype=np.intp), np.array(columns, dtype=np.intp), np.array(values)))
+        unknowns = np.array([column for _, column, _ in constants], dtype=np.intp)
+        entries.append((np.array(rows, dtype=np.intp), unknowns, np.array([value for _, _, value in constants])))
         self.row_names += [(-1, monomial) for monomial in monomials]
         self.free_rows = np.array(free + [monomial.reading is not None for monomial in monomials], dtype=bool)
         """Those that must be 0, where the others must be at least 0."""
 
+        self._set_rows(entries)
+
+    def _set_rows(self, entries: list[tuple[Indices, Indices, Floats]]) -> None:
         row, column, value = map(np.concatenate, zip(*entries, strict=True))
         shape = len(self.row_names), len(self.names) + 1
-        matrix, sizes = (sparse.csr_array((v, (row, column + 1)), shape=shape) for v in (value, np.abs(value)))
+        matrix = sparse.csr_array((value, (row, column + 1)), shape=shape)
+        sizes = sparse.csr_array((np.abs(value), (row, column + 1)), shape=shape)
         matrix.data[np.abs(matrix.data) <= _CANCELLED * sizes.data] = 0
         matrix.eliminate_zeros()
         self.rows = sparse.csr_array(matrix[:, 1:] @ sparse.diags_array(self.signs))

@@ -49,7 +49,7 @@ def _diagonals(cones: list[Cone], count: int) -> tuple[sparse.csr_array, Floats]
 
 def _restrict_signs(rows: sparse.csr_array, target: Floats, positive: Flags, negative: Flags) -> Flags:
     """Given rows·y ≥ target, narrows which unknowns can be positive or negative. Returns the rows that must be 0."""
-    above, below = (sparse.csr_array(part, dtype=float) for part in (rows > 0, rows < 0))
+    above, below = (sparse.csr_array(part).astype(np.float64) for part in (rows > 0, rows < 0))
     above_by_column, below_by_column = above.T.tocsr(), below.T.tocsr()
     while True:
         raisers = above @ positive + below @ negative

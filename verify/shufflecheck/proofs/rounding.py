@@ -88,7 +88,7 @@ def _on_face(numeric: Numeric, face: Face, values: dict[int, fmpq], movable: lis
     columns = {*movable, CEILING, QUANTITY}
     equations: dict[Hashable, dict[int, Coefficient]] = {}
     terms = [(column, ((-1, m), v)) for column, p in numeric.constants.items() for m, v in p.terms.items()]
-    parts = [(column, part) for column, part in terms if part[0] in face.rows]
+    parts: list[tuple[int, tuple[Hashable, Coefficient]]] = [term for term in terms if term[1][0] in face.rows]
     for place, (block, pieces) in enumerate(numeric.pieces.items()):
         check_time()
         parts += [(c, part) for c in columns & pieces.keys() for part in _parts(pieces[c], place, block, face)]

@@ -124,7 +124,7 @@ def _resolved(claim: Claim, policy: Policy) -> Resolved:
                 defaults |= {name: early.setting.chosen[name] for name in names}
     # An equation that the user's values can no longer meet by themselves may still define a default.
     known = frozenset(policy.given).intersection(claim.parameters)
-    defined = claim.solutions(known, policy.steps and policy.steps.kind).defined
+    defined = claim.solutions(known, None if policy.steps is None else policy.steps.kind).defined
     defaults = {name: value for name, value in defaults.items() if name not in defined}
     found = _short_of_a_strict_limit(claim, replace(policy, given=defaults | dict(policy.given)))
     return Resolved(found.setting, dict(found.origins) | dict.fromkeys(defaults, "default"))

@@ -3,6 +3,7 @@
 One window's Gram matrix is factored into vectors. The next window is turned so that its link lies on that of the one
 before. The whole is then seen along its main directions, the longest first."""
 
+import math
 from dataclasses import dataclass, replace
 from typing import NamedTuple
 
@@ -10,6 +11,7 @@ import numpy as np
 from scipy.linalg import orthogonal_procrustes
 
 from shufflecheck.kernel.gram.linear import Basis, Form, Vector
+from shufflecheck.kernel.gram.semidefinite import real
 from shufflecheck.kernel.unrolled.check import Block
 from shufflecheck.kernel.unrolled.functions import Function
 from shufflecheck.kernel.unrolled.monomials import NO_FACTOR
@@ -75,8 +77,9 @@ class _Frame:
         return self._coordinates.vector(vector) @ self.vectors
 
     def value(self, form: Form) -> float:
-        total = sum(float(c) * self._scalars.get(str(name), 0.0) for name, c in form.scalars.items())  # type: ignore[arg-type]
-        return total + sum(float(c) * float(self.vector(u) @ self.vector(v)) for (u, v), c in form.products.items())  # type: ignore[arg-type]
+        terms = [(weight, self._scalars.get(str(name), 0.0)) for name, weight in form.scalars.items()]
+        terms += [(weight, float(self.vector(u) @ self.vector(v))) for (u, v), weight in form.products.items()]
+        return math.fsum(float(real(weight)) * value for weight, value in terms)
 
     def samples(self, function: Function, shift: Floats, tilt: float) -> Samples:
         own = [sample for sample in function.samples.values() if sample.name not in function.without_gradient]

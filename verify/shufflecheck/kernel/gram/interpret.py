@@ -3,13 +3,12 @@
 A value is a number, a `Vector`, a `Form`, or a `Length`, which is a multiple of the root of a form. Only what keeps a
 form linear in the Gram matrix is allowed. Anything else, such as the product of two forms, raises `Unsupported`."""
 
-from collections.abc import Callable
 from typing import NamedTuple, TypeAlias, cast
 
 from flint import arb
 
 from shufflecheck.kernel.gram.linear import ONE, UNIT, Coefficient, Form, Vector, dot, scalar, square
-from shufflecheck.language.arithmetic import Arithmetic, Undefined, V
+from shufflecheck.language.arithmetic import Arithmetic, Operation, Undefined, V
 from shufflecheck.language.words import WORDS
 from shufflecheck_problems.errors import Unsupported
 from shufflecheck_problems.rational import Real
@@ -92,7 +91,7 @@ def _expectation(value: Value) -> Value:
     return value
 
 
-_LINEAR: dict[str, Callable[..., Value]] = {
+_LINEAR: dict[str, Operation[Value]] = {
     "+": _sum,
     "-": _difference,
     "*": _product,
@@ -100,7 +99,7 @@ _LINEAR: dict[str, Callable[..., Value]] = {
     "**": _power,
     "neg": lambda value: _multiple(value, -ONE),
 }
-INNER_PRODUCTS: dict[str, Callable[..., Value]] = {
+INNER_PRODUCTS: dict[str, Operation[Value]] = {
     "norm": lambda vector: Length(ONE, square(as_vector(vector))),
     "dot": lambda left, right: dot(as_vector(left), as_vector(right)),
     "Expect": _expectation,
@@ -117,7 +116,7 @@ class GramArithmetic(Arithmetic[Value]):
     def number(self, value: Real) -> Value:
         return self._numbers.number(value)
 
-    def function(self, word: str) -> Callable[..., Value]:
+    def function(self, word: str) -> Operation[Value]:
         def apply(*arguments: Value) -> Value:
             if not any(isinstance(argument, _UNKNOWN) for argument in arguments):
                 return self._numbers.function(word)(*arguments)

@@ -73,6 +73,10 @@ def _coefficient(factor: Coefficient | int) -> Coefficient:
     return factor
 
 
+def _reciprocal(divisor: Coefficient | int) -> Coefficient:
+    return ONE / _coefficient(divisor)
+
+
 class Vector:
     """Σ coefficient · basis vector. It is never changed, and `==` is identity: see `same_vector`."""
 
@@ -96,7 +100,7 @@ class Vector:
         return Vector(_scaled(self.terms, _coefficient(factor)))
 
     def __truediv__(self, divisor: Coefficient | int) -> "Vector":
-        return self * (ONE / _coefficient(divisor))
+        return self.__mul__(_reciprocal(divisor))
 
     def __bool__(self) -> bool:
         return bool(self.terms)
@@ -135,7 +139,7 @@ class Form:
         return Form(_scaled(self.products, coefficient), _scaled(self.scalars, coefficient))
 
     def __truediv__(self, divisor: Coefficient | int) -> "Form":
-        return self * (ONE / _coefficient(divisor))
+        return self.__mul__(_reciprocal(divisor))
 
     def entries(self) -> dict[tuple[Basis, Basis], Coefficient]:
         """The coefficient of each ⟨a, b⟩, for basis vectors a ≤ b of one block. Those that are 0 are left out."""

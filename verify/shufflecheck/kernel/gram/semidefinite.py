@@ -63,7 +63,7 @@ def _enclosure(form: Form, basis: list[Basis]) -> list[list[arb]]:
     lefts = arb_mat([_coordinates(left, basis) for left, _ in form.products])
     rights = arb_mat([_coordinates(right * weight, basis) for (_, right), weight in form.products.items()])
     product = lefts.transpose() * rights
-    return (product + product.transpose()).tolist()
+    return list((product + product.transpose()).tolist())
 
 
 def _coordinates(vector: Vector, basis: list[Basis]) -> list[Real]:

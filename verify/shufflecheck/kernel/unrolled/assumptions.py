@@ -145,8 +145,9 @@ def _places(window: Window, condition: Condition) -> Iterator[tuple[str, Draw | 
     """Each choice of a draw, a component and points, with its name."""
     problem, names = window.problem, free_names(condition.expr)
     words = {node.word for node in nodes(condition.expr) if isinstance(node, Call)}
-    variables = [("x", "y"), ("u", "v")] if window.statement.claim.game else [("w",), ("v",)]
-    variables = [blocks for blocks in variables if any(EVERY_POINT[name] in names for name in blocks)]
+    # Each point is named by one letter for each block.
+    letters = ("xy", "uv") if window.statement.claim.game else ("w", "v")
+    variables = [blocks for blocks in letters if any(EVERY_POINT[name] in names for name in blocks)]
 
     def choices(points: list[Point]) -> Iterator[tuple[str, dict[str, Value]]]:
         for chosen in product(points, repeat=len(variables)):

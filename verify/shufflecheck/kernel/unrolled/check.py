@@ -16,7 +16,7 @@ from flint import fmpq
 
 from shufflecheck.kernel.gram.facts import Fact
 from shufflecheck.kernel.gram.linear import ONE, UNIT, Coefficient, Form, combination, is_zero
-from shufflecheck.kernel.gram.semidefinite import real
+from shufflecheck.kernel.gram.semidefinite import Real, real
 from shufflecheck.kernel.unrolled.assumptions import Condition, local_facts
 from shufflecheck.kernel.unrolled.functions import Wanted
 from shufflecheck.kernel.unrolled.monomials import NO_FACTOR, Monomial, Polynomial, collected, constant
@@ -89,7 +89,7 @@ def check_identity(identity: Identity, ceiling: fmpq, multipliers: Multipliers) 
         spreads.append((-multiplier, identity.equations.get(name) or identity.inequalities[name]))
 
     parts: dict[Block, list[tuple[Coefficient, Form]]] = {block: [] for block in identity.blocks}
-    constants = []
+    constants: list[tuple[Monomial, Real]] = []
     for factor, spread in spreads:
         constants += (spread.constants * constant(factor)).terms.items()
         for block, form in spread.pieces:

@@ -12,7 +12,6 @@ from collections.abc import Callable, Mapping
 from contextlib import suppress
 from dataclasses import replace
 from fractions import Fraction
-from functools import partial, reduce
 from typing import NamedTuple
 
 from shufflecheck.kernel.gram.linear import ONE
@@ -108,7 +107,10 @@ def _summed(series: Series, term: _Ratio) -> _Ratio:
     terms = []
     for monomial, value in term.top.terms.items():
         powers = sorted((apply("**", one.expr, Number(exponent)) for one, exponent in varying(monomial)), key=repr)
-        rest = replace(series, body=reduce(partial(apply, "*"), powers, number(1)))
+        body: Expr = number(1)
+        for power in powers:
+            body = apply("*", body, power)
+        rest = replace(series, body=body)
         terms.append((Monomial(monomial.powers - varying(monomial)) * atom(Kind.CONSTANT, rest), value))
     return _Ratio(collected(terms), term.bottom)
 
@@ -142,7 +144,7 @@ def from_one_position(expr: Expr, weights: Weights) -> Expr:
     if total is None:
         return with_children(expr, lambda child: from_one_position(child, weights))
 
-    anchor = positions[0]
+    anchor: Expr = positions[0]
     for series in (part for part in reversed(parts) if isinstance(part, Series)):
         if series.index in free_names(anchor):
             anchor = substitute(anchor, {series.index: series.first})

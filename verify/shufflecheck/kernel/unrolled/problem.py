@@ -18,6 +18,7 @@ from shufflecheck.kernel.unrolled.draws import Draw
 from shufflecheck.kernel.unrolled.functions import Function, Point, Wanted
 from shufflecheck.kernel.unrolled.monomials import LEAST_VALUE
 from shufflecheck.kernel.unrolled.statement import GRAM, Statement
+from shufflecheck.language.arithmetic import Operation
 from shufflecheck_problems.errors import Unsupported
 
 SOLUTION_WORDS = frozenset({"w_star", "x_star", "y_star"})
@@ -286,7 +287,7 @@ class Problem:
 
     def oracles(
         self, component: Callable[[int], Component], *, any_subgradient: bool = False
-    ) -> dict[str, Callable[..., Value]]:
+    ) -> dict[str, Operation[Value]]:
         """`component` says which component a number stands for."""
 
         def value(*parts: Value) -> Form:

@@ -6,7 +6,7 @@ claim. A multiplier is keyed by the name of its fact, so nothing depends on the 
 import hashlib
 import json
 from collections.abc import Mapping, Sequence
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, replace
 from fractions import Fraction
 from typing import Annotated, Literal, NamedTuple
 
@@ -68,11 +68,11 @@ def check_proof(proof: Proof) -> None:
                 raise InvalidEvidence("its ceiling on value / bound is above 1, or does not imply the claim")
 
 
-class _Keys(BaseModel):
+class _Keys(BaseModel):  # type: ignore[explicit-any]
     model_config = ConfigDict(extra="forbid")
 
 
-class _StoredLayout(_Keys):
+class _StoredLayout(_Keys):  # type: ignore[explicit-any]
     scheme: Literal["chain", "lemma", "mean", "geometric", "harmonic"]
     span: int = Field(ge=1)
     ratios: list[Number] = Field(max_length=3)
@@ -83,12 +83,12 @@ class _StoredLayout(_Keys):
     cases: bool
 
 
-class _StoredStep(_Keys):
+class _StoredStep(_Keys):  # type: ignore[explicit-any]
     ceiling: Number
     multipliers: dict[str, dict[str, Number]]
 
 
-class ProofFile(_Keys):
+class ProofFile(_Keys):  # type: ignore[explicit-any]
     format: Literal["shufflecheck-proof"]
     version: Literal[2]
     name: str
@@ -147,7 +147,7 @@ def _proof_in(file: ProofFile) -> Proof:
     shape = Schedule(file.schedule, Fraction(1), rational(file.steps["lam"], "lam"), rational(file.steps["rho"], "rho"))
     order = Order("ig" if claim.order.adversarial else claim.order.name)
     statement = Statement(Setting(claim, chosen, shape, order), frozenset(file.free))
-    layout = Layout(**file.layout.model_dump() | {"ratios": tuple(map(Fraction, file.layout.ratios))})
+    layout = replace(Layout(**file.layout.model_dump()), ratios=tuple(map(Fraction, file.layout.ratios)))
 
     def read(step: _StoredStep) -> Step:
         groups = {group: {n: exact(Fraction(x)) for n, x in own.items()} for group, own in step.multipliers.items()}

@@ -64,7 +64,10 @@ def chain(statement: Statement, layout: Layout, last: int) -> Scheme:
         raise TooLarge(f"the program is too large: it has more than {MAX_WINDOWS:,} windows")
     blocks: list[Block] = []
     scheme = Scheme(blocks, lambda reading: _in_chain(reading, blocks, length, statement))
-    boundary, kind, link_before = None, None, {}
+    boundary: Boundary | None = None
+    kind: tuple[Boundary | None, list[Law]] | None = None
+    first_link: dict[str, Form] = {}
+    link_before: dict[str, Form] = {}
     for start in starts:
         steps = range(start, min(start + length, last))
         laws = [law(step // per_epoch + 1) for step in steps]

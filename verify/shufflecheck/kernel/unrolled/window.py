@@ -20,6 +20,7 @@ from shufflecheck.kernel.unrolled.orders import Numbering
 from shufflecheck.kernel.unrolled.positions import from_one_position
 from shufflecheck.kernel.unrolled.problem import Component, Problem
 from shufflecheck.kernel.unrolled.statement import GRAM, Layout, Statement
+from shufflecheck.language.arithmetic import Operation
 from shufflecheck.language.deadline import check_time
 from shufflecheck.language.evaluate import PAST, Scope, evaluator, table_entry
 from shufflecheck.language.expr import Expr, Shape
@@ -128,10 +129,10 @@ class Window:
         setting, epoch = self.statement.setting, step // self.statement.steps_per_epoch
         return Tick(self.statement.step_size(step + 1), fmpq(setting.batch, setting.n), fmpq(step + 1), fmpq(epoch + 1))
 
-    def _scope(self, oracles: Mapping[str, Callable[..., Value]]) -> Scope[Value]:
+    def _scope(self, oracles: Mapping[str, Operation[Value]]) -> Scope[Value]:
         return self.statement.scope.with_oracles(oracles)
 
-    def _method_scope(self, step: int, batch_gradient: Callable[..., Vector] | None = None) -> Scope[Value]:
+    def _method_scope(self, step: int, batch_gradient: Operation[Vector] | None = None) -> Scope[Value]:
         oracles = self.problem.oracles(lambda number: self.numbering.component(number, step))
         if batch_gradient is not None:
             oracles["grad"] = batch_gradient
@@ -154,7 +155,7 @@ class Window:
             yield Path(path.probability / len(batches), (*path.moments, moment))
 
     def _step(self, state: State[Value], step: int, batch: tuple[Component, ...]) -> Moment:
-        problem, asked = self.problem, []
+        problem, asked = self.problem, list[Point]()
 
         def batch_gradient(*parts: Value) -> Vector:
             point = problem.point(*parts)
@@ -190,7 +191,7 @@ class Window:
             (path.probability, as_form(value(scope))) for path, scope in zip(self.paths, scopes, strict=True)
         )
 
-    def _oracles_of_run(self, path: Path, begin: int) -> dict[str, Callable[..., Value]]:
+    def _oracles_of_run(self, path: Path, begin: int) -> dict[str, Operation[Value]]:
         per_epoch = self.statement.steps_per_epoch
 
         def moment(steps: int) -> Moment:
@@ -253,7 +254,7 @@ class Window:
     @property
     def boundary(self) -> Boundary:
         """What is known of the state at the end, on every path."""
-        found = None
+        found: Boundary | None = None
         for path in self.paths:
             state = path.moments[-1].state
             own = {key: self._held(state, key[0], value) for key, value in self._entries(state)}
