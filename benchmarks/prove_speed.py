@@ -74,8 +74,10 @@ def example(name: str, steps: int, constant: float) -> Claim:
     return claim.edited(require=require, let=lets)
 
 
-def worst_value(name: str, steps: int) -> float:
-    """By `prove`, as PEPit's own is inexact once it is below about 1e-7."""
+def worst_value(name: str, steps: int, of_pepit: float) -> float:
+    """PEPit's value has an absolute error of up to 1e-5. Where it is small, the ceiling of `prove` stands in."""
+    if of_pepit > 1e-4:
+        return of_pepit
     value = 1.0
     for _ in range(2):
         upper = prove(example(name, steps, value), n=1, epochs=steps, rounds=0).upper
@@ -85,18 +87,20 @@ def worst_value(name: str, steps: int) -> float:
 
 
 def against_pepit(horizons: tuple[int, ...]) -> None:
-    print("| example | T | worst case | PEPit's | `prove()` | PEPit | PEPit / `prove()` |\n" + "| --- " * 7 + "|")
+    print("| example | T | ceiling | PEPit's value | `prove()` | PEPit | PEPit / `prove()` |\n" + "| --- " * 7 + "|")
     ratios: dict[int, list[float]] = {horizon: [] for horizon in horizons}
     for horizon in horizons:
         for name in PEPIT:
             # The silver steps come in runs of 2ᵏ − 1.
             steps = 2 ** math.floor(math.log2(horizon + 2)) - 1 if name == "silver7" else horizon
             theirs, their_seconds = pepit(name, steps)
-            ours = worst_value(name, steps)
+            ours = worst_value(name, steps, theirs)
             result, seconds = timed(partial(prove, example(name, steps, 1.001 * ours), n=1, epochs=steps))
             assert result.verdict == "proved"
             ratios[horizon].append(their_seconds / seconds)
-            figures = f"{ours:.6g} | {theirs:.6g} | {seconds:.2f} s | {their_seconds:.2f} s"
+            figures = (
+                f"{ours * 1.001 * (result.upper or 0):.6g} | {theirs:.6g} | {seconds:.2f} s | {their_seconds:.2f} s"
+            )
             print(f"| {name} | {steps} | {figures} | {ratios[horizon][-1]:.1f} |", flush=True)
     for horizon, own in ratios.items():
         print(

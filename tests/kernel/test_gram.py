@@ -30,6 +30,12 @@ def matrix(*rows):
         (matrix([1, arb(0.9, 0.01)], [arb(0.9, 0.01), 1]), True),
         (matrix([1, arb(1, 1e-30)], [arb(1, 1e-30), 1]), False),
         (matrix([arb(0, 1e-30)]), False),
+        (matrix([arb(1, 1.1)]), False),
+        (matrix([1, arb(0, 1e-30)], [arb(0, 1e-30), 0]), False),
+        (matrix([0, arb(0, 1e-30)], [arb(0, 1e-30), 1]), False),
+        (matrix([10**80, arb(0, 0.9e40)], [arb(0, 0.9e40), 1]), True),
+        (matrix([10**80, arb(0, 1.1e40)], [arb(0, 1.1e40), 1]), False),
+        (matrix([1, arb(0.5, 0.51)], [arb(0.5, 0.51), 1]), False),
         (matrix([arb("nan")]), False),
     ],
 )

@@ -94,7 +94,8 @@ class _Bracket:
         if rounds != 0 and not guided and not self.settled():
             self.search(1, seed)
         self.close_in(trials.costly(), thorough=False)
-        if rounds != 0 and not (guided and trials.decided) and not self.settled(_NARROW):
+        more = rounds is None or rounds > (not guided)
+        if more and not (guided and trials.decided) and not self.settled(_NARROW):
             self.search(rounds or (_ROUNDS_IF_PROVED if trials.best.proves else _ROUNDS_IF_OPEN), seed)
 
 

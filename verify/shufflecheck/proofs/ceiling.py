@@ -48,6 +48,8 @@ class Ceiling:
     attempt: Attempt | None = None
     """That of the case with the highest ceiling. It holds the solver's worst case."""
     obstacle: str = ""
+    banded: bool = False
+    """Whether facts were left out, which the worst case may then break."""
     unused: frozenset[str] = field(default_factory=frozenset)
     """Free constants in terms of the bound that no assumption could use."""
     work: float = 0.0
@@ -98,7 +100,9 @@ def _least(numeric: Numeric) -> tuple[Step | None, Attempt | None]:
         step = checked_step(attempt, ceiling_is_one=False)
         tried.append((step, attempt))
         # A second start is worth its cost if the first did not arrive, or left the verdict open by being inexact.
-        arrived = step is not None and attempt.solution.error < (_ROUGH if step.ceiling <= 1 else _ACCURATE)
+        arrived = step is not None and attempt.solution.error < (
+            _ACCURATE if 1 < float(step.ceiling) < 1.05 else _ROUGH
+        )
         if attempt.solution.unbounded or arrived:
             break
 
@@ -156,10 +160,11 @@ def find_ceiling(statement: Statement, layout: Layout, programs: dict[str, Numer
             obstacle = (
                 "the solver's answer did not survive the exact check" if checked else "no finite ceiling was found"
             )
-            return Ceiling(statement, layout, None, None, attempt, obstacle, numeric.unused_constants())
+            return Ceiling(statement, layout, None, None, attempt, obstacle, unused=numeric.unused_constants())
         proved = proved and any(implies_claim(numeric.identity, step.ceiling) for step in cases[name])
         least = from_fmpq(min(step.ceiling for step in cases[name]))
         if least > value:
             highest, value = attempt, least
     unused = frozenset() if proved or highest is None else highest.numeric.unused_constants()
-    return Ceiling(statement, layout, value, Proof(statement, layout, cases) if proved else None, highest, "", unused)
+    proof = Proof(statement, layout, cases) if proved else None
+    return Ceiling(statement, layout, value, proof, highest, unused=unused)

@@ -4,6 +4,7 @@ import math
 from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from dataclasses import dataclass
+from itertools import islice
 
 from flint import arb
 
@@ -64,11 +65,15 @@ def worst_problems(ceiling: Ceiling, *, proved: bool) -> Iterator[Problem]:
         return
     if ceiling.layout.scheme == "chain" and setting.ticks * statement.steps_per_tick > _MAX_STEPS:
         return
-    solution = attempt.solution
-    yield from problems_from(picture(attempt, solution.worst), statement, roomy=False)
-    # A function with a dimension for each step is slow to confirm. That is worth it only if it may refute.
-    affordable = not proved or setting.ticks * statement.steps_per_tick <= _MAX_STEPS_IN_FULL
-    if solution.roomy is not None and len(attempt.numeric.identity.blocks) == 1 and affordable:
+    solution, one_window = attempt.solution, len(attempt.numeric.identity.blocks) == 1
+    problems = problems_from(picture(attempt, solution.worst), statement, roomy=False)
+    # In a long run, functions of several variables are slow to confirm. They are worth it only if they may refute.
+    short = setting.ticks * statement.steps_per_tick <= _MAX_STEPS_IN_FULL or ceiling.layout.scheme == "lemma"
+    if not short and (proved or ceiling.banded or not one_window):
+        yield from islice(problems, 1)
+        return
+    yield from problems
+    if solution.roomy is not None and one_window:
         yield from problems_from(picture(attempt, solution.roomy), statement, roomy=True)
 
 

@@ -87,7 +87,7 @@ class _Study:
     def brackets(self) -> tuple[list[tuple[Statement, ProofResult]], list[Block]]:
         statements = [s for epochs in HORIZONS for s in self.over_beta(self.base.setting.n, epochs)]
         statements.sort(key=lambda statement: statement.setting.values.get("beta", 0))
-        found = [(statement, judge(*bracket(statement, rounds=3, thorough=False))) for statement in statements]
+        found = [(statement, judge(*bracket(statement, rounds=1, thorough=False))) for statement in statements]
         series = []
         for colour, beta in enumerate(dict.fromkeys(map(_beta, statements))):
             own = [(s.setting.T, result) for s, result in found if _beta(s) == beta]

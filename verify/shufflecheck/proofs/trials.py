@@ -18,12 +18,12 @@ from shufflecheck.proofs.size import MAX_WORK
 from shufflecheck_problems.errors import TooLarge, Unsupported
 from shufflecheck_problems.precision import working_precision
 
-CHEAP = 2e8
+CHEAP = 3e8
 _IF_DECIDED, _IF_OPEN = 6e7, 1.2e10
 """The work that further layouts may take: each, once the verdict is known, and all together while it is not."""
 _HOPELESS = 100
 """Somewhat wider windows will not bring a ceiling this high down to 1."""
-_MAX_FIRST_WINDOW = 32
+_MAX_FIRST_WINDOW = 40
 _LONG_WINDOW = 13
 """From this many steps on, a window is first tried with only the facts between neighbouring points."""
 
@@ -50,7 +50,7 @@ def ceiling_under(
             if chosen.work > most_work:
                 return Ceiling(statement, obstacle="the program is too large", work=chosen.work)
             programs = {name: Numeric(own, chosen.wanted(own)) for name, own in chosen.identities.items()}
-            return replace(find_ceiling(statement, chosen.layout, programs), work=chosen.work)
+            return replace(find_ceiling(statement, chosen.layout, programs), work=chosen.work, banded=banded)
     except (Unsupported, Undefined, TooLarge) as error:
         return Ceiling(statement, obstacle=str(error))
     except (OverflowError, ZeroDivisionError):

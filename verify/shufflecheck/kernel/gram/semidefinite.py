@@ -14,6 +14,8 @@ from typing import TypeAlias
 from flint import arb, arb_mat, fmpq
 
 from shufflecheck.kernel.gram.linear import Basis, Coefficient, Form, Vector, is_zero
+from shufflecheck.language.arithmetic import PRECISION
+from shufflecheck_problems.precision import working_precision
 
 Real: TypeAlias = fmpq | arb
 
@@ -26,10 +28,28 @@ def real(coefficient: Coefficient) -> Real:
 
 def positive_semidefinite(matrix: Sequence[Sequence[Real]]) -> bool:
     """Whether a symmetric matrix, given by its rows, certainly has no negative eigenvalue."""
-    if _squares_can_be_completed([[arb(entry) for entry in row] for row in matrix]):
-        return True
+    if not all(arb(entry).is_finite() for row in matrix for entry in row):
+        return False
+    # Each row that is eliminated widens the balls by a few bits.
+    with working_precision(PRECISION + 8 * len(matrix)):
+        if _squares_can_be_completed(_below([[arb(entry) for entry in row] for row in matrix])):
+            return True
     rational = all(isinstance(entry, fmpq) for row in matrix for entry in row)
     return rational and _squares_can_be_completed(matrix)
+
+
+def _below(matrix: list[list[arb]]) -> list[list[arb]]:
+    """One matrix that is below all that the balls enclose, so that their widths do not grow in the elimination.
+
+    An error r in the entry (a, b) changes the sum by at most 2r·|⟨a, b⟩| ≤ r·(s‖a‖² + ‖b‖²/s), for any s > 0."""
+    sizes = [abs(row[i].mid()).sqrt().mid() for i, row in enumerate(matrix)]
+    lower = [[entry.mid() for entry in row] for row in matrix]
+    for i in range(len(matrix)):
+        row = [matrix[max(i, j)][min(i, j)] for j in range(len(matrix))]
+        # Where a size is 0 this is not finite, and the test fails.
+        errors = [entry.rad() * sizes[i] / sizes[j] for j, entry in enumerate(row) if not entry.is_exact()]
+        lower[i][i] -= sum(errors, arb(0))
+    return lower
 
 
 def _squares_can_be_completed(matrix: Sequence[Sequence[Real]]) -> bool:
