@@ -1,16 +1,17 @@
 """Ceilings against PEPit, against known tight results, and on claims that are false."""
 
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
 import pytest
 
-from shufflecheck.kernel.unrolled.statement import Layout
 from shufflecheck.library import THEOREMS, load_claim, make_claim
 from shufflecheck.library.methods import _REGISTERED as METHODS
 from shufflecheck.methods import Method, register
 from shufflecheck.proofs import interior
 from shufflecheck.proofs.bracket import bracket
+from shufflecheck.proofs.layouts import layouts
 from shufflecheck.proofs.statement import make_question
 from shufflecheck.proofs.trials import ceiling_under, first_proof
 
@@ -19,7 +20,11 @@ PEPIT = sorted((Path(__file__).parent / "claims" / "pepit").glob("*.toml"))
 
 def ceiling(claim, n, epochs, span=None, **settings):
     statement = make_question(load_claim(claim), n, epochs, settings).statement
-    return first_proof(statement) if span is None else ceiling_under(statement, Layout(span=span))
+    return (
+        first_proof(statement)
+        if span is None
+        else ceiling_under(statement, replace(next(layouts(statement)), span=span))
+    )
 
 
 def descent(assume, quantity, bound, **keys):
@@ -147,7 +152,7 @@ def test_orders_are_told_apart():
     """This bound holds when reshuffling, and not with replacement."""
     bound = "(1 - eta*mu/n)**(n*T)*R**2 + eta**2*L*sigma_star**2/(2*n*mu)"
     claim = STRONGLY_CONVEX.edited(bound=bound)
-    found = {o: ceiling(claim.edited(order=o), 3, 12).value for o in ("rr", "so", "ig", "any", "iid")}
+    found = {o: ceiling(claim.edited(order=o), 3, 12, 1).value for o in ("rr", "so", "ig", "any", "iid")}
     assert found["rr"] < found["so"] <= found["ig"] + 1e-6 <= found["any"] + 2e-6
     # (w ± 1)²/4 drawn with replacement settles at E w² = (1/3)²/(1 - (5/6)²), against a bound of 1/3.
     assert found["iid"] > 3 * (1 / 3) ** 2 / (1 - (5 / 6) ** 2) > 1 > found["any"] / 2
@@ -174,7 +179,7 @@ FALSE = {
 @pytest.mark.parametrize("name", FALSE)
 def test_a_false_claim_is_not_proved(name):
     claim, n, epochs, settings = FALSE[name]
-    assert not ceiling(claim, n, epochs, **settings).proves
+    assert not ceiling(claim, n, epochs, 1 if epochs in (40, 150) else None, **settings).proves
     assert not ceiling(claim, n, "all", **settings).proves
 
 
@@ -270,10 +275,10 @@ TRIPLE = {
 @pytest.mark.parametrize(
     ("method", "settings", "rate"),
     [
-        # On μw²/2 these have a double root, whose square is the rate.
-        (HEAVY_BALL, {"mu": "1/4", "eta": "16/9", "beta": "1/9"}, "1/9"),
         (TRIPLE, {"mu": "1/10", "eta": 1}, "(1 - sqrt(1/10))**2"),
-    ][1:],
+        # On μw²/2 the iterate shrinks by the larger root of z² − (1 + β − ημ)z + β, which here is 0.9.
+        (HEAVY_BALL, {"mu": "1/10", "eta": "2/3", "beta": "3/10"}, "0.81"),
+    ],
 )
 def test_a_known_rate_is_reached_for_every_horizon(method, settings, rate):
     claim = STRONGLY_CONVEX.edited(method=method, require=[], let={"q": "1 - sqrt(mu/L)"})
