@@ -6,6 +6,7 @@ import sys
 from copy import deepcopy
 from fractions import Fraction
 from functools import cache
+from pathlib import Path
 
 import pytest
 
@@ -154,3 +155,12 @@ def test_a_ceiling_below_one_needs_a_side_that_is_not_negative(quantity, bound, 
     step(data).update(ceiling=ceiling, multipliers={})
     with pytest.raises(InvalidEvidence, match="does not imply"):
         checked_proof(sealed(data))
+
+
+@pytest.mark.parametrize(
+    "path", sorted((Path(__file__).parents[1] / "stored" / "v2" / "proofs").glob("*.json")), ids=lambda path: path.stem
+)
+def test_a_stored_proof_still_names_the_same_facts(path):
+    """None of these files may be edited. They fail if a fact, a point or a pivot changes its name or its meaning."""
+    data = json.loads(path.read_text(encoding="utf-8"))
+    assert checked_proof(data).ceiling == Fraction(data["upper"]) <= 1
