@@ -160,6 +160,13 @@ def test_in_a_lemma_a_requirement_on_the_next_step_binds_the_first_unless_that_h
     assert list(spelled.schedule.steps(3)) == pytest.approx([1 / 8, 1 / 9, 1 / 10])
 
 
+def test_a_theorem_that_counts_its_steps_from_0_binds_the_first():
+    keys = {"schedule": "any", "let": {"h(t)": "eta(t + 1)"}, "require": "h(t) <= 1/L"}
+    values = {"n": 2, "T": 2, "L": 1, "mu": 1, "R": 1, "sigma_star": 1, "eta": 2}
+    assert "is not met" in Setting(claim(**keys), values, Schedule.given([2, 1]), Order("rr")).unmet()
+    assert Setting(claim(version=1, **keys), values, Schedule.given([2, 1]), Order("rr")).unmet() is None
+
+
 def test_a_constant_step_may_restrict_the_tick_of_a_lemma():
     late = resolved({"T": 9, "eta": "1/4"}, require="t >= 1/eta", quantity="F(w(t))")
     assert late.with_values(t=4).unmet() is None

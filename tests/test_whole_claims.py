@@ -84,7 +84,7 @@ def test_such_a_claim_is_proved_short_of_where_it_fails_and_no_further(claim, re
         ("smg-2", {"schedule": "any"}),
         ("smg-2", {"require": ["eta(T) <= 1/(L*sqrt(D))"]}),
         ("smg-2", {"require": ["eta(1) >= 1/(L*sqrt(D))"]}),
-        ("smg-2", {"require": ["eta(t + 1) <= 1/(L*sqrt(D))"]}),
+        ("smg-2", {"require": ["eta(t + 1) <= 1/(L*sqrt(D))", "eta(1) > 0"]}),
         ("smg-2", {"quantity": "last-grad-sq"}),
         ("smg-2", {"quantity": "Sum(eta(t)*norm(grad_F(w(t - 1)))**2, (t, 1, T + 5))/S1"}),
         ("smg-2", {"quantity": "Max(norm(grad_F(w(t - 1)))**2, (t, 1, T))"}),

@@ -210,7 +210,7 @@ def _requirements(text: ClaimText, vocabulary: Vocabulary, lemma: bool) -> Itera
 
 
 def _counted_from_zero(require: list[Requirement]) -> Iterator[Requirement]:
-    """In a lemma, lr(t + 1) leads from w(t), so a requirement on it begins at t = 0 as the lemma does.
+    """lr(t + 1) leads from w(t), so a requirement on it begins at t = 0. Otherwise the first step could be anything.
 
     It does not if the first step has a requirement of its own, or if another requirement restricts t."""
     has_first = any(isinstance(index, Number) for requirement in require for index in requirement.steps)
@@ -301,7 +301,7 @@ def read_claim(
     inequalities = [one for assumption in named for one in _inequalities_of(assumption, game, regularised)]
     inequalities += [one for line in lines for one in _written_out(line, vocabulary)]
     require = list(_requirements(text, vocabulary, lemma))
-    if lemma:
+    if lemma or (text.schedule in CLASSES and text.version > 1):
         require = list(_counted_from_zero(require))
     written = set[str]().union(bound.names, *(part.names for part in (*require, *inequalities)))
     written |= set() if text.quantity in QUANTITIES else quantity.names

@@ -144,7 +144,7 @@ class Requirement(Comparison):
     every_tick: bool = False
     """Whether it holds for t = 1, ..., T. Otherwise a t in it is that of the lemma."""
     from_tick: int = 1
-    """If it is 0, t counts as a lemma's does, from 0 to T − 1."""
+    """If it is 0, t runs from 0 to T − 1."""
 
     @cached_property
     def steps(self) -> tuple[Expr, ...]:
