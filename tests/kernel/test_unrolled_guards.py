@@ -4,6 +4,7 @@ from fractions import Fraction
 
 import pytest
 
+from shufflecheck.kernel.unrolled.scope import covers
 from shufflecheck.kernel.unrolled.statement import Layout, Statement
 from shufflecheck.library import make_claim
 from shufflecheck.proofs.statement import make_question
@@ -313,6 +314,10 @@ PAIRS = {
         | {"quantity": "2*X - 2*Expect(X)", "bound": "0"},
         {"quantity": f"(X - Expect(X))*{GT}"},
     ),
+    "a factor that depends on the path stays outside an expectation": (
+        {"n": 2, "order": "rr", "T": 1, "quantity": f"pick(0, 1)*{G1}", "bound": f"{G1}*pick(0, 1)"},
+        {"bound": f"Expect({G1})*pick(0, 1)"},
+    ),
     "a sum over components has a whole number of terms": (
         {"n": 3, "T": 1, "quantity": D0, "bound": "Sum(R**2 + 0*norm(grad_f(j, w(0)))**2, (j, 1, n/2))"},
         {"quantity": f"1.4*{D0}"},
@@ -376,3 +381,10 @@ def test_the_horizon_of_an_assumption_is_not_the_tick_of_a_lemma():
     keys = {"parameters": ["c"], "require": ["eta == 1/L", "R**2 <= c*T", "t >= 1"], "quantity": Dt, "bound": "c*t"}
     found = statement(keys | {"T": "all"})
     assert not ceiling_under(found, Layout("geometric", ratios=(Fraction(1),), minimiser=True)).proves
+
+
+def test_a_proof_that_rules_out_a_kink_at_the_minimiser_says_so():
+    """|w| is in the class, and its gradient at 0 may be chosen as 1."""
+    keys = {"require": [], "quantity": "norm(grad_F(w_star))**2", "bound": "0"}
+    assert "every differentiable function" in covers(statement(keys | {"assume": ["bounded-gradient"]}))
+    assert "every function" in covers(statement(keys))

@@ -37,13 +37,24 @@ def fixed_text(statement: Statement) -> str:
     return ", ".join(f"{_GREEK.get(name, name)} = {_short(value)}" for name, value in fixed_values(statement).items())
 
 
+def _kind_of_problem(statement: Statement) -> str:
+    """A proof takes F to be stationary at w*, unless a named convexity allows for a kink there."""
+    claim = statement.claim
+    if claim.game:
+        return "game"
+    says_which = any(name.endswith(("smooth", "convex")) for name in claim.assume)
+    if "w_star" in claim.words and not says_which:
+        return "differentiable function"
+    return "function"
+
+
 def covers(statement: Statement) -> str:
     claim, kind = statement.claim, statement.setting.schedule.kind
     ticks = ["every T"] if "T" in statement.free else []
     if claim.lemma:
         ticks = ["every t" if ticks else "every t at which it looks no further than T"]
     steps = {"constant": "constant steps", "spelled": "the steps that the claim spells out"}
-    problems = f"every {'game' if claim.game else 'function'} of the class in every dimension"
+    problems = f"every {_kind_of_problem(statement)} of the class in every dimension"
     if constants := [name for name in claim.parameters if name in statement.free - {"T", "t", "d"}]:
         problems += f", with any {', '.join(constants)}"
     parts = [", ".join([fixed_text(statement), *ticks]), steps.get(kind, f"{kind} steps from η"), claim.order.meaning]

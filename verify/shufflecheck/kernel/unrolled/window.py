@@ -13,7 +13,7 @@ from flint import fmpq
 from shufflecheck.kernel.gram.interpret import Value, as_form, as_number, as_vector
 from shufflecheck.kernel.gram.linear import ONE, Basis, Form, Vector, combination, mean_vector, same_vector
 from shufflecheck.kernel.gram.space import Space
-from shufflecheck.kernel.unrolled.expressions import steps_of
+from shufflecheck.kernel.unrolled.expressions import is_moment, steps_of
 from shufflecheck.kernel.unrolled.functions import Point
 from shufflecheck.kernel.unrolled.links import Link
 from shufflecheck.kernel.unrolled.orders import Numbering
@@ -23,7 +23,7 @@ from shufflecheck.kernel.unrolled.statement import GRAM, Layout, Statement
 from shufflecheck.language.arithmetic import Operation
 from shufflecheck.language.deadline import check_time
 from shufflecheck.language.evaluate import PAST, Scope, evaluator, table_entry
-from shufflecheck.language.expr import Expr, Shape
+from shufflecheck.language.expr import Expr, Shape, nodes, words_in
 from shufflecheck.language.orders import Law
 from shufflecheck.language.program import State, Tick
 from shufflecheck_problems.errors import TooLarge, Unsupported
@@ -183,6 +183,8 @@ class Window:
         low, high = steps_of(expr, self.statement) or (begin, begin)
         if not begin <= low <= high <= begin + len(self.steps):
             raise Unsupported("a term looks at more of the run than one window holds")
+        if "Expect" in words_in(expr) and self._has_random_number(expr):
+            raise Unsupported("Expect(...) stands beside a number that depends on the order")
         self.problem.label = "reading"
         value = evaluator(from_one_position(expr, self.statement.weights), GRAM)
         oracles = self.problem.oracles(lambda number: self.numbering.component(number, low - offset))
@@ -190,6 +192,12 @@ class Window:
         return combination(
             (path.probability, as_form(value(scope))) for path, scope in zip(self.paths, scopes, strict=True)
         )
+
+    def _has_random_number(self, expr: Expr) -> bool:
+        """Such as pick(t, i). Each path is read alone, which would move that factor inside an expectation."""
+        if len(self.paths) == 1 or self.statement.claim.symmetric:
+            return False
+        return any(is_moment(node) and node.shape is Shape.SCALAR for node in nodes(expr))
 
     def _oracles_of_run(self, path: Path, begin: int) -> dict[str, Operation[Value]]:
         per_epoch = self.statement.steps_per_epoch
