@@ -129,7 +129,8 @@ def run(
     from shufflecheck.files import DEFAULT_OUT, require_folder
 
     folder = require_folder(out or DEFAULT_OUT)
-    compared = compare(loaded, measure=measure, **(shared | choices))
+    options: dict[str, Any] = shared | choices
+    compared = compare(loaded, measure=measure, **options)
     files = compared.write(folder)
     data = compared.as_json() | {"figure": str(files.figure), "csv": str(files.csv)}
     o.finish(data, f"{compared}\nFigure: {files.figure}\nNumbers: {files.csv}", as_json=as_json, report=files.report)

@@ -74,10 +74,13 @@ def binds_first_step(requirement: Requirement) -> bool:
     return capped and nonnegative(weight)
 
 
-def _used(lets: dict[str, str], lines: Iterable[str]) -> dict[str, str]:
+Lets = dict[str, str | tuple[str, ...]]
+
+
+def _used(lets: Lets, lines: Iterable[str]) -> Lets:
     names = {name for line in lines for name in re.findall(r"\w+", line)} & set(lets)
     rest = {name: text for name, text in lets.items() if name not in names}
-    deeper = _used(rest, [lets[name] for name in names]) if names else {}
+    deeper = _used(rest, [str(lets[name]) for name in names]) if names else {}
     return {name: text for name, text in lets.items() if name in names or name in deeper}
 
 

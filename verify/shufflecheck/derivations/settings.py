@@ -84,8 +84,8 @@ def certified_constants(claim: Claim, certificate: Certificate, given: Settings,
         policy = Policy(given | {"T": Fraction(epochs)}, values, limits, runs=False)
         try:
             resolved = resolve(claim, policy).setting.values
-        except Inapplicable as reason:
-            raise InputError(str(reason)) from None
+        except Inapplicable as obstacle:
+            raise InputError(str(obstacle)) from None
         values |= {name: resolved[name] for name in claim.constants}
     if reason := certificate.rejects({name: Fraction(values[name]) for name in claim.constants}):
         raise InputError(reason)

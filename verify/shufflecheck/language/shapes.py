@@ -4,8 +4,8 @@ import math
 
 import numpy as np
 
-from shufflecheck.language.arithmetic import FLOATS
-from shufflecheck.language.evaluate import MAX_TERMS, Scope, evaluator
+from shufflecheck.language.arithmetic import FLOATS, MAX_TERMS
+from shufflecheck.language.evaluate import Scope, evaluator
 from shufflecheck.language.expr import Call, Expr, Number, Shape, apply, nodes, number
 from shufflecheck.language.words import FUNCTIONS, WORDS
 from shufflecheck_problems.errors import InputError, TooLarge

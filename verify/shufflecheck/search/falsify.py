@@ -12,6 +12,7 @@ from shufflecheck.execution import Runner
 from shufflecheck.execution.store import digest
 from shufflecheck.files import require_folder, safe_name, write_atomically
 from shufflecheck.language.deadline import OutOfTime, time_limit
+from shufflecheck.language.method import program_of
 from shufflecheck.library import Claim, ClaimLike, load_claim
 from shufflecheck.progress import progress_bar
 from shufflecheck.resolver import read_given
@@ -19,7 +20,7 @@ from shufflecheck.search.demands import MOST, Demands, Pins
 from shufflecheck.search.result import SearchResult
 from shufflecheck.search.rounds import Round, rounds_of
 from shufflecheck.search.summary import refuted_by, summary
-from shufflecheck_problems.errors import InputError, unknown
+from shufflecheck_problems.errors import InputError, Unsupported, unknown
 from shufflecheck_problems.rational import Real
 
 if TYPE_CHECKING:
@@ -52,6 +53,10 @@ def search(
     """Stops at a counterexample, or after `rounds` or `seconds`. By default it stays in this process.
 
     With `use_prover`, some rounds ask the prover for its worst case."""
+    try:
+        program_of(claim.method)
+    except Unsupported as reason:
+        return SearchResult(claim, "inconclusive", None, None, f"Nothing could be confirmed, as {reason}.")
     demands, runner = Demands(claim, pins or Pins()), runner or Runner(1)
     began, done = time.monotonic(), list[Round]()
     with time_limit(seconds):
