@@ -135,16 +135,13 @@ def test_merging_unused_features_changes_no_result(monkeypatch, method, family, 
 
 
 def test_no_epoch_visits_features_that_never_occur(tmp_path, monkeypatch):
-    (tmp_path / "wide").write_text("1 1:1\n-1 10000000:1\n")
-    widths, measure = [], Logistic._measure
-    monkeypatch.setattr(
-        Logistic, "_measure", lambda self, points: widths.extend([self.d] * len(points)) or measure(self, points)
-    )
+    (tmp_path / "wide").write_text("1 1:1\n-1 100000:1\n")
+    widths, gradient = [], Logistic._common_gradient
+    monkeypatch.setattr(Logistic, "_common_gradient", lambda self, z: widths.append(self.d) or gradient(self, z))
     problem = load_problem(tmp_path / "wide")
-    run(problem, method="smg", eta=0.1)
-    check("smg-1", problem)
-    # `check` measures the start once.
-    assert problem.d == 10**7 and widths.count(10**7) <= 1 and widths.count(3) > 1000
+    run(problem, method="smg", eta=0.1, epochs=20)
+    check("smg-1", problem, epochs=20)
+    assert problem.d == 10**5 and widths.count(10**5) <= 2 < widths.count(3)
 
 
 def test_the_breast_cancer_data_is_scikit_learns():

@@ -28,6 +28,7 @@ from shufflecheck.language.formula import Formula
 from shufflecheck.language.method import WrittenMethod
 from shufflecheck.language.setting import Setting
 from shufflecheck.language.words import ORACLES, Place
+from shufflecheck.library.methods import BUILT_IN
 from shufflecheck_problems.base import Problem
 from shufflecheck_problems.custom import Custom
 from shufflecheck_problems.errors import InputError, Unsupported
@@ -299,6 +300,18 @@ class Sides:
     engine: str
 
 
+def _without_idle_features(problem: Problem, setting: Setting) -> Problem:
+    """Under a built-in method, a feature that never occurs and starts at 0 stays there, and adds to no sum."""
+    if setting.claim.method.name not in BUILT_IN or "d" in setting.claim.parameters:
+        return problem
+    from shufflecheck.engines.compiled import condensed
+
+    small = condensed(problem, setting.plan)
+    if small is problem or np.count_nonzero(small.start) != np.count_nonzero(problem.start):
+        return problem
+    return small
+
+
 def sides(
     problem: Problem,
     setting: Setting,
@@ -316,6 +329,8 @@ def sides(
     """See `Job`. With `paths`, the runs are all of them. A run that leaves float64's range gives inf or nan."""
     runs = runs if paths is None else range(len(paths))
     formulas = setting.claim.quantity, setting.claim.bound
+    if disturbed is None:
+        problem = _without_idle_features(problem, setting)
     job = Job(
         problem,
         setting,

@@ -6,7 +6,6 @@ once the multipliers are feasible they stay strictly so, which is just the room 
 
 The remainder S of a block and the worst case's Gram matrix X are held as X = RΛRᵀ and S = R⁻ᵀΛR⁻¹, with Λ diagonal."""
 
-import warnings
 from contextlib import suppress
 from dataclasses import dataclass, field
 
@@ -17,6 +16,7 @@ from shufflecheck.language.deadline import check_time
 from shufflecheck.proofs.normal_equations import Group, Structure
 from shufflecheck.proofs.numeric import Floats, Indices
 from shufflecheck.proofs.presolve import Reduced, Sizes
+from shufflecheck_problems.precision import ignoring_warnings
 
 MAX_ITERATIONS = 120
 _ROOMY = 3e-5
@@ -255,7 +255,7 @@ def solve(problem: Reduced, sizes: Sizes, *, room: float = 10.0, tolerance: floa
     feasible: list[Floats] = []
     roomy = None
     best, least_error, least_gap, stalled = path.worst_case(), np.inf, np.inf, 0
-    with np.errstate(all="ignore"), warnings.catch_warnings(action="ignore"), suppress(LinAlgError):
+    with np.errstate(all="ignore"), ignoring_warnings(), suppress(LinAlgError):
         for _ in range(MAX_ITERATIONS):
             check_time()
             path.measure()
