@@ -1,6 +1,7 @@
 """The two sides of a claim on an instance, in float64."""
 
 import math
+from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import dataclass
 
@@ -89,6 +90,7 @@ def standing_still(problem: Problem, setting: Setting, formula: Formula, point: 
         value = state[slot]
         return (value[0] if isinstance(value, tuple) else value) + jitter * (1 + (tick + (inner or 0)) % 3)
 
+    of_the_run: dict[str, Callable[..., Float]]
     of_the_run = {PAST: past, "pick": lambda *_: np.float64(1), "Expect": lambda value: value}
     scope = setting.scope(FLOATS).with_oracles({**stepper.scope.oracles, **of_the_run})
     short = {name: np.minimum(scope[name], most) for name, most in _SHORT.items() if name in scope.names}

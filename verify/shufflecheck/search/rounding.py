@@ -42,7 +42,7 @@ def _best_constants(demands: Demands, problem: Problem, setting: Setting, theta:
             lower = claim.parameters[name].direction is Direction.LOWER
             best[name] = max(best[name], simple) if lower else min(best[name], simple)
     if theta is not None:
-        sigma = certificate.curve and certificate.curve.sigma(theta)
+        sigma = None if certificate.curve is None else certificate.curve.sigma(theta)
         if sigma is None:
             raise Inapplicable("the variance is not bounded")
         best |= {"Theta": theta, noise_name(claim.game): sigma}

@@ -230,7 +230,7 @@ class AroundAMean(Family):
         alike = not (spread or noise or values("pull") or any(bends))
         counts = values.counts(1 if alike else values.whole("kinds"))
         sides = _sides(values, counts, values.whole("pattern"))
-        slopes = []
+        slopes: list[list[Real]] = []
         for side in _sides(values, counts, values.whole("spread's pattern")) if spread or any(bends) else sides:
             slopes.append([scale * (a * (1 + spread * side) + side * b) for a, b in zip(mean, bends, strict=True)])
         jump = scale * values("length") * (2 if self.shape is Shape.CORNER else 0)

@@ -258,7 +258,7 @@ class Exchangeable(_Quadratics):
         return {
             "kinds": Coordinate("count", (3, 4, 5), 2, 8, 0.6, minor=False),
             **entries("eigenvalue", 3, replace(demands.curvature, plainness=0.5)),
-            "turn": _TURN,
+            "turn": Coordinate("linear", (0.0, -1.0, 1.0), -1.0, 1.0, 0.2, minor=False),
             **_placement(demands, 2),
         }
 
