@@ -101,12 +101,16 @@ def _examine_by_sampling(judge: Judge, trial: Trial, attempt: int) -> Finding:
         )
     score = score_of(second.value - 2 * (second.error or 0), second.bound)
     open_still = Finding(score)
-    if not score > 0 or size.compiled_seconds(_runs_needed(score)) > _A_WHILE * math.sqrt(judge.effort):
+    affordable = 2 * _A_WHILE * math.sqrt(judge.effort)
+    # Shrinking may yet save some of the cost.
+    if not score > 0 or size.compiled_seconds(_runs_needed(score)) > 4 * affordable:
         return open_still
     try:
         small = shrunk(judge, trial, _SAMPLED_SHRINKING_TRIALS)
         if not small.sampled:
             return _examine_exactly(judge, small)
+        if Size.of(small.fit.problem, small.fit.setting).compiled_seconds(_runs_needed(score)) > affordable:
+            return open_still
         problem, setting = made_exact(judge, small)
         with suppress(Inapplicable):
             return finding_of(confirm(problem, setting, seconds=_A_WHILE))

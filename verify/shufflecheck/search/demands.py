@@ -12,7 +12,7 @@ from shufflecheck.language.claim import Claim
 from shufflecheck.language.parameters import Direction, Role
 from shufflecheck.language.schedules import Schedule
 from shufflecheck.language.setting import Inapplicable
-from shufflecheck.methods.formulas import formulas
+from shufflecheck.library.methods import BUILT_IN
 from shufflecheck.resolver import Policy, resolve
 from shufflecheck.search.coordinates import Coordinate, safely
 from shufflecheck_problems.errors import InputError
@@ -154,13 +154,11 @@ class Demands:
 
     @cached_property
     def origin_matters(self) -> bool:
-        """Whether moving the whole instance might change anything."""
+        """Whether moving the whole instance might change anything. The built-in methods move with it."""
         claim = self.claim
         if not claim.named_quantity or not claim.bound.static or claim.written_out or self.assumes("regulariser"):
             return True
-        with suppress(InputError):
-            return not formulas(claim.method).shift_invariant
-        return True
+        return claim.method.name not in BUILT_IN
 
     @cached_property
     def values_matter(self) -> bool:

@@ -128,12 +128,19 @@ def sampled(problem: Problem, setting: Setting, seconds: float, paths: int, seed
     return Estimate(float(found.quantity.mean()), float(found.bound.mean()), seconds, error)
 
 
+def _seconds_for_batches(problem: Problem, batch: int) -> float:
+    """The moments weigh every mixture of kinds that a batch can be, in rationals."""
+    if batch == 1:
+        return 0.0
+    return min(math.comb(batch + len(problem.counts) - 1, batch), 10**9) * 1e-5 * (1 + batch / 20)
+
+
 def by_moments(problem: Problem, setting: Setting, budget: float) -> Estimate | float:
     """Or else what that would cost, which is infinite if the run is not affine or the claim is not quadratic."""
     engine = ByMoments(problem, setting)
     try:
         engine.require_supported("floats")
-        seconds = engine.seconds("floats")
+        seconds = engine.seconds("floats") + _seconds_for_batches(problem, setting.batch)
         if seconds > budget:
             return seconds
         value, bound = np.array(engine.evaluate("floats"), dtype=float).ravel()

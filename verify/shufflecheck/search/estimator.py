@@ -78,6 +78,8 @@ class Estimator:
             # Moments cost more with T only if the steps vary.
             if not found.setting.schedule.constant and max(least_T, 16) < size.T:
                 return found.candidate | {"T": max(size.T // 4, least_T)}
+            if found.candidate.get("b", 1) > 8:
+                return found.candidate | {"b": math.isqrt(size.batch), "n": max(size.n // 2, least_n)}
             if size.n > 2 * max(least_n, 4):
                 return found.candidate | {"n": max(math.isqrt(size.n), size.n // 8, least_n)}
         usual_n = max(least_n, family.least_n, 2)
