@@ -95,15 +95,23 @@ class Size:
         claim = self.claim
         operation = 1.2e-5 + 2e-8 * paths * self.d * self.batch
         per_step = 2 + (2 * self.n if claim.method.tables else 0)
-        listing = 1e-8 * self.n * (1 + 4 * (paths > 1) * self.draws * paths)
-        return operation * (self.steps * per_step + 2 * self.terms) + listing
+        return operation * (self.steps * per_step + 2 * self.terms) + 1e-8 * self.n
 
     def enumerated_seconds(self, *, compiled: bool) -> float:
         paths = self.paths
         if paths > _MOST_PATHS:
             return math.inf
         interpreted = self.interpreted_seconds(paths)
-        return min(interpreted, self.compiled_seconds(paths)) if compiled else interpreted
+        running = min(interpreted, self.compiled_seconds(paths)) if compiled else interpreted
+        return self._listing_seconds() + running
+
+    def _listing_seconds(self) -> float:
+        """The paths grow one draw at a time, and half of a batch has more mixtures of kinds than all of it."""
+        kinds = min(len(self.shares), self.n)
+        if not self.claim.order.random or (kinds == 1 and self.paths == 1):
+            return 0.0
+        mixtures = min(math.comb(self.batch // 2 + kinds - 1, kinds - 1), 10**9)
+        return self.draws * max(self.paths / 4, mixtures) * 2e-8 * (self.n + self.batch)
 
     def compiled_seconds(self, paths: float) -> float:
         return (
