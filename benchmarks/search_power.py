@@ -23,7 +23,7 @@ from shufflecheck.search.trial import SUSPECT, Judge
 from shufflecheck_problems import generators
 
 SECONDS = 20
-REGIONS, TRIALS = 8, 150
+REGIONS, TRIALS = 12, 150
 """What each optimiser gets for a claim."""
 
 
@@ -67,6 +67,14 @@ class Finished(Exception):
     pass
 
 
+class UntilAViolation(Judge):
+    def __call__(self, family, candidate):
+        trial = super().__call__(family, candidate)
+        if trial is not None and trial.score > SUSPECT:
+            raise Finished
+        return trial
+
+
 def evolve(judge, region, draw):
     """Differential evolution in the place of `climb`, on the same coordinates and with the same judge."""
     coordinates = space.coordinates(judge.demands, region.family)
@@ -74,26 +82,25 @@ def evolve(judge, region, draw):
     fixed = {name: coordinate.plain[0] for name, coordinate in coordinates.items()} | held(coordinates, region.regime)
 
     def loss(places):
-        if judge.spent >= 1 or (judge.best and judge.best.score > SUSPECT):
+        if judge.spent >= 1:
             raise Finished
         candidate = {name: value_at(free[name], place) for name, place in zip(free, places, strict=True)}
         trial = judge.at_its_peak(region.family, fixed | candidate, -1000)
         return 1000 if trial is None else -trial.promise
 
     population = [[draw.random() for _ in free] for _ in range(20)]
-    with suppress(Finished):
-        differential_evolution(loss, [(0, 1)] * len(free), init=population, seed=0, tol=0, polish=False)
-    return judge.best
+    differential_evolution(loss, [(0, 1)] * len(free), init=population, seed=0, tol=0, polish=False)
 
 
 def trials_needed(optimiser, claim):
     """Until floats show a violation; None if they do not."""
     demands, tried = Demands(claim, Pins()), 0
     for index, region in enumerate([r for r in regions(demands) if r.regime.run is not Run.SAMPLED][:REGIONS]):
-        judge = Judge(demands, trials=TRIALS)
-        best = optimiser(judge, region, random.Random(index))
+        judge = UntilAViolation(demands, trials=TRIALS)
+        with suppress(Finished):
+            optimiser(judge, region, random.Random(index))
         tried += judge.tally.tried
-        if best is not None and best.score > SUSPECT:
+        if judge.best is not None and judge.best.score > SUSPECT:
             return tried
     return None
 
