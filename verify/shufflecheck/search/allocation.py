@@ -26,6 +26,11 @@ class Task:
     compiles: bool = True
     """Loading the compiler takes longer than most searches do, and quadratics seldom need it."""
 
+    @property
+    def quick(self) -> bool:
+        """Whether it is a region's first round."""
+        return self.trials <= _QUICK_TRIALS
+
 
 @dataclass(frozen=True)
 class ProverTask:

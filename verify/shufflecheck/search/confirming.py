@@ -66,16 +66,18 @@ def finding_of(instance: Instance) -> Finding:
     return Finding(counterexample=counterexample_text(instance) if instance.refutes else None)
 
 
-def _examine_exactly(judge: Judge, trial: Trial) -> Finding:
+def _examine_exactly(judge: Judge, trial: Trial, seconds: float) -> Finding:
     first = None
     with suppress(Inapplicable):
         first = finding_of(confirmed(judge, trial, _A_GLANCE))
         if first.counterexample is None:
             return first
     try:
-        small = finding_of(confirmed(judge, shrunk(judge, trial, _SHRINKING_TRIALS), _IN_EARNEST))
+        small = finding_of(confirmed(judge, shrunk(judge, trial, _SHRINKING_TRIALS), seconds))
     except Inapplicable as reason:
-        return first or Finding(doubt=str(reason), uncovered=isinstance(reason, _Uncovered))
+        if isinstance(reason, _Uncovered):
+            return first or Finding(doubt=str(reason), uncovered=True)
+        return first or Finding(trial.score if seconds < _IN_EARNEST else WORST_SCORE, doubt=str(reason))
     except OutOfTime:
         if first is None:
             raise
@@ -108,7 +110,7 @@ def _examine_by_sampling(judge: Judge, trial: Trial, attempt: int) -> Finding:
     try:
         small = shrunk(judge, trial, _SAMPLED_SHRINKING_TRIALS)
         if not small.sampled:
-            return _examine_exactly(judge, small)
+            return _examine_exactly(judge, small, _IN_EARNEST)
         if Size.of(small.fit.problem, small.fit.setting).compiled_seconds(_runs_needed(score)) > affordable:
             return open_still
         problem, setting = made_exact(judge, small)
@@ -122,8 +124,10 @@ def _examine_by_sampling(judge: Judge, trial: Trial, attempt: int) -> Finding:
     return open_still if sample is None else Finding(counterexample=sample)
 
 
-def examine(judge: Judge, trial: Trial, attempt: int) -> Finding:
-    """Within one search, each `attempt` is used at most once. That makes the confidence bounds valid together."""
+def examine(judge: Judge, trial: Trial, attempt: int, *, hurry: bool = False) -> Finding:
+    """Within one search, each `attempt` is used at most once. That makes the confidence bounds valid together.
+
+    In a `hurry`, a costly violation is left to a later round: a cheaper one often turns up first."""
     if trial.sampled:
         return _examine_by_sampling(judge, trial, attempt)
-    return _examine_exactly(judge, trial)
+    return _examine_exactly(judge, trial, 2 * _A_WHILE if hurry else _IN_EARNEST)

@@ -92,7 +92,7 @@ def one_round(demands: Demands, task: Task | ProverTask, seed: int) -> Round:
         result = replace(result, score=judge.closest.score, closest=judge.closest.candidate)
     if best.score > SUSPECT:
         with suppress(OutOfTime):
-            finding = examine(judge, best, attempt=task.index + 1)
+            finding = examine(judge, best, attempt=task.index + 1, hurry=task.quick)
     if finding is not None:
         return replace(result, promise=finding.promise, finding=finding)
     if best.score > SUSPECT and not best.sampled:

@@ -12,6 +12,7 @@ from shufflecheck.search.trial import Judge, Trial
 _PLAIN_MARGIN = math.log(1.1)
 _SAMPLED_MARGIN = math.log(3)
 _PASSES = 4
+_FEW_STEPS = 5000
 
 
 def goal(trial: Trial) -> float:
@@ -66,10 +67,24 @@ def _with_a_simpler_value(judge: Judge, trial: Trial, name: str, coordinate: Coo
     return trial
 
 
+def _with_fewer_steps(judge: Judge, trial: Trial, least: float) -> Trial:
+    """A run that goes step by step is costly to confirm, so n and T share the margin before anything else uses it."""
+    while trial.estimate.peak is not None and trial.candidate["n"] * trial.candidate["T"] > _FEW_STEPS:
+        shorter = (trial.candidate | {name: max(trial.candidate[name] * 2 // 3, 1)} for name in ("n", "T"))
+        trials = [each for each in (judge(trial.family, candidate) for candidate in shorter) if each is not None]
+        steps = trial.candidate["n"] * trial.candidate["T"]
+        kept = [each for each in trials if each.score >= least and each.candidate["n"] * each.candidate["T"] < steps]
+        if not kept:
+            break
+        trial = max(kept, key=lambda each: each.score)
+    return trial
+
+
 def shrink(judge: Judge, trial: Trial) -> Trial:
     """As far as the judge's allowance and the time go."""
     least = goal(trial)
     with suppress(OutOfTime):
+        trial = _with_fewer_steps(judge, trial, least)
         for _ in range(_PASSES):
             before = trial.candidate
             trial = _in_a_smaller_family(judge, trial, least)
