@@ -17,9 +17,7 @@ from shufflecheck.testing import assert_bound, assert_holds, assert_survives, ca
 from shufflecheck_problems import Custom, generators, strategies
 
 CLAIMS = Path(__file__).parent / "claims"
-SLOWEST = ("game-last-gradient",)
-FALSE = [path for path in sorted((CLAIMS / "false").glob("*.toml")) if path.stem not in SLOWEST]
-TRUE = sorted((CLAIMS / "true").glob("*.toml"))
+FALSE, TRUE = (sorted((CLAIMS / kind).glob("*.toml")) for kind in ("false", "true"))
 NO_NOISE = load_claim("smg-2").edited("no-noise", bound="4*Delta/((1 - beta)*S1)")
 DESCENT = {"method": "sgd", "order": "ig", "assume": ["smooth", "convex"], "quantity": "last-dist-sq"}
 

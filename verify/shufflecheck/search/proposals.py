@@ -38,7 +38,10 @@ def _fresh_sizes(coordinates: Coordinates, region: Region, random: Random) -> Ca
             step = math.exp(random.uniform(-5, 0))
             settled = T.at(random.uniform(0, 4) - math.log(step))
             return {"n": n.at(random.uniform(0.7, 8)), "T": settled, "step": step}
-    return {} if region.family.quadratic else {"T": T.at(math.log(T.low) + random.uniform(0, 7))}
+    if region.family.quadratic:
+        return {}
+    longest = 10 if "n" in region.regime.held else 7
+    return {"T": T.at(math.log(T.low) + random.uniform(0, longest))}
 
 
 def _raised(coordinate: Coordinate, random: Random) -> float:

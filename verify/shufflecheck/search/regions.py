@@ -51,6 +51,8 @@ _ANYWHERE = Regime("anywhere")
 _BRIEFLY = Regime("in a few steps", run=Run.BRIEF)
 _FROM_THE_OPTIMUM = Regime("from the optimum", AT_THE_OPTIMUM, Run.LARGE)
 _QUIET = Regime("with no noise", NO_NOISE)
+_ALONE = Regime("with one component", NO_NOISE | {"n": 1})
+_ESCAPING = Regime("from just beside a stationary point", _ALONE.held | {"start": 1e-9, "miss": 0.0})
 _QUIET_AND_BRIEF = Regime("with no noise, in a few steps", NO_NOISE, Run.BRIEF)
 _QUIET_AND_LONG = Regime("with no noise, over 200 ticks", NO_NOISE | {"T": 200})
 """A run that has to be long is judged by its rate, where a shorter one would be judged by its first steps."""
@@ -110,8 +112,9 @@ def _all_regions(demands: Demands) -> Iterator[tuple[Family, Regime]]:
         yield MeanAndDeviations(2, 1), _QUIET
     if demands.origin_matters:
         yield first, _AWAY
-    # Noise makes the other shapes slow to run, so they start without it.
-    yield from ((family, _QUIET) for family in others)
+    # Many components make the other shapes slow to run, so they start with one.
+    yield from ((family, _ALONE) for family in others)
+    yield from ((family, _ESCAPING) for family in _on_a_line(demands, Shape.HILL))
     yield from ((family, _ANYWHERE) for family in (*others, *_on_a_line(demands, Shape.FLAT)))
     if not demands.bounded_gradient:
         yield SeparateKinds(2, 1), _RARE
