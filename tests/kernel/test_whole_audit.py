@@ -5,6 +5,7 @@ import pytest
 from shufflecheck.kernel.whole.certificate import derive, restricted
 from shufflecheck.kernel.whole.epoch import EpochPlan
 from shufflecheck.kernel.whole.induction import Features
+from shufflecheck.kernel.whole.step import StepPlan
 from shufflecheck.kernel.whole.values import Symbolic
 from shufflecheck.library import make_claim
 from shufflecheck.whole.covering import find_proof
@@ -113,3 +114,34 @@ def test_a_strict_requirement_on_a_power_keeps_the_point_where_that_is_0_to_the_
     keys = {"method": "smg", "order": "rr", "assume": ["smooth"], "quantity": "last-grad-sq", "bound": "0"}
     symbols = Symbolic(make_claim(keys | {"require": ["beta**(T - 1) > 1/2"]})).symbols
     assert not any(condition.strict for condition in symbols.conditions)
+
+
+def test_a_sum_over_the_steps_of_an_epoch_need_not_enter_that_epoch():
+    """With n = t = T = 1 and lr = 1/L, the mean is 0 and the claim says 2 ≤ 1."""
+    quantity = "Mean(norm(w(t, i) - w(t))**2, (i, 0, n - 1)) + lr*L*(t + 1)"
+    claim = {"method": "sgd", "order": "ig", "assume": ["smooth"], "quantity": quantity, "bound": "1"}
+    assert not is_proved(**claim, require=["n == 1", "lr(t) <= 1/(L*t)"])
+
+
+def test_a_root_in_the_method_says_nothing_of_an_epoch_after_the_run():
+    """The method has a value only for T = 1, and t = 1 then gives ‖w‖² ≤ 0."""
+    method = {"step": ["w = w - lr*sqrt(1 - t)*grad(w)"]}
+    claim = {"method": method, "order": "ig", "assume": ["smooth"]}
+    assert not is_proved(**claim, quantity="t*norm(w(t))**2", bound="0*norm(w(t))**2")
+
+
+def test_a_root_in_the_method_says_nothing_of_a_second_step():
+    """The second step needs T ≥ 2, but the first step and the end must also be shown at T = 1."""
+    keys = {"method": {"step": ["w = w - lr*sqrt(T - k)*grad(w)"]}, "assume": ["smooth", "convex"], **FRESH_DRAWS}
+    claim = make_claim(keys | {"quantity": "last-dist-sq", "bound": "R**2/T"})
+    with pytest.raises(Unsupported, match="a root that changes"):
+        derive(claim, StepPlan(first_apart=True, features=Features(time_degree=1)))
+
+
+@pytest.mark.parametrize(
+    ("requirement", "term"), [("beta**(c - a) <= 0", "1"), ("beta == 0", "beta**(a - c + 1)"), ("a <= 1", "0**(1 - a)")]
+)
+def test_a_power_of_0_is_not_split_into_powers_that_have_no_value(requirement, term):
+    """The term is 1 at β = 0, a = 1 and c = 2."""
+    claim = {"method": "sgd", "order": "rr", "assume": ["smooth"], "parameters": ["a", "c"], "require": [requirement]}
+    assert not is_proved(**claim, quantity=f"0*norm(w(T))**2 + {term}", bound="0")

@@ -25,6 +25,7 @@ from shufflecheck.kernel.whole.permutation import bounded_sums, component_facts,
 from shufflecheck.kernel.whole.problem import Problem, unknown
 from shufflecheck.kernel.whole.ratio import ONE, ZERO, Ratio
 from shufflecheck.kernel.whole.system import System, Unknown
+from shufflecheck.kernel.whole.values import may_end_the_run
 from shufflecheck.language.claim import Claim
 from shufflecheck.language.expr import Past, Series, nodes
 from shufflecheck_problems.errors import Unsupported
@@ -265,4 +266,6 @@ def derive(claim: Claim, plan: EpochPlan) -> System:
     epoch = _Epoch(claim, plan)
     epoch.step()
     epoch.epoch()
+    if may_end_the_run(claim):
+        epoch.induction.symbols.refuse_changing_roots(known=epoch.induction.atoms_of_the_claim)
     return epoch.induction.system()

@@ -62,6 +62,8 @@ class Induction:
         self.goal: Goal = read_goal(self.arithmetic)
         if not earlier_step:
             self.goal = without_earlier_step(self.symbols, self.goal)
+        self.atoms_of_the_claim = frozenset(self.symbols.atoms)
+        """Those of its requirements and its goal, before the method is run."""
         self.obligations = Obligations()
         self.problems: dict[str, Problem] = {}
         """That of each obligation, for display."""

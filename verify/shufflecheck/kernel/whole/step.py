@@ -315,4 +315,6 @@ class Steps(Induction):
 def derive(claim: Claim, plan: StepPlan) -> System:
     steps = Steps(claim, plan)
     steps.step()
+    if plan.first_apart:
+        steps.symbols.refuse_changing_roots(known=steps.atoms_of_the_claim)
     return steps.system(start=not plan.first_apart)

@@ -158,6 +158,13 @@ class Symbols:
             return self.atom(Atom("root", arguments), Interval(fmpq(1)))
         return self.atom(Atom("root", arguments), POSITIVE if self.box.positive(base) else NONNEGATIVE)
 
+    def refuse_changing_roots(self, known: frozenset[str]) -> None:
+        """For a tick that the run need not have. There the argument of a root that is not `known` may be negative."""
+        changing = self.varying | self.now.variables
+        bases = [atom.arguments[0] for name, atom in self.atoms.items() if atom.word == "root" and name not in known]
+        if any(self.depends_on(base) & changing and not self.box.nonnegative(base) for base in bases):
+            raise Unsupported("a root that changes from tick to tick, in a tick that the run need not have")
+
     def power(self, base: Ratio, exponent: Ratio) -> Ratio:
         """With an exponent k·e + c, where k and c are whole, this is (base^e)^k·base^c."""
         number = exponent.number
@@ -171,6 +178,11 @@ class Symbols:
         multiple = (exponent - constant).top.leading_coefficient()
         if constant.number is None or constant.number.q != 1 or multiple.q != 1:
             constant, multiple = ZERO, fmpq(1)
+        elif (constant.number > 0 or multiple < 0) and not self.box.positive(base):
+            # Where the base is 0 and e is negative, the power may have a value though base^e has none.
+            has_value = bool(base) and self.box.nonnegative((exponent - constant) / multiple)
+            if not has_value:
+                constant, multiple = ZERO, fmpq(1)
         interval = POSITIVE if self.box.positive(base) else NONNEGATIVE if self.box.nonnegative(base) else None
         rest = (exponent - constant) / multiple
         below: tuple[Ratio, ...] = ()

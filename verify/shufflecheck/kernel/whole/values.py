@@ -24,11 +24,11 @@ from shufflecheck.language.expr import (
     Past,
     Series,
     Term,
+    free_names,
     nodes,
-    number,
     with_children,
 )
-from shufflecheck.language.formula import tick_shift
+from shufflecheck.language.formula import Requirement, tick_shift
 from shufflecheck.language.words import is_static
 from shufflecheck_problems.errors import Unsupported
 from shufflecheck_problems.rational import Real
@@ -63,14 +63,19 @@ def as_form(value: Value) -> Form:
     return value if isinstance(value, Form) else scalar(UNIT) * as_number(value)
 
 
-def _enters_next_tick(lemma: Claim) -> bool:
-    """Whether it speaks of tick t + 1. If not, it also holds at t = T, and no requirement speaks of tick T + 1."""
-    iterates = [node for side in (lemma.quantity, lemma.bound) for node in nodes(side.expr) if isinstance(node, Past)]
-    for iterate in iterates:
-        shift, has_moved = tick_shift(iterate.tick), iterate.inner not in (None, number(0))
-        if shift is not None and (shift > 0 or (shift == 0 and has_moved)):
-            return True
-    return False
+def may_end_the_run(claim: Claim) -> bool:
+    """Whether it is a lemma that may also hold at t = T, where the run has no tick t + 1.
+
+    An iterate w(t, i) does not rule that out, since an epoch may have one step and i may then be 0."""
+    iterates = [node for side in (claim.quantity, claim.bound) for node in nodes(side.expr) if isinstance(node, Past)]
+    return claim.lemma and not any((tick_shift(iterate.tick) or 0) > 0 for iterate in iterates)
+
+
+def _bounds_one_step(requirement: Requirement) -> bool:
+    """Whether it depends on the tick only through that tick's step. A repeated last step then meets it too."""
+    outside = names_outside_steps(requirement.small.expr) | names_outside_steps(requirement.large.expr)
+    shifts = {tick_shift(step) for step in requirement.steps if "t" in free_names(step)}
+    return "t" not in outside and shifts <= {1 - requirement.from_tick}
 
 
 def _divisors(expr: Expr, dividing: bool = False) -> set[str]:
@@ -113,7 +118,7 @@ class Symbolic(Arithmetic[Value]):
             try:
                 if requirement.every_tick and requirement.first_tick > 1:
                     raise Unsupported("a requirement that leaves the first tick out")
-                if requirement.every_tick and claim.lemma and not _enters_next_tick(claim):
+                if requirement.every_tick and may_end_the_run(claim) and not _bounds_one_step(requirement):
                     raise Unsupported("a requirement on a tick that the run need not have")
                 slack = self.static(requirement.large.expr, scope) - self.static(requirement.small.expr, scope)
             except (Unsupported, ZeroDivisionError):
