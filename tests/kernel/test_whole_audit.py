@@ -145,3 +145,16 @@ def test_a_power_of_0_is_not_split_into_powers_that_have_no_value(requirement, t
     """The term is 1 at β = 0, a = 1 and c = 2."""
     claim = {"method": "sgd", "order": "rr", "assume": ["smooth"], "parameters": ["a", "c"], "require": [requirement]}
     assert not is_proved(**claim, quantity=f"0*norm(w(T))**2 + {term}", bound="0")
+
+
+def test_a_requirement_on_a_power_says_nothing_of_0_to_the_0():
+    """β = 0 and n = 1 meet it, and β^(n − 1) is then 1."""
+    claim = {"method": "sgd", "order": "rr", "assume": ["smooth"], "require": ["beta**n == 0"]}
+    assert not is_proved(**claim, quantity="0*norm(w(T))**2 + beta**(n - 1)", bound="1/2")
+
+
+def test_a_sum_in_a_lemma_is_not_constant_where_an_index_hides_t():
+    """With f = w²/2 ± w and t = T = 1, it says 2 ≤ 1."""
+    quantity = "(t + 1)*T*Mean(norm(grad_f(j, w_star))**2, (j, 1, n)) + 0*norm(w(t))**2"
+    bound = "Mean(Sum(s, (s, 1, T))*norm(grad_f(t, w_star))**2, (t, 1, n))"
+    assert not is_proved(method="sgd", assume=["smooth", "convex"], quantity=quantity, bound=bound, **FRESH_DRAWS)

@@ -47,6 +47,8 @@ class Symbols:
     """What has been taken to be nonnegative in every tick. The proof must show it."""
     presumed: set[str] = field(default_factory=set)
     """The atoms that are positive only by a promise. Nothing may tie them to what the promise speaks of."""
+    quotients: set[str] = field(default_factory=set)
+    """The powers aᵉ by which 0⁰ may be written as aᵉ/a. A requirement on aᵉ then says nothing of that quotient."""
 
     def __post_init__(self) -> None:
         for index, (name, parameter) in enumerate(self.claim.parameters.items()):
@@ -192,6 +194,8 @@ class Symbols:
             if self.box.nonnegative(1 - base):
                 above, interval = (base,), Interval(fmpq(0), fmpq(1), interval.has_low, not self.box.positive(1 - base))
         atom = self.atom(Atom("power", (base, rest), below, above), interval)
+        if constant.number is not None and constant.number < 0 and not self.box.positive(base):
+            self.quotients |= atom.variables
         return self.power(atom, Ratio.of(multiple)) * self.power(base, constant)
 
     def exp(self, argument: Ratio) -> Ratio:
@@ -286,7 +290,7 @@ class Symbols:
         if any(value.variables & self.presumed for value in related):
             raise Unsupported("a requirement on, or a function of, a sum whose sign is still to be shown")
         needed = set(used)
-        conditions = list(self.conditions)
+        conditions = [condition for condition in self.conditions if not condition.value.variables & self.quotients]
         spoken_of = used.union(*(condition.value.variables for condition in conditions)) - self.atoms.keys()
         for name, atom in reversed(self.atoms.items()):
             if name in needed:

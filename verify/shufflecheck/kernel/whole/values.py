@@ -270,9 +270,11 @@ class Symbolic(Arithmetic[Value]):
         symbols = self.symbols
         first, count = self.extent(series, scope)
         alike = series.index not in names_outside_steps(series.body) and symbols.constant_steps
-        if not alike and any(
+        # The index borrows the variable of the present tick. A lemma has that in use, even where an index hides t.
+        in_use = self.claim.lemma or any(
             isinstance(value, Ratio) and symbols.now.variables & value.variables for value in scope.names.values()
-        ):
+        )
+        if in_use and not alike:
             raise Unsupported(f"a {series.word} of numbers that changes from tick to tick")
         term = self.static(series.body, scope | {series.index: symbols.now + first})
         if alike or not symbols.depends_on(term) & symbols.varying:

@@ -69,7 +69,10 @@ def _weights(induction: Induction) -> tuple[Ratio, Ratio]:
     if not (linear and lasting and signed) or induction.started_at(Problem(induction.arithmetic), w)[buffers[0]]:
         raise Unsupported("a method that is not an average of past gradients")
     # If a may be 0, the quotient u/a is defined only where u has the factor a.
-    return v + u * c / (1 - a), u / a * c * symbols.power(a, 1 / induction.share) / (1 - a)
+    power = symbols.power(a, 1 / induction.share)
+    if not symbols.box.defined(u / a):
+        symbols.quotients |= power.variables & symbols.atoms.keys()
+    return v + u * c / (1 - a), u / a * c * power / (1 - a)
 
 
 def derive(claim: Claim, _: WindowsPlan) -> System:
