@@ -158,3 +158,10 @@ def test_a_sum_in_a_lemma_is_not_constant_where_an_index_hides_t():
     quantity = "(t + 1)*T*Mean(norm(grad_f(j, w_star))**2, (j, 1, n)) + 0*norm(w(t))**2"
     bound = "Mean(Sum(s, (s, 1, T))*norm(grad_f(t, w_star))**2, (t, 1, n))"
     assert not is_proved(method="sgd", assume=["smooth", "convex"], quantity=quantity, bound=bound, **FRESH_DRAWS)
+
+
+def test_an_iterate_in_a_sum_need_not_be_the_next_one():
+    """The sum speaks of w(1) alone. With t = T = 1 and lr = 1/L, the claim says 2 ≤ 1."""
+    quantity = "0*Sum(norm(w(t + 1))**2, (t, 0, 0)) + lr*L*(t + 1)*norm(w(t))**2"
+    claim = {"method": "sgd", "order": "ig", "assume": ["smooth"], "require": ["n == 1", "lr(t) <= 1/(L*t)"]}
+    assert not is_proved(**claim, quantity=quantity, bound="norm(w(t))**2")

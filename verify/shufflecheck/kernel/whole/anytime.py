@@ -4,13 +4,12 @@ If nothing in the lemma speaks of T, the first t ticks of any of its runs are a 
 every T ≥ 0 gives the lemma. T may start from 1 where the lemma says nothing at t = 0. A lemma about
 w(t + 1) has t + 1 in place of T."""
 
-from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import replace
 
-from shufflecheck.kernel.whole.values import Symbolic
+from shufflecheck.kernel.whole.values import Symbolic, always_evaluated, plain_ticks
 from shufflecheck.language.claim import Claim
-from shufflecheck.language.expr import Call, Expr, Name, Past, Series, Term, apply, children, nodes, number, substitute
+from shufflecheck.language.expr import Call, Expr, Name, Past, Series, apply, nodes, number, substitute
 from shufflecheck.language.formula import Formula, tick_shift
 from shufflecheck.language.method import parameters_of
 from shufflecheck.language.schedules import CLASSES
@@ -21,7 +20,7 @@ def as_theorem(claim: Claim) -> Claim:
     """The theorem, or else the claim itself."""
     if not _speaks_of_the_run_so_far(claim):
         return claim
-    ahead = 1 in map(tick_shift, _plain_ticks(claim))
+    ahead = 1 in map(tick_shift, plain_ticks(claim))
 
     def renamed(formula: Formula) -> Formula:
         return Formula(substitute(formula.expr, {"t": apply("-", Name("T"), number(1)) if ahead else Name("T")}))
@@ -34,12 +33,6 @@ def as_theorem(claim: Claim) -> Claim:
     return replace(claim, parameters=parameters, require=tuple(require), quantity=quantity, bound=bound, _solutions={})
 
 
-def _plain_ticks(claim: Claim) -> list[Expr]:
-    """Those outside any series."""
-    parts = (*_evaluated(claim.quantity.expr), *_evaluated(claim.bound.expr))
-    return [node.tick for node in parts if isinstance(node, Past)]
-
-
 def _speaks_of_the_run_so_far(claim: Claim) -> bool:
     """Otherwise it compares a few ticks in a row, and is proved from any state."""
     if not claim.lemma or "T" in {*claim.names, *claim.quantity.names, *parameters_of(claim.method)}:
@@ -48,7 +41,7 @@ def _speaks_of_the_run_so_far(claim: Claim) -> bool:
     pasts = [node for node in parts if isinstance(node, Past)]
     # What holds in each tick does so only as far as the lemma looks.
     changes = claim.schedule != "constant" or any(requirement.every_tick for requirement in claim.require)
-    if changes and not {0, 1} & set(map(tick_shift, _plain_ticks(claim))):
+    if changes and not {0, 1} & set(map(tick_shift, plain_ticks(claim))):
         return False
     # The steps so far may all be 0, and a Min is weighed by them.
     series = [node for node in parts if isinstance(node, Series)]
@@ -74,17 +67,10 @@ def _silent_at_the_start(claim: Claim) -> bool:
         sign = at_start(apply("-", requirement.large.expr, requirement.small.expr))
         if sign == -1 or (sign == 0 and requirement.relation == "<"):
             return True
-    for node in (*_evaluated(claim.quantity.expr), *_evaluated(claim.bound.expr)):
+    for node in (*always_evaluated(claim.quantity.expr), *always_evaluated(claim.bound.expr)):
         if isinstance(node, Call) and node.word == "/" and at_start(node.arguments[1]) == 0:
             return True
         needs_terms = isinstance(node, Series) and node.word not in ("Sum", "Product")
         if isinstance(node, Series) and needs_terms and at_start(apply("-", node.last, node.first)) == -1:
             return True
     return False
-
-
-def _evaluated(expr: Expr) -> Iterator[Expr]:
-    """The parts that are evaluated whatever t is."""
-    yield expr
-    for child in () if isinstance(expr, Series | Term) else children(expr):
-        yield from _evaluated(child)

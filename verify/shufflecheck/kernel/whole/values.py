@@ -3,7 +3,7 @@
 A value is a rational function of the parameters, a vector, or a form that is linear in inner products and in the values
 of functions. A norm may only be squared, or compared with another norm or a number. Anything else is refused."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
 from fractions import Fraction
 from functools import partial
@@ -24,8 +24,8 @@ from shufflecheck.language.expr import (
     Past,
     Series,
     Term,
+    children,
     free_names,
-    nodes,
     with_children,
 )
 from shufflecheck.language.formula import Requirement, tick_shift
@@ -63,12 +63,24 @@ def as_form(value: Value) -> Form:
     return value if isinstance(value, Form) else scalar(UNIT) * as_number(value)
 
 
+def always_evaluated(expr: Expr) -> Iterator[Expr]:
+    """The parts that are evaluated whatever t is."""
+    yield expr
+    for child in () if isinstance(expr, Series | Term) else children(expr):
+        yield from always_evaluated(child)
+
+
+def plain_ticks(claim: Claim) -> list[Expr]:
+    """The ticks of the iterates that stand outside any series."""
+    parts = (*always_evaluated(claim.quantity.expr), *always_evaluated(claim.bound.expr))
+    return [node.tick for node in parts if isinstance(node, Past)]
+
+
 def may_end_the_run(claim: Claim) -> bool:
     """Whether it is a lemma that may also hold at t = T, where the run has no tick t + 1.
 
     An iterate w(t, i) does not rule that out, since an epoch may have one step and i may then be 0."""
-    iterates = [node for side in (claim.quantity, claim.bound) for node in nodes(side.expr) if isinstance(node, Past)]
-    return claim.lemma and not any((tick_shift(iterate.tick) or 0) > 0 for iterate in iterates)
+    return claim.lemma and not any((tick_shift(tick) or 0) > 0 for tick in plain_ticks(claim))
 
 
 def _bounds_one_step(requirement: Requirement) -> bool:
