@@ -29,6 +29,11 @@ def test_a_let_is_typeset_as_itself_and_brackets_stretch():
     assert "lr = eta/(2*n)" in str(show(claim))
 
 
+def test_a_product_of_fractions_is_not_nested():
+    claim = make_claim(KEYS | {"bound": "L/n*eta/T"})
+    assert text_latex(claim.text.bound, claim) == r"\frac{L}{n} \, \frac{\eta}{T}"
+
+
 @pytest.mark.skipif(shutil.which("pdflatex") is None, reason="needs pdflatex")
 def test_the_theorems_compile_and_a_title_stays_text(tmp_path):
     hostile = make_claim(KEYS | {"title": r"50% of \input{missing} ] & $x_1$ # ‖∇F‖² 定理"})

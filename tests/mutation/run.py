@@ -7,6 +7,7 @@ are caught, and each of the others has a reason in harmless.toml."""
 import argparse
 import gc
 import os
+import random
 import resource
 import signal
 import sys
@@ -41,8 +42,8 @@ def passes(item, following):
 class Mutation:
     """A pytest plug-in that takes over the loop over the tests."""
 
-    def __init__(self, paths, jobs):
-        self.paths, self.jobs = paths, jobs
+    def __init__(self, paths, jobs, sample):
+        self.paths, self.jobs, self.sample = paths, jobs, sample
         self.seconds = {}
         self.reaching = {}
         self.functions = defaultdict(list)
@@ -55,7 +56,9 @@ class Mutation:
                 self.functions[function.__code__.co_filename].append(function)
         gc.freeze()
         running = {}
-        for mutant in (mutant for path in self.paths for mutant in mutants_of(path)):
+        mutants = [mutant for path in self.paths for mutant in mutants_of(path)]
+        print(f"The files have {len(mutants)} mutants", flush=True)
+        for mutant in random.Random(0).sample(mutants, self.sample) if self.sample else mutants:
             while len(running) >= self.jobs:
                 self.finish(running)
             running[os.fork() or self.judge(mutant, session.items)] = mutant
@@ -112,9 +115,10 @@ def main():
     parser.add_argument("parts", nargs="*", help="only the kernel's files whose path has one of these")
     parser.add_argument("--tests", nargs="+", default=[str(ROOT / "tests" / "kernel")])
     parser.add_argument("--jobs", type=int, default=os.cpu_count())
+    parser.add_argument("--sample", type=int, help="only so many mutants, drawn at random, for an estimate")
     options = parser.parse_args()
     paths = [path for path in sorted(KERNEL.rglob("*.py")) if any(part in str(path) for part in options.parts or [""])]
-    mutation = Mutation(paths, options.jobs)
+    mutation = Mutation(paths, options.jobs, options.sample)
     quiet = ["-q", "-s", "--tb=no", "--assert=plain", "-p", "no:cacheprovider", "-p", "no:xdist"]
     if pytest.main([*quiet, *options.tests], plugins=[mutation]):
         return 2

@@ -22,7 +22,6 @@ from shufflecheck_problems.errors import InputError
 
 _LIBRARIES = (
     "clarabel",
-    "cvxpy",
     "hypothesis",
     "llvmlite",
     "matplotlib",

@@ -288,4 +288,6 @@ def resolve(claim: Claim, policy: Policy) -> Resolved:
 def _why_stuck(resolution: _Resolution, condition: Condition) -> str:
     fixed = [f"{name} = {float(value):.7g}" for name, value in resolution.given.items() if name in condition.roots]
     where = f" ({', '.join(fixed)})" if fixed else ""
-    return f"the requirement {condition.text} is not met{where} by any values that meet the rest"
+    extreme = any(value > math.sqrt(LARGEST) for value in resolution.chosen.values())
+    tried = f" from {SMALLEST:g} to {LARGEST:g}" if extreme else ""
+    return f"the requirement {condition.text} is not met{where} by any values{tried} that meet the rest"

@@ -68,11 +68,11 @@ def check_proof(proof: Proof) -> None:
                 raise InvalidEvidence("its ceiling on value / bound is above 1, or does not imply the claim")
 
 
-class _Keys(BaseModel):  # type: ignore[explicit-any]
+class _Keys(BaseModel):
     model_config = ConfigDict(extra="forbid")
 
 
-class _StoredLayout(_Keys):  # type: ignore[explicit-any]
+class _StoredLayout(_Keys):
     scheme: Literal["chain", "lemma", "mean", "geometric", "harmonic"]
     span: int = Field(ge=1)
     ratios: list[Number] = Field(max_length=3)
@@ -83,12 +83,12 @@ class _StoredLayout(_Keys):  # type: ignore[explicit-any]
     cases: bool
 
 
-class _StoredStep(_Keys):  # type: ignore[explicit-any]
+class _StoredStep(_Keys):
     ceiling: Number
     multipliers: dict[str, dict[str, Number]]
 
 
-class ProofFile(_Keys):  # type: ignore[explicit-any]
+class ProofFile(_Keys):
     format: Literal["shufflecheck-proof"]
     version: Literal[2]
     name: str

@@ -1,0 +1,80 @@
+"""Writes library.md, and a page for each claim of the library, from the results of a run:
+
+shufflecheck verify --library --out site && python docs/library.py site/results.json"""
+
+import sys
+from pathlib import Path
+
+from shufflecheck import load_claim, load_results, replay
+from shufflecheck.library import known_errors, published, sharper
+from shufflecheck.library.claims import library_files
+from shufflecheck.typesetting.reading import reading
+from shufflecheck_reports.text import number
+
+DOCS = Path(__file__).parent
+INTRODUCTION = """# The library
+
+Each claim below runs by name, as in `shufflecheck prove saga`, and has a page with its setting, statement and source.
+`nox -s verify -- --library` checks the theorems again, and [library.py](library.py) writes these pages from that run.
+
+The statements are model-written. Each page says what had to be restated, and which text was opened: that is often
+somebody's account of a paper and not the paper. Open the paper before you cite a constant.
+
+The *tightness* of a claim is the largest value/bound that a short search reached on a real function. At 1 the bound
+is attained, and the true worst case may lie above the figure given."""
+
+
+def page(name: str, verdict: str, tightness: str) -> str:
+    claim = load_claim(name)
+    read = reading(claim)
+    named = [f"assume {name}" for name in claim.assume]
+    written = [f"assume {line}" for line in dict.fromkeys(one.text for one in claim.written_out)]
+    method = [] if isinstance(claim.text.method, str) else [f"{line.label}: {line.typed}" for line in read.method]
+    lines = [*method, *named, *written, *(f"let {line.typed}" for line in read.definitions)]
+    lines += [*(f"if {line.typed}" for line in read.requirements), f"then {read.conclusion.typed}"]
+    file = library_files()[name].relative_to(DOCS.parent).as_posix()
+    parts = [
+        f"# {claim.title}",
+        f"**Setting.** {claim.text.about}".replace("*", "\\*").replace("\\*\\*Setting.\\*\\*", "**Setting.**"),
+        f"**Statement.** {read.setting}{' The conclusion holds for every t ≥ 0.' * claim.lemma}",
+        "```text\n" + "\n".join(lines) + "\n```",
+        f"The claim is [`{name}`](../../{file}), and `shufflecheck show {name}` defines each symbol.",
+        f"**Source.** {claim.text.source.rstrip('.')}.",
+        f"**Verdict.** {verdict}.",
+        f"**Tightness.** {tightness}.",
+    ]
+    return "\n\n".join(parts) + "\n"
+
+
+def stored_error(name: str) -> tuple[str, str]:
+    """The verdict and the ratio of the counterexample that lies beside a known error."""
+    files = sorted(library_files()[name].parent.glob(f"{name}.json"))
+    if not files:
+        return "No counterexample was found", "not measured"
+    return "Refuted, by the counterexample that is stored beside the claim", number(replay(files[0]).ratio)
+
+
+def main(results: Path) -> None:
+    theorems = {theorem.name: theorem for theorem in load_results(results).theorems}
+    index = [INTRODUCTION]
+    groups = {"Published theorems and lemmas": published(), "Sharper theorems, which are this project's": sharper()}
+    (DOCS / "library").mkdir(exist_ok=True)
+    for heading, names in (groups | {"Known errors": known_errors()}).items():
+        rows = ["| name | claim | verdict | tightness |", "| --- | --- | --- | --- |"]
+        for name in names:
+            if name in known_errors():
+                verdict, ratio = stored_error(name)
+            else:
+                found = theorems[name]
+                verdict = f"{found.verdict.capitalize()} {found.scope}".strip().rstrip(".")
+                ratio = number(found.tightness and found.tightness.ratio)
+            tightness = f"The largest value/bound that was found is {ratio}"
+            (DOCS / "library" / f"{name}.md").write_text(page(name, verdict, tightness), encoding="utf-8")
+            word = "open" if verdict.startswith("No ") else verdict.split()[0].rstrip(",").lower()
+            rows.append(f"| [{name}](library/{name}.md) | {load_claim(name).title} | {word} | {ratio} |")
+        index += [f"## {heading}", "\n".join(rows)]
+    (DOCS / "library.md").write_text("\n\n".join(index) + "\n", encoding="utf-8")
+
+
+if __name__ == "__main__":
+    main(Path(sys.argv[1]))
