@@ -123,8 +123,8 @@ class _Typesetter:
         left, right = node.left, node.right
         if isinstance(node.op, ast.Div):
             match left:
-                case ast.BinOp(ast.BinOp(op=ast.Div()) as first, ast.Mult(), top):  # a/b*c/d is two fractions
-                    return self(ast.BinOp(first, ast.Mult(), ast.BinOp(top, ast.Div(), right)))
+                case ast.BinOp(ast.BinOp(op=ast.Div()) as fraction, ast.Mult(), top):  # a/b*c/d is two fractions
+                    return self(ast.BinOp(fraction, ast.Mult(), ast.BinOp(top, ast.Div(), right)))
             return rf"\frac{{{self(left)}}}{{{self(right)}}}"
         if isinstance(node.op, ast.Pow):
             base = self(left)
