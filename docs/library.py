@@ -5,7 +5,7 @@ shufflecheck verify --library --out site && python docs/library.py site/results.
 import sys
 from pathlib import Path
 
-from shufflecheck import load_claim, load_results, replay
+from shufflecheck import falsify, load_claim, load_results, prove, replay
 from shufflecheck.library import known_errors, published, sharper
 from shufflecheck.library.claims import library_files
 from shufflecheck.typesetting.reading import reading
@@ -54,6 +54,12 @@ def stored_error(name: str) -> tuple[str, str]:
     return "Refuted, by the counterexample that is stored beside the claim", number(replay(files[0]).ratio)
 
 
+def sharper_form(name: str) -> tuple[str, str]:
+    """A report shows these beside the papers' theorems, and does not search them."""
+    assert prove(name).verdict == "proved"
+    return "Proved as a whole", number(falsify(name, rounds=4).ratio)
+
+
 def main(results: Path) -> None:
     theorems = {theorem.name: theorem for theorem in load_results(results).theorems}
     index = [INTRODUCTION]
@@ -64,11 +70,13 @@ def main(results: Path) -> None:
         for name in names:
             if name in known_errors():
                 verdict, ratio = stored_error(name)
+            elif name in sharper():
+                verdict, ratio = sharper_form(name)
             else:
                 found = theorems[name]
                 verdict = f"{found.verdict.capitalize()} {found.scope}".strip().rstrip(".")
                 ratio = number(found.tightness and found.tightness.ratio)
-            tightness = f"The largest value/bound that was found is {ratio}"
+            tightness = f"The largest value/bound that was found is {ratio}" if ratio[0].isdigit() else "Not measured"
             (DOCS / "library" / f"{name}.md").write_text(page(name, verdict, tightness), encoding="utf-8")
             word = "open" if verdict.startswith("No ") else verdict.split()[0].rstrip(",").lower()
             rows.append(f"| [{name}](library/{name}.md) | {load_claim(name).title} | {word} | {ratio} |")

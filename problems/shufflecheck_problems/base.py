@@ -139,6 +139,11 @@ class Problem(ABC):
         """F(z), without the regulariser."""
         return dot(self.value(self.kind_starts, z[..., None, :]), self.shares(is_exact(z)))
 
+    @property
+    def only_ridge(self) -> Real | None:
+        """λ, if ψ is (λ/2)‖z‖² and nothing else."""
+        return None if self.regularised else 0
+
     def regulariser_value(self, z: Array) -> Array:
         """ψ(z)."""
         return lift(np.zeros(z.shape[:-1]), is_exact(z))

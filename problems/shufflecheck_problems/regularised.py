@@ -97,6 +97,13 @@ class Regularised(ClosedForm):
     def regions(self, exact: bool) -> Sequence[Region]:
         return self.base.regions(exact)
 
+    @property
+    def only_ridge(self) -> Real | None:
+        penalty = self.regulariser
+        if isinstance(penalty, Penalty) and penalty.l1 == 0 and penalty.low is None and penalty.high is None:
+            return penalty.ridge
+        return None
+
     def regulariser_value(self, z: Array) -> Array:
         return self.regulariser.value(z)
 

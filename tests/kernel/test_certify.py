@@ -269,8 +269,16 @@ def test_a_named_assumption_with_no_closed_form_is_decided_by_its_inequalities()
     assert unmet(linear, "bounded-gradient", G=2 - HAIR)
 
 
-def test_a_regulariser_at_a_free_point_is_refused():
-    assert "psi at a free point" in unmet(regularise(PLANE, ridge=2), "regulariser", "0 <= psi(w)")
+@pytest.mark.parametrize("other", [{"l1": 1}, {"low": -5}, {"high": 5}])
+def test_a_regulariser_other_than_a_ridge_is_refused_at_a_free_point(other):
+    assert "psi at a free point" in unmet(regularise(PLANE, ridge=2, **other), "regulariser", "0 <= psi(w)")
+
+
+def test_a_ridge_is_as_strongly_convex_as_its_coefficient():
+    problem = regularise(PLANE, ridge=2)
+    midpoints = "psi((w + v)/2) <= (psi(w) + psi(v))/2 - {}/8*norm(w - v)**2"
+    assert unmet(problem, "regulariser", midpoints.format(2)) is None
+    assert unmet(problem, "regulariser", midpoints.format(2.000000001))
 
 
 def test_the_problem_must_be_of_the_claims_kind():

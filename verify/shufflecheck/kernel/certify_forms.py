@@ -233,6 +233,8 @@ class OnRegions:
         }
         if not self._problem.regularised:
             on_forms |= {"psi": lambda _: self._forms.number(0), "prox": lambda _, v: v}
+        elif self._problem.only_ridge is not None:
+            on_forms["psi"] = self._ridge
         return {word: self._either(word, on_forms.get(word)) for word in self._at_constants}
 
     def _either(self, word: str, on_forms: Callable[..., Value] | None) -> Callable[..., Value]:
@@ -278,6 +280,13 @@ class OnRegions:
         z, hessian, offset, level = self._quadratic(j, blocks)
         terms = z.T @ (hessian @ z / 2 + self._forms.vector(offset, len(z)))
         return _symmetric(terms + self._forms.scalar(level).matrix)
+
+    def _ridge(self, v: Value) -> Value:
+        """(λ/2)‖v‖²."""
+        forms, ridge = self._forms, self._problem.only_ridge
+        assert ridge is not None
+        doubled = forms.function("*")(forms.dot(v, v), forms.number(ridge))
+        return forms.function("/")(doubled, forms.number(2))
 
     def _best_response(self, x: Value) -> Value:
         """It is affine, so its values at 0 and at the unit vectors give it."""

@@ -31,12 +31,9 @@ def _without_ridge(problem: Problem) -> tuple[Problem, Real]:
     if not problem.regularised:
         return problem, 0
     from shufflecheck_problems.regularised import Regularised
-    from shufflecheck_problems.regularisers import Penalty
 
-    if isinstance(problem, Regularised) and isinstance(problem.regulariser, Penalty):
-        penalty = problem.regulariser
-        if penalty.l1 == 0 and penalty.low is None and penalty.high is None:
-            return problem.base, penalty.ridge
+    if isinstance(problem, Regularised) and problem.only_ridge is not None:
+        return problem.base, problem.only_ridge
     raise Unsupported("of the regularisers, only a ridge has an affine prox")
 
 
