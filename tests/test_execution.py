@@ -76,7 +76,8 @@ def test_a_stopped_run_resumes_and_two_runs_can_share_a_folder(suite, tmp_path, 
     def kept():
         return {path: path.stat().st_mtime_ns for path in tmp_path.glob("cache/cells/*/*.json")}
 
-    first = start()
+    # A job that a shell puts in the background ignores SIGINT, and so would its children.
+    first = start(preexec_fn=lambda: signal.signal(signal.SIGINT, signal.SIG_DFL))
     wait_until(kept)
     first.send_signal(stop)
     assert first.wait(30) != 0 and not (tmp_path / "site" / "index.html").exists()

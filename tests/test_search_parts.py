@@ -45,8 +45,9 @@ def test_a_candidate_gives_one_instance_in_floats_and_in_rationals(name):
         candidate = fresh(space.coordinates(demands, region.family), region, random) | {"copies": 1, "aim": 0}
         floats, exact = (space.instance(demands, region.family, candidate, exact=mode) for mode in (False, True))
         assert (floats.counts, floats.rounded, exact.rounded) == (exact.counts, True, False)
-        point = floats.start + 0.37 * candidate["length"]
-        found, wanted = (problem.gradient(problem.kind_starts, point) for problem in (floats, exact))
+        # At a single point the gradients may all be 0, which gives rounding no scale.
+        points = [floats.start + share * candidate["length"] for share in (0.37, -1.73, 2.91)]
+        found, wanted = ([p.gradient(p.kind_starts, point) for point in points] for p in (floats, exact))
         assert np.allclose(found, wanted, rtol=1e-6, atol=1e-6 * np.abs(wanted).max()), region.name
 
 
