@@ -72,6 +72,9 @@ def cases():
     yield f"falsify {FALSE}", lambda: sc.falsify(FALSE)
     next(Path("shufflecheck-out").glob("*.json")).rename("found.json")
     yield "replay found.json", lambda: sc.replay("found.json")
+    for claim in ("smg-2", "sgda-2", "saga"):
+        yield f"prove {claim}", lambda claim=claim: sc.prove(claim)
+    yield "show smg-2", lambda: sc.show("smg-2")
     yield "budget smg-2 quadratic", lambda: sc.budget("smg-2", "quadratic")
     for line in ("rates --no-cache", "verify --no-cache", "verify", "report shufflecheck-out/results.json"):
         yield line, None
