@@ -151,3 +151,10 @@ def test_the_breast_cancer_data_is_scikit_learns():
     problem = load_problem("breast-cancer")
     assert np.array_equal(problem.y, 2 * labels - 1)
     assert np.allclose(problem.X.toarray(), 2 * (rows - rows.min(axis=0)) / np.ptp(rows, axis=0) - 1)
+
+
+def test_only_equal_neighbours_are_of_one_kind():
+    rows = [[1, 0], [1, 0], [1, 1e-30], [1, 1e-30], [1, 1e-30], [0, 2]]
+    assert Logistic(rows, [1, 1, 1, 1, -1, -1]).counts == [2, 2, 1, 1]
+    assert Logistic(rows[4:], [1, -1]).counts == [1, 1]
+    assert Logistic(rows[:1], [1]).counts == [1]

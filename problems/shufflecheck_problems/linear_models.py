@@ -81,9 +81,14 @@ class LinearModel(Problem):
         return {"X": self.X.toarray(), "y": self.y, "w0": self.start}
 
     def _counts(self) -> list[int]:
-        differences = self.X[1:] - self.X[:-1]
+        # Rows whose scores at some point differ are different, so only the other neighbours need comparing.
+        scores = self.X @ np.cos(np.arange(self.d))
+        changes = (scores[1:] != scores[:-1]) | (self.y[1:] != self.y[:-1])
+        doubtful = np.flatnonzero(~changes)
+        differences = self.X[doubtful + 1] - self.X[doubtful]
         differences.eliminate_zeros()
-        return run_lengths((np.diff(differences.indptr) > 0) | (self.y[1:] != self.y[:-1]))
+        changes[doubtful] = np.diff(differences.indptr) > 0
+        return run_lengths(changes)
 
     @abstractmethod
     def _loss(self, score: Array, label: Array) -> Array:
