@@ -52,6 +52,19 @@ def _order(rows: Rows) -> int:
     return math.isqrt(len(rows.target))
 
 
+def clarabel_settings(regularisation: float, *, feasibility: float, gap: float) -> clarabel.DefaultSettings:
+    settings = clarabel.DefaultSettings()
+    settings.verbose = False
+    # One thread, so that a certificate is the same on every run.
+    settings.max_threads = 1
+    # Clarabel 0.11 panics when it decomposes some cones.
+    settings.chordal_decomposition_enable = False
+    settings.static_regularization_constant = regularisation
+    settings.tol_feas = feasibility
+    settings.tol_gap_abs = settings.tol_gap_rel = gap
+    return settings
+
+
 def solve_with_clarabel(
     problem: Conic, *, regularisation: float = 1e-8, tolerance: float = 1e-9, seconds: float = np.inf
 ) -> Answer | None:
@@ -71,17 +84,9 @@ def solve_with_clarabel(
     scale = 1 / np.where(largest > 0, largest, 1.0)
     target = np.concatenate([rows.target for rows in parts])
 
-    settings = clarabel.DefaultSettings()
-    settings.verbose = False
-    # One thread, so that a certificate is the same on every run.
-    settings.max_threads = 1
-    # Clarabel 0.11 panics when it decomposes some cones.
-    settings.chordal_decomposition_enable = False
-    settings.static_regularization_constant = regularisation
-    settings.tol_feas = tolerance / 10
-    settings.tol_gap_abs = settings.tol_gap_rel = tolerance
-    settings.time_limit = max(seconds, 0.0)
     constraints = sparse.csc_matrix(-matrix @ sparse.diags_array(scale))
+    settings = clarabel_settings(regularisation, feasibility=tolerance / 10, gap=tolerance)
+    settings.time_limit = max(seconds, 0.0)
     quadratic = sparse.csc_matrix((count, count))
     solution = clarabel.DefaultSolver(quadratic, problem.cost * scale, constraints, -target, cones, settings).solve()
 

@@ -17,6 +17,7 @@ from shufflecheck.kernel.whole.box import Interval
 from shufflecheck.kernel.whole.ratio import Ratio
 from shufflecheck.kernel.whole.system import KNOWN, Affine, Inequality, System
 from shufflecheck.language.deadline import check_time
+from shufflecheck.proofs.conic import clarabel_settings
 from shufflecheck.whole.centre import Floats
 from shufflecheck.whole.pointwise import Point, value_at
 
@@ -203,11 +204,8 @@ def _least_loosening(scalars: Floats, matrices: list[Floats], sizes: Floats) -> 
 def _solved(
     cost: Floats, constraints: sparse.csc_matrix, limits: Floats, cones: list[object], regularisation: float
 ) -> clarabel.DefaultSolution:
-    settings = clarabel.DefaultSettings()
-    settings.verbose = settings.chordal_decomposition_enable = False
-    settings.max_threads, settings.max_iter = 1, 60
-    settings.static_regularization_constant = regularisation
-    settings.tol_feas = settings.tol_gap_abs = settings.tol_gap_rel = TOLERANCE / 100
+    settings = clarabel_settings(regularisation, feasibility=TOLERANCE / 100, gap=TOLERANCE / 100)
+    settings.max_iter = 60
     quadratic = sparse.csc_matrix((len(cost), len(cost)))
     return clarabel.DefaultSolver(quadratic, cost, constraints, limits, cones, settings).solve()
 
