@@ -182,3 +182,10 @@ def test_a_run_that_divides_0_by_0_is_said_to_have_no_value():
     result = check(make_claim(keys), Piecewise([[1]], [0], 1), epochs=3, eta=1)
     assert result.verdict == "inconclusive"
     assert "divides 0 by 0" in result.note
+
+
+def test_a_step_too_small_to_be_chosen_is_not_called_impossible(tmp_path):
+    (tmp_path / "huge").write_text("1 1:1e100\n-1 1:1\n")
+    result = check("smg-2", load_problem(tmp_path / "huge"))
+    assert result.verdict == "inapplicable"
+    assert "by any values from 1e-140 to 1e+140" in str(result)
