@@ -2,6 +2,7 @@
 
 import ast
 import copy
+from collections import Counter
 from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
@@ -22,20 +23,31 @@ FUNCTIONS = {"min": "max", "max": "min", "any": "all", "all": "any"}
 
 @dataclass(frozen=True)
 class Mutant:
+    name: str
+    """It has no line number, so that it stays the same when other lines move."""
     path: Path
-    function: str
+    owner: ast.ClassDef | None
+    function: ast.FunctionDef
     node: ast.AST
     replacement: ast.AST
 
     @property
-    def name(self):
-        """It has no line number, so that it stays the same when other lines move."""
-        before, after = (ast.unparse(node).partition("\n")[0][:70] for node in (self.node, self.replacement))
-        return f"{self.path.parent.name}/{self.path.stem}.{self.function}: {before} -> {after}"
+    def lines(self):
+        """A test that reaches none of these lines cannot catch it. A disabled guard matters only where it would act."""
+        if isinstance(self.node, ast.If):
+            return range(self.node.body[0].lineno, self.node.body[0].end_lineno + 1)
+        return range(self.node.lineno, self.node.end_lineno + 1)
 
     def code(self):
-        tree = ast.parse(self.path.read_text(encoding="utf-8"))
-        return compile(ast.fix_missing_locations(_Swap(self).visit(tree)), str(self.path), "exec")
+        """That of the changed function. A method is compiled inside its class, so that `super()` works."""
+        statement = _Swap(self).visit(copy.deepcopy(self.function))
+        if self.owner:
+            statement = _changed(self.owner, body=[statement])
+        module = ast.fix_missing_locations(ast.Module([statement], []))
+        code = compile(module, str(self.path), "exec")
+        for name in [self.owner.name, self.function.name] if self.owner else [self.function.name]:
+            (code,) = (inner for inner in code.co_consts if getattr(inner, "co_name", None) == name)
+        return code
 
 
 def _place(node):
@@ -79,23 +91,39 @@ def _replacements(node) -> Iterator[ast.AST]:
             yield _changed(node, test=ast.Constant(False))
 
 
-def _behaviour(node, function) -> Iterator[tuple[str, ast.AST]]:
-    """The nodes inside functions, but not messages, annotations, assertions, defaults or zip's `strict`."""
+def _behaviour(node) -> Iterator[ast.AST]:
+    """The nodes inside a function, but not messages, annotations, assertions, defaults or zip's `strict`."""
     if isinstance(node, ast.Raise | ast.JoinedStr | ast.Assert | ast.pattern):
         return
     if isinstance(node, ast.keyword) and node.arg == "strict":
         return
-    if isinstance(node, ast.FunctionDef):
-        for statement in node.body:
-            yield from _behaviour(statement, function or node.name)
-        return
-    if function:
-        yield function, node
-    for child in ast.iter_child_nodes(node):
+    yield node
+    for child in node.body if isinstance(node, ast.FunctionDef) else ast.iter_child_nodes(node):
         if child is not getattr(node, "annotation", None):
-            yield from _behaviour(child, function)
+            yield from _behaviour(child)
+
+
+def _functions(tree) -> Iterator[tuple[ast.ClassDef | None, ast.FunctionDef]]:
+    for statement in tree.body:
+        if isinstance(statement, ast.FunctionDef):
+            yield None, statement
+        if isinstance(statement, ast.ClassDef):
+            yield from ((statement, inner) for inner in statement.body if isinstance(inner, ast.FunctionDef))
+
+
+def _short(node):
+    return ast.unparse(node).partition("\n")[0][:60].strip()
 
 
 def mutants_of(path: Path) -> list[Mutant]:
-    nodes = _behaviour(ast.parse(path.read_text(encoding="utf-8")), "")
-    return [Mutant(path, function, node, other) for function, node in nodes for other in _replacements(node)]
+    found, seen = [], Counter()
+    for owner, function in _functions(ast.parse(path.read_text(encoding="utf-8"))):
+        where = ".".join([f"{path.parent.name}/{path.stem}", *([owner.name] if owner else []), function.name])
+        for node in _behaviour(function):
+            for replacement in _replacements(node):
+                name = f"{where}: {_short(node)} -> {_short(replacement)}"
+                seen[name] += 1
+                if seen[name] > 1:
+                    name += f" #{seen[name]}"
+                found.append(Mutant(name, path, owner, function, node, replacement))
+    return found

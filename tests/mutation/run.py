@@ -1,11 +1,16 @@
 """Mutation testing of the kernel: `nox -s mutants`, or `python tests/mutation/run.py [PART OF A PATH ...]`.
 
 The kernel's tests run once, to learn which reach each line. Then, for each mutant, a forked process takes on its code
-and runs the tests that reach the changed line, quickest first, until one fails. The run fails unless 95% of the mutants
-are caught, and each of the others has a reason in harmless.toml."""
+and runs the tests that reach the changed line, until one fails. A mutant that has a reason in the folder `harmless` is
+not run, and counts as not caught. The run fails unless 95% of the mutants are caught, and every other has a reason.
+
+The test that caught each mutant is kept in a record, and is tried first in the next run."""
 
 import argparse
 import gc
+import json
+import math
+import mmap
 import os
 import random
 import resource
@@ -13,9 +18,9 @@ import signal
 import sys
 import time
 import tomllib
-from collections import defaultdict
+from collections import Counter, defaultdict
 from pathlib import Path
-from types import CodeType, FunctionType
+from types import FunctionType
 
 import coverage
 import pytest
@@ -24,15 +29,14 @@ from mutants import mutants_of
 
 ROOT = Path(__file__).parents[2]
 KERNEL = ROOT / "verify" / "shufflecheck" / "kernel"
-HARMLESS = tomllib.loads(Path(__file__).with_name("harmless.toml").read_text(encoding="utf-8"))
+RECORD = ROOT / ".pytest_cache" / "mutants.json"
 TARGET = 0.95
 
 
-def codes_in(code):
-    yield code
-    for constant in code.co_consts:
-        if isinstance(constant, CodeType):
-            yield from codes_in(constant)
+def reasons():
+    """Why each mutant that no test catches cannot make a verdict wrong."""
+    files = sorted(Path(__file__).with_name("harmless").glob("*.toml"))
+    return {name: why for file in files for name, why in tomllib.loads(file.read_text(encoding="utf-8")).items()}
 
 
 def passes(item, following):
@@ -42,91 +46,133 @@ def passes(item, following):
 class Mutation:
     """A pytest plug-in that takes over the loop over the tests."""
 
-    def __init__(self, paths, jobs, sample):
-        self.paths, self.jobs, self.sample = paths, jobs, sample
+    def __init__(self, mutants, record, options):
+        self.mutants, self.record, self.options = mutants, record, options
+        self.tests = {}
         self.seconds = {}
         self.reaching = {}
         self.functions = defaultdict(list)
-        self.outcomes = []
+        self.catches = defaultdict(Counter)
+        self.running = {}
 
     def pytest_runtestloop(self, session):
         self.learn(session.items)
         for function in gc.get_objects():
             if type(function) is FunctionType and function.__code__.co_filename.startswith(str(KERNEL)):
-                self.functions[function.__code__.co_filename].append(function)
+                self.functions[function.__code__.co_filename, function.__code__.co_firstlineno].append(function)
         gc.freeze()
-        running = {}
-        mutants = [mutant for path in self.paths for mutant in mutants_of(path)]
-        print(f"The files have {len(mutants)} mutants", flush=True)
-        for mutant in random.Random(0).sample(mutants, self.sample) if self.sample else mutants:
-            while len(running) >= self.jobs:
-                self.finish(running)
-            running[os.fork() or self.judge(mutant, session.items)] = mutant
-        while running:
-            self.finish(running)
+        for mutant in self.mutants:
+            while len(self.running) >= self.options.jobs:
+                self.finish()
+            self.start(mutant)
+        while self.running:
+            self.finish()
         return True
 
     def learn(self, items):
-        measure = coverage.Coverage(data_file=None, include=list(map(str, self.paths)))
+        paths = {mutant.path for mutant in self.mutants}
+        measure = coverage.Coverage(data_file=None, include=list(map(str, paths)))
         measure.start()
-        for number, item in enumerate(items):
-            measure.switch_context(str(number))
+        for item, following in zip(items, [*items[1:], None], strict=True):
+            measure.switch_context(item.nodeid)
             began = time.process_time()
-            if not passes(item, items[number + 1] if number + 1 < len(items) else None):
+            if not passes(item, following):
                 pytest.exit(f"{item.nodeid} fails without any mutant", 2)
-            self.seconds[number] = time.process_time() - began
+            self.tests[item.nodeid] = item
+            self.seconds[item.nodeid] = time.process_time() - began
         measure.stop()
-        self.reaching = {path: measure.get_data().contexts_by_lineno(str(path)) for path in self.paths}
+        self.reaching = {path: measure.get_data().contexts_by_lineno(str(path)) for path in paths}
 
-    def judge(self, mutant, items):
-        """In the forked process. It exits with 0 if the mutant survives."""
-        status = 1
-        try:
-            lines = range(mutant.node.lineno, getattr(mutant.node, "test", mutant.node).end_lineno + 1)
-            tests = {int(number) for line in lines for number in self.reaching[mutant.path].get(line, ()) if number}
-            chosen = sorted(tests, key=self.seconds.get)
-            original = compile(mutant.path.read_text(encoding="utf-8"), str(mutant.path), "exec")
-            swaps = dict(zip(codes_in(original), codes_in(mutant.code()), strict=False))
-            for function in self.functions[str(mutant.path)]:
-                swapped = swaps.get(function.__code__, function.__code__)
-                if swapped.co_freevars == function.__code__.co_freevars:
-                    function.__code__ = swapped
-            resource.setrlimit(resource.RLIMIT_DATA, (2**33, 2**33))
-            for place, number in enumerate(chosen):
-                # A mutant that never ends is caught.
-                signal.setitimer(signal.ITIMER_PROF, 5 + 5 * self.seconds[number])
-                if not passes(items[number], items[chosen[place + 1]] if place + 1 < len(chosen) else None):
-                    break
-            else:
-                status = 0
-        finally:
-            os._exit(status)
+    def chosen(self, mutant):
+        """The tests that reach it: the one that caught it last, then those that catch its neighbours quickly."""
+        reaching = {test for line in mutant.lines for test in self.reaching[mutant.path].get(line, ()) if test}
+        catches = self.catches[mutant.function]
 
-    def finish(self, running):
-        process, status = os.wait()
-        if mutant := running.pop(process, None):
-            self.outcomes.append((mutant, status != 0))
-            if status == 0 and mutant.name not in HARMLESS:
-                print(f"survived at line {mutant.node.lineno}: {mutant.name}", flush=True)
+        def rank(test):
+            return test != self.record.get(mutant.name), self.seconds[test] / (1 + 20 * catches[test])
+
+        chosen, spent = [], 0
+        for test in sorted(reaching, key=rank):
+            if spent < self.options.seconds:
+                chosen.append(test)
+            spent += self.seconds[test]
+        return chosen
+
+    def start(self, mutant):
+        tests = self.chosen(mutant)
+        code = mutant.code()
+        # The forked process counts the tests that passed in memory that it shares with this one.
+        passed = memoryview(mmap.mmap(-1, 8)).cast("q")
+        process = os.fork()
+        if process == 0:
+            try:
+                self.judge(code, tests, passed)
+            finally:
+                os._exit(0)
+        self.running[process] = mutant, tests, passed
+
+    def judge(self, code, tests, passed):
+        for function in self.functions[code.co_filename, code.co_firstlineno]:
+            if (function.__code__.co_name, function.__code__.co_freevars) == (code.co_name, code.co_freevars):
+                function.__code__ = code
+        resource.setrlimit(resource.RLIMIT_DATA, (2**33, 2**33))
+        for test, following in zip(tests, [*tests[1:], None], strict=False):
+            # A mutant that never ends is caught.
+            signal.setitimer(signal.ITIMER_PROF, 2 + 5 * self.seconds[test])
+            if not passes(self.tests[test], self.tests.get(following)):
+                return
+            passed[0] += 1
+
+    def finish(self):
+        process, _ = os.wait()
+        if process not in self.running:
+            return
+        mutant, tests, passed = self.running.pop(process)
+        if passed[0] < len(tests):
+            self.record[mutant.name] = tests[passed[0]]
+            self.catches[mutant.function][tests[passed[0]]] += 1
+        else:
+            self.record[mutant.name] = None
+            print(f"line {mutant.node.lineno}, after {len(tests)} tests: {mutant.name}", flush=True)
 
 
-def main():
+def parsed_options():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("parts", nargs="*", help="only the kernel's files whose path has one of these")
     parser.add_argument("--tests", nargs="+", default=[str(ROOT / "tests" / "kernel")])
     parser.add_argument("--jobs", type=int, default=os.cpu_count())
     parser.add_argument("--sample", type=int, help="only so many mutants, drawn at random, for an estimate")
-    options = parser.parse_args()
-    paths = [path for path in sorted(KERNEL.rglob("*.py")) if any(part in str(path) for part in options.parts or [""])]
-    mutation = Mutation(paths, options.jobs, options.sample)
+    parser.add_argument("--seconds", type=float, default=math.inf, help="start no test on a mutant after this time")
+    parser.add_argument("--again", action="store_true", help="skip the mutants that the record has as caught")
+    return parser.parse_args()
+
+
+def main():
+    options = parsed_options()
+    harmless = reasons()
+    mutants = [mutant for path in sorted(KERNEL.rglob("*.py")) for mutant in mutants_of(path)]
+    stale = harmless.keys() - {mutant.name for mutant in mutants}
+    if options.parts:
+        mutants = [mutant for mutant in mutants if any(part in str(mutant.path) for part in options.parts)]
+    if options.sample:
+        mutants = random.Random(0).sample(mutants, options.sample)
+
+    record = json.loads(RECORD.read_text(encoding="utf-8")) if RECORD.exists() else {}
+    judged = [mutant for mutant in mutants if mutant.name not in harmless]
+    to_run = [mutant for mutant in judged if not (options.again and record.get(mutant.name))]
     quiet = ["-q", "-s", "--tb=no", "--assert=plain", "-p", "no:cacheprovider", "-p", "no:xdist"]
-    if pytest.main([*quiet, *options.tests], plugins=[mutation]):
+    failed = to_run and pytest.main([*quiet, *options.tests], plugins=[Mutation(to_run, record, options)])
+    RECORD.parent.mkdir(exist_ok=True)
+    RECORD.write_text(json.dumps(record, indent=0), encoding="utf-8")
+    if failed:
         return 2
-    survivors = [mutant.name for mutant, caught in mutation.outcomes if not caught]
-    unexplained = [name for name in survivors if name not in HARMLESS]
-    score = 1 - len(survivors) / len(mutation.outcomes)
-    print(f"{len(mutation.outcomes)} mutants, {score:.1%} caught; {len(unexplained)} survivors have no reason")
-    return int(score < TARGET or bool(unexplained))
+
+    caught = sum(bool(record[mutant.name]) for mutant in judged)
+    for name in sorted(stale):
+        print(f"This has a reason, but is not a mutant: {name}")
+    print(f"Of {len(mutants)} mutants, {caught} are caught ({caught / len(mutants):.1%}),")
+    print(f"{len(mutants) - len(judged)} are harmless, and {len(judged) - caught} have no reason.")
+    return int(caught < TARGET * len(mutants) or caught < len(judged) or bool(stale))
 
 
 if __name__ == "__main__":
