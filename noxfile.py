@@ -100,5 +100,5 @@ def bench(session: nox.Session) -> None:
     """Time the engines beside their peers, then the commands. Give it the folder with w8a.bz2 and ijcnn1.bz2."""
     install_for_tests(session, "bench")
     session.run("python", "benchmarks/engine_speed.py", *session.posargs)
-    for script in ("command_speed", "search_power", "prove_speed", "torch_step"):
+    for script in ("command_speed", "search_power", "prove_speed", "brackets", "torch_step"):
         session.run("python", f"benchmarks/{script}.py")
