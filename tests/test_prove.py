@@ -306,3 +306,10 @@ def test_a_limit_on_time_ends_the_work():
     result = prove("smg-1", n=2, epochs=50, seconds=1e-9)
     assert (result.verdict, result.upper) == ("inconclusive", None)
     assert "the time ran out" in result.note
+
+
+def test_an_assumption_may_speak_of_the_values_of_components():
+    lipschitz = "f(j, w) - f(j, v) <= L*norm(w - v)**2 + G**2/(4*L)"
+    claim = load_claim("smg-3")
+    result = prove(claim.edited(assume=[*claim.assume, lipschitz]), n=2, epochs=2, rounds=0)
+    assert result.verdict == "proved"

@@ -120,14 +120,16 @@ class Numeric:
         self.pieces: dict[Block, dict[int, Form]] = {block: {} for block in identity.blocks}
         """For each block and unknown, the form that the unknown multiplies. The quantity's place is −1."""
         self.constants: dict[int, Polynomial] = {}
-        self.coordinates = {window: Coordinates(window.space) for window in {b.window: 0 for b in identity.blocks}}
 
         self._add(QUANTITY, identity.quantity)
         self._add(CEILING, identity.bound)
         for signed, spreads in ((True, identity.inequalities), (False, identity.equations)):
             for name, spread in spreads.items():
                 self._add(self._new_unknown(ACROSS, name, signed), spread)
-        facts = {window: self._facts(window, wanted) for window in self.coordinates}
+        windows = dict.fromkeys(block.window for block in identity.blocks)
+        facts = {window: self._facts(window, wanted) for window in windows}
+        # A fact about the values of components adds their levels to the space, so the facts come first.
+        self.coordinates = {window: Coordinates(window.space) for window in windows}
         for block in identity.blocks:
             for name, (form, signed) in facts[block.window].items():
                 self.pieces[block][self._new_unknown(block.name, name, signed)] = form
