@@ -37,6 +37,17 @@ def test_a_theorem_is_proved_whole_and_its_file_is_checked_again(name):
     assert replay_whole_proof(json.loads(proof.text())).claim.text == load_claim(name).text
 
 
+def test_an_exponential_rate_may_multiply_the_distance_at_the_start():
+    bound = "exp(-n*lr*mu*T/2)*norm(w(0) - w_star)**2 + 18*lr**2*n*L*sigma_star**2/mu"
+    assert find_proof(load_claim("rr-mean-strongly-convex").edited(bound=bound), effort=3).scope == "whole"
+
+
+def test_the_search_does_not_split_at_an_atom():
+    """The limits of the power cross, and the claim is false without its noise term."""
+    with pytest.raises(NoProof):
+        find_proof(load_claim("rr-strongly-convex").edited(bound="exp(-lr*mu*T)**n*R**2"), effort=1)
+
+
 PLAIN = load_claim("any-order-nonconvex")
 NOISE = "45*sigma**2*L**2*eta**2"
 

@@ -64,7 +64,7 @@ def ranges(region: Region, symbols: set[str], may_split: bool) -> list[Range]:
         # A size is taken out last, because its own range is what makes 1/n a good coordinate.
         best = min(options, key=lambda option: option.trouble + 1.5 * (rank(option.symbol) >= rank("beta")))
         for limits in (best.lows, best.highs):
-            if len(limits) > 1 and may_split and "eta" not in (limits[0] - limits[1]).variables:
+            if len(limits) > 1 and may_split and _lasts(limits[0] - limits[1]):
                 raise Crossing(_essential(box, limits[0] - limits[1]))
         low, high = best.lows[0], next(iter(best.highs), None)
         conditions = [condition for condition in conditions if best.symbol not in condition.variables]
@@ -241,3 +241,8 @@ def _candidates(region: Region, symbol: Ratio, limit: Ratio, distance: Ratio) ->
         yield Limit(limit, index, 1 / slope)
         if not region.box.defined(1 / slope):
             yield Limit(limit, index, -(distance**2) / condition.value)
+
+
+def _lasts(difference: Ratio) -> bool:
+    """Whether a split may use it: it has no step, and no atom or other symbol of the kernel's own."""
+    return not any(name == "eta" or name.startswith("_") for name in difference.variables)

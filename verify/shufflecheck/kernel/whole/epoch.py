@@ -18,7 +18,7 @@ from typing import Literal
 from shufflecheck.kernel.gram.facts import Fact, Sample, at_most
 from shufflecheck.kernel.gram.linear import UNIT, Form, Vector, dot, scalar, square
 from shufflecheck.kernel.whole import box
-from shufflecheck.kernel.whole.goal import Terms, added, linear_terms, without_exponential
+from shufflecheck.kernel.whole.goal import Terms, added, linear_terms, logarithm
 from shufflecheck.kernel.whole.induction import Features, Induction, Moment, State, quadratic
 from shufflecheck.kernel.whole.motion import Anchor, Description, Frame, Moving, Sums, in_block
 from shufflecheck.kernel.whole.permutation import bounded_sums, component_facts, order_facts
@@ -80,8 +80,8 @@ class _Epoch:
         self.plan = plan
         self.induction = induction = Induction(claim, plan.features, frozenset({POSITION}))
         symbols = induction.symbols
-        if plan.linear_rate:
-            induction.goal = without_exponential(symbols, induction.goal)
+        if plan.linear_rate and not claim.lemma and logarithm(symbols, induction.goal.factor) is not None:
+            induction.lower_factor(1)
         self.obligations, self.goal = induction.obligations, induction.goal
         if self.goal.rule == "sum" and plan.features.time_degree and symbols.box.positive(symbols.names["T"]):
             symbols.require(symbols.names["T"] - 1 - symbols.now)

@@ -199,16 +199,14 @@ def _rate(arithmetic: Symbolic, slack: Terms, ticks: Ratio) -> Goal | None:
     return Goal("rate", initial=fading, final=added({}, lasting), factor=base**power, every_step=exponent != ticks)
 
 
-def without_exponential(symbols: Symbols, goal: Goal) -> Goal:
-    """A factor exp(−x) is at least 1 − x, which will do if what it multiplies is a nonnegative number."""
-    atom = symbols.atoms.get(next(iter(goal.factor.variables), ""))
-    if atom is None or atom.word != "exp" or set(goal.initial) != {NUMBER}:
-        return goal
-    (name, power), *others = goal.factor.degrees.items()
-    signs = [sign for sign in (1, -1) if goal.factor == Ratio.symbol(name) ** (sign * power)]
-    if others or not signs or not symbols.box.nonnegative(goal.initial[NUMBER]):
-        return goal
-    return replace(goal, factor=1 + atom.arguments[0] * (signs[0] * power))
+def logarithm(symbols: Symbols, factor: Ratio) -> Ratio | None:
+    """x, if the factor is written as exp(x), or as a whole power of an exponential."""
+    for name, degree in factor.degrees.items():
+        atom = symbols.atoms.get(name)
+        for power in (degree, -degree):
+            if atom is not None and atom.word == "exp" and factor == Ratio.symbol(name) ** power:
+                return atom.arguments[0] * power
+    return None
 
 
 def _without_start(symbols: Symbols, ratio: Ratio) -> Ratio:

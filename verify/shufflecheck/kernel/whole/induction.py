@@ -14,7 +14,7 @@ from typing import Literal, TypeAlias
 from shufflecheck.kernel.gram.facts import Fact
 from shufflecheck.kernel.gram.linear import UNIT, Basis, Form, Vector, basis_vector, same_vector, scalar
 from shufflecheck.kernel.whole.forms import Obligations, as_ratio, products
-from shufflecheck.kernel.whole.goal import Goal, Terms, read_goal, without_earlier_step
+from shufflecheck.kernel.whole.goal import Goal, Terms, logarithm, read_goal, without_earlier_step
 from shufflecheck.kernel.whole.problem import Problem, coordinate, unknown
 from shufflecheck.kernel.whole.ratio import ONE, ZERO, Ratio
 from shufflecheck.kernel.whole.symbols import POSITIVE, STEP
@@ -84,6 +84,27 @@ class Induction:
         harmless = idle or (symbols.falling_steps and not goal.final)
         if goal.rule == "sum" and not self.features.time_degree and silent and harmless:
             symbols.intervals[STEP] = POSITIVE
+
+    def lower_factor(self, k: int) -> None:
+        """Puts side number k of a Max in place of the goal's factor, or (1 + x/k)ᵏ in place of exp(x).
+
+        That is no larger, since exp(x/k) ≥ 1 + x/k, if the proof shows that 1 + x/k ≥ 0. A factor between 0 and the
+        goal's will do, if the proof also shows that the term of the start which it multiplies is nonnegative."""
+        goal, symbols = self.goal, self.symbols
+        atom, x = symbols.atoms.get(repr(goal.factor)), logarithm(symbols, goal.factor)
+        if self.claim.lemma:
+            raise Unsupported("a smaller factor in a lemma")
+        if x is not None:
+            symbols.promises.append(1 + x / k)
+            smaller = (1 + x / k) ** k
+        elif atom is not None and atom.word == "Max":
+            smaller = atom.arguments[k - 1]
+            symbols.promises.append(goal.factor - smaller)
+        else:
+            raise Unsupported("a factor that is neither a Max nor an exponential")
+        problem = self.problem()
+        self.conclude_at_the_start("smaller factor", problem, self.any_state(problem, first=True))
+        self.goal = replace(goal, factor=smaller)
 
     @cached_property
     def interpreter(self) -> Interpreter[Value]:
@@ -210,6 +231,11 @@ class Induction:
         self.obligations.add(obligation, KNOWN, known)
         self.obligations.may_use(obligation, problem.facts() if facts is None else facts, self.inner)
 
+    def conclude_at_the_start(self, obligation: str, problem: Problem, first: State, factor: Ratio = ONE) -> None:
+        """Adds factor·initial. Only such an obligation may use what is assumed of the first iterates."""
+        known = self.form(self.goal.initial, problem, {(ZERO, None): first}) * factor
+        self.conclude(obligation, problem, known, problem.facts({name: first[name] for name in self.iterates}))
+
     def allow_constants(self, facts: list[Fact]) -> list[Ratio]:
         """The constant terms of the facts."""
         found = [as_ratio(fact.form.scalars[UNIT]) for fact in facts if UNIT in fact.form.scalars]
@@ -230,8 +256,7 @@ class Induction:
             problem = self.problem()
             state = self.any_state(problem, first=True)
             self.potential("start", problem, state, ZERO, -ONE)
-            known = self.form(goal.initial, problem, {(ZERO, None): state})
-            self.conclude("start", problem, known, problem.facts({name: state[name] for name in self.iterates}))
+            self.conclude_at_the_start("start", problem, state)
         if not self.claim.lemma:
             problem = self.problem()
             state = self.any_state(problem)

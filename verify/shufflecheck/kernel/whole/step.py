@@ -7,7 +7,7 @@ The step is run on any state, and its obligation is that of the `Goal`: in expec
 A lemma has no V, and with one component it may speak of several steps in a row."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 from typing import Literal
 
 from shufflecheck.kernel.gram.linear import UNIT, Basis, Form, Vector, basis_vector, dot, scalar, square
@@ -78,7 +78,7 @@ class Steps(Induction):
         self._check_clock()
         self.weights = self._growth_weights()
         if plan.smaller_factor:
-            self._lower_factor(plan.smaller_factor)
+            self.lower_factor(plan.smaller_factor)
         if plan.single:
             self.obligations.add("one component", KNOWN, scalar(UNIT) * (1 - self.symbols.names["n"]))
         if plan.quadratic:
@@ -108,24 +108,6 @@ class Steps(Induction):
         stepwise = self.goal.every_step and self.symbols.constant_steps and not self.features.time_degree
         if claim.clock == "epochs" and (claim.lemma or not stepwise):
             raise Unsupported("a bound that counts epochs of several steps")
-
-    def _lower_factor(self, which: int) -> None:
-        """A factor between 0 and the goal's will do, if the term of the start that it multiplies is nonnegative."""
-        goal = self.goal
-        atom = self.symbols.atoms.get(repr(goal.factor))
-        if self.claim.lemma or atom is None or atom.word not in ("Max", "exp"):
-            raise Unsupported("a factor that is neither a Max nor an exponential")
-        if atom.word == "Max":
-            smaller = atom.arguments[which - 1]
-            self.symbols.promises.append(goal.factor - smaller)
-        else:
-            self.symbols.promises.append(1 + atom.arguments[0] / which)
-            smaller = (1 + atom.arguments[0] / which) ** which
-        problem = self.problem()
-        state = self.any_state(problem, first=True)
-        known = self.form(goal.initial, problem, {(ZERO, None): state})
-        self.conclude("smaller factor", problem, known, problem.facts({name: state[name] for name in self.iterates}))
-        self.goal = replace(goal, factor=smaller)
 
     def _growth_weights(self) -> dict[Ratio, Ratio]:
         """q^(T − t) at each time t that an obligation speaks of."""
@@ -266,7 +248,7 @@ class Steps(Induction):
         scope = self.arithmetic.scope | {"t": self.symbols.now}
         ticks = [node.tick for expr in terms for node in nodes(expr) if isinstance(node, Past)]
         offsets = [self.arithmetic.whole(self.arithmetic.static(tick, scope) - self.symbols.now) for tick in ticks]
-        window = range(min(0, *offsets, 0), max(offsets, default=0) + 1) if self.claim.lemma else range(2)
+        window = range(min([0, *offsets]), max(offsets, default=0) + 1) if self.claim.lemma else range(2)
         if len(window) > (MAX_STEPS + 1 if self.plan.single else 2):
             raise Unsupported(f"a lemma about {len(window) - 1} steps in a row")
         if not self.symbols.constant_steps and window != range(2):
@@ -302,8 +284,7 @@ class Steps(Induction):
         state = self.any_state(problem, first=True)
         problem.at(self.point(state))
         self.potential("first step", problem, self._stepped(problem, state, ONE), ONE, -ONE)
-        known = self.form(self.goal.initial, problem, {(ZERO, None): state}) * self.goal.factor
-        self.conclude("first step", problem, known, problem.facts({name: state[name] for name in self.iterates}))
+        self.conclude_at_the_start("first step", problem, state, self.goal.factor)
 
     def variance_share(self) -> Ratio:
         n, b = self.symbols.names["n"], self.arithmetic.batch
