@@ -318,6 +318,18 @@ PAIRS = {
         {"n": 2, "order": "rr", "T": 1, "quantity": f"pick(0, 1)*{G1}", "bound": f"{G1}*pick(0, 1)"},
         {"bound": f"Expect({G1})*pick(0, 1)"},
     ),
+    "so does the share of the components that a table has seen": (
+        method("p[i] = 1", "w = w - lr*grad(w)", start={"p[j]": "0"})
+        | {"n": 2, "order": "iid", "T": 1, "let": {"N": "Mean(p(1)[j], (j, 1, n))", "X": "norm(w(1) - w(0))**2"}}
+        | {"quantity": "N*X", "bound": "X*N"},
+        {"quantity": "N*Expect(X)"},
+    ),
+    "and a table's entry, where one numbering serves for all permutations": (
+        method("p[i] = 1", "w = w - lr*grad(w)", start={"p[j]": "0"})
+        | {"n": 2, "order": "so", "T": 1, "let": {"X(j)": "norm(grad_f(j, w(0, 1)) - grad_f(j, w(0)))**2"}}
+        | {"quantity": "Mean(p(0, 1)[j]*X(j), (j, 1, n))", "bound": "Mean(X(j)*p(0, 1)[j], (j, 1, n))"},
+        {"bound": "Mean(p(0, 1)[j]*Expect(X(j)), (j, 1, n))"},
+    ),
     "a sum over components has a whole number of terms": (
         {"n": 3, "T": 1, "quantity": D0, "bound": "Sum(R**2 + 0*norm(grad_f(j, w(0)))**2, (j, 1, n/2))"},
         {"quantity": f"1.4*{D0}"},

@@ -194,8 +194,11 @@ class Window:
         )
 
     def _has_random_number(self, expr: Expr) -> bool:
-        """Such as pick(t, i). Each path is read alone, which would move that factor inside an expectation."""
-        if len(self.paths) == 1 or self.statement.claim.symmetric:
+        """Such as pick(t, i). Each path is read alone, which would move that factor inside an expectation.
+
+        A table gives such numbers even if all components are treated alike: it can record which have been drawn."""
+        claim = self.statement.claim
+        if not claim.method.tables and (len(self.paths) == 1 or claim.symmetric):
             return False
         return any(is_moment(node) and node.shape is Shape.SCALAR for node in nodes(expr))
 
