@@ -110,3 +110,9 @@ def test_a_time_before_the_start_has_no_value(quantity):
 def test_a_batch_has_no_pick():
     with pytest.raises(Unsupported, match="batch"):
         value("pick(0, 1)", batch=2)
+
+
+def test_an_inner_expectation_tells_the_entries_of_identical_components_apart():
+    """Each entry is marked with probability 1/4. If the first of three identical ones stood for all, it had 3/4."""
+    marking = {"start": {"p[j]": "0"}, "step": ["p[i] = 1", "w = w - lr*grad(w)"]}
+    assert value("Mean(Expect(p(0, 1)[j])**2, (j, 1, n))", 1, method=marking) == fmpq(1, 16)

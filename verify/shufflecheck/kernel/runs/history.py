@@ -30,8 +30,13 @@ def clock_of(setting: Setting) -> Clock:
 
 
 def interchangeable(problem: Problem, claim: Claim) -> list[int]:
-    """How many components follow one another that neither the problem nor the claim tells apart."""
-    return problem.counts if claim.symmetric else [1] * problem.n
+    """How many components follow one another that neither the problem nor the claim tells apart.
+
+    One path then stands for all its renumberings, so only what they leave alone has the right expectation. That is so
+    of a whole side, but not of an inner Expect(p(t)[j]): the entries of identical components differ on a path."""
+    if not claim.symmetric or (claim.method.tables and "Expect" in claim.words):
+        return [1] * problem.n
+    return problem.counts
 
 
 def paths_of(problem: Problem, claim: Claim, clock: Clock) -> Paths:
