@@ -118,3 +118,8 @@ def test_the_attempts_of_a_search_share_one_level_and_no_seed():
     assert 0.99 * REFUTING_LEVEL < math.fsum(map(level_of, attempts)) <= REFUTING_LEVEL
     assert len(set(map(seed_of, attempts))) == len(attempts)
     assert all(10**9 < seed_of(attempt) < 2**63 for attempt in attempts)
+
+
+def test_a_factor_below_the_least_float_leaves_a_range_unbounded():
+    tiny = Range(Fraction(1, 2**1100), Fraction(1, 2**1100))
+    assert tiny * Range(0, math.inf) == Range(0, math.inf)

@@ -47,7 +47,12 @@ _ZERO = Fraction(0)
 
 
 def _times(x: End, y: End) -> End:
-    return _ZERO if x == 0 or y == 0 else x * y
+    if x == 0 or y == 0:
+        return _ZERO
+    if math.inf in (abs(x), abs(y)):
+        # In x * y a tiny rational would become the float 0, and the product nan.
+        return math.inf if min(x, y) > 0 or max(x, y) < 0 else -math.inf
+    return x * y
 
 
 @dataclass(frozen=True)
