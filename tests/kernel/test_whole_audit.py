@@ -165,3 +165,9 @@ def test_an_iterate_in_a_sum_need_not_be_the_next_one():
     quantity = "0*Sum(norm(w(t + 1))**2, (t, 0, 0)) + lr*L*(t + 1)*norm(w(t))**2"
     claim = {"method": "sgd", "order": "ig", "assume": ["smooth"], "require": ["n == 1", "lr(t) <= 1/(L*t)"]}
     assert not is_proved(**claim, quantity=quantity, bound="norm(w(t))**2")
+
+
+def test_a_power_with_a_falling_exponent_may_be_0_to_the_0():
+    """β = 0 and c = 2 meet the requirement, and the claim then says 1 ≤ 0."""
+    claim = {"method": "sgd", "order": "rr", "assume": ["smooth"], "parameters": ["c"], "require": ["beta**c == beta"]}
+    assert not is_proved(**claim, quantity="0*norm(w(T))**2 + beta**(2 - c)", bound="beta")

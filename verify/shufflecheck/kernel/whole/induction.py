@@ -248,8 +248,6 @@ class Induction:
         goal, ticks = self.goal, self.symbols.names["T"]
         if goal.factor != ONE:
             self.obligations.add("the factor", KNOWN, scalar(UNIT) * goal.factor)
-        for index, promise in enumerate(dict.fromkeys(self.symbols.promises)):
-            self.obligations.add(f"sign {index + 1}", KNOWN, scalar(UNIT) * promise)
         if not start and not self.symbols.box.positive(ticks):
             raise Unsupported("a run that may have no tick")
         if start and not self.claim.lemma:
@@ -266,6 +264,9 @@ class Induction:
             problem = self.problem()
             self.potential("smaller step", problem, self.any_state(problem), self.symbols.now + 1, ONE, slope=True)
             self.conclude("smaller step", problem, Form())
+        # Last, since the evaluation of any term may add a promise.
+        for index, promise in enumerate(dict.fromkeys(self.symbols.promises)):
+            self.obligations.add(f"sign {index + 1}", KNOWN, scalar(UNIT) * promise)
         return replace(self.obligations.system(self.symbols.region), origin=self)
 
 

@@ -8,7 +8,7 @@ The steps are variables too. During tick number `now` + 1 the step is `eta`, and
 gives one allowed point for each tick."""
 
 import re
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from fractions import Fraction
 
 from flint import arb, fmpq
@@ -44,11 +44,9 @@ class Symbols:
     atoms: dict[str, Atom] = field(default_factory=dict)
     conditions: list[Condition] = field(default_factory=list)
     promises: list[Ratio] = field(default_factory=list)
-    """What has been taken to be nonnegative in every tick. The proof must show it."""
+    """What has been taken to be nonnegative in every tick. The proof must show it, and that it has a value."""
     presumed: set[str] = field(default_factory=set)
     """The atoms that are positive only by a promise. Nothing may tie them to what the promise speaks of."""
-    quotients: set[str] = field(default_factory=set)
-    """The powers aᵉ by which 0⁰ may be written as aᵉ/a. A requirement on aᵉ then says nothing of that quotient."""
 
     def __post_init__(self) -> None:
         for index, (name, parameter) in enumerate(self.claim.parameters.items()):
@@ -174,29 +172,45 @@ class Symbols:
             if max(abs(number.p), number.q) > MAX_DEGREE or max(base.degrees.values(), default=0) > MAX_DEGREE:
                 raise Unsupported(f"the power {number}")
             return self.reduced((base if number.q == 1 else self.root(base, int(number.q))) ** int(number.p))
-        constant = ZERO
+        multiple, constant = self._whole_parts(base, exponent)
+        if multiple * constant < 0 and not self.box.positive(base):
+            # At a base of 0 the product is 0/0, though the power may be 0⁰ = 1. So the proof must keep the base from 0,
+            # as it does if it shows that this has a value.
+            self.promises.append(1 / base.numerator**2)
+        atom = self._power_atom(base, (exponent - constant) / multiple)
+        return self.power(atom, Ratio.of(multiple)) * self.power(base, Ratio.of(constant))
+
+    def _whole_parts(self, base: Ratio, exponent: Ratio) -> tuple[int, int]:
+        """The k and c of `power`. They are 1 and 0 if the exponent is to stay in one piece."""
+        constant = fmpq(0)
         if exponent.bottom.is_one():
-            constant = Ratio.from_terms(term for term in polynomial_terms(exponent.top) if not term[0])
+            constant = sum((c for powers, c in polynomial_terms(exponent.top) if not powers), constant)
         multiple = (exponent - constant).top.leading_coefficient()
-        if constant.number is None or constant.number.q != 1 or multiple.q != 1:
-            constant, multiple = ZERO, fmpq(1)
-        elif (constant.number > 0 or multiple < 0) and not self.box.positive(base):
+        if constant.q != 1 or multiple.q != 1:
+            return 1, 0
+        if not self.box.positive(base):
             # Where the base is 0 and e is negative, the power may have a value though base^e has none.
             has_value = bool(base) and self.box.nonnegative((exponent - constant) / multiple)
-            if not has_value:
-                constant, multiple = ZERO, fmpq(1)
-        interval = POSITIVE if self.box.positive(base) else NONNEGATIVE if self.box.nonnegative(base) else None
-        rest = (exponent - constant) / multiple
-        below: tuple[Ratio, ...] = ()
-        above: tuple[Ratio, ...] = ()
-        if interval is not None and self.box.nonnegative(rest - 1):
-            below = (1 + rest * (base - 1),)  # Bernoulli's inequality.
-            if self.box.nonnegative(1 - base):
-                above, interval = (base,), Interval(fmpq(0), fmpq(1), interval.has_low, not self.box.positive(1 - base))
-        atom = self.atom(Atom("power", (base, rest), below, above), interval)
-        if constant.number is not None and constant.number < 0 and not self.box.positive(base):
-            self.quotients |= atom.variables
-        return self.power(atom, Ratio.of(multiple)) * self.power(base, constant)
+            if (constant > 0 or multiple < 0) and not has_value:
+                return 1, 0
+            # A base such as β does reach 0. Only a rate needs the pieces.
+            if multiple * constant < 0 and self.box.nonnegative(base) and "T" not in exponent.variables:
+                return 1, 0
+        return int(multiple.p), int(constant.p)
+
+    def _power_atom(self, base: Ratio, exponent: Ratio) -> Ratio:
+        box, arguments = self.box, (base, exponent)
+        if not box.nonnegative(base):
+            return self.atom(Atom("power", arguments), None)
+        interval = POSITIVE if box.positive(base) else NONNEGATIVE
+        at_most_one = box.nonnegative(1 - base) and box.nonnegative(exponent)
+        if at_most_one:
+            below_one = box.positive(1 - base) and box.positive(exponent)
+            interval = replace(interval, high=fmpq(1), has_high=not below_one)
+        if not box.nonnegative(exponent - 1):
+            return self.atom(Atom("power", arguments), interval)
+        bernoulli = 1 + exponent * (base - 1)
+        return self.atom(Atom("power", arguments, (bernoulli,), (base,) if at_most_one else ()), interval)
 
     def exp(self, argument: Ratio) -> Ratio:
         """exp(c·T) is exp(c)^T, so that it is seen to be a rate."""
@@ -290,7 +304,7 @@ class Symbols:
         if any(value.variables & self.presumed for value in related):
             raise Unsupported("a requirement on, or a function of, a sum whose sign is still to be shown")
         needed = set(used)
-        conditions = [condition for condition in self.conditions if not condition.value.variables & self.quotients]
+        conditions = list(self.conditions)
         spoken_of = used.union(*(condition.value.variables for condition in conditions)) - self.atoms.keys()
         for name, atom in reversed(self.atoms.items()):
             if name in needed:

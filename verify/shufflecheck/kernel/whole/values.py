@@ -139,6 +139,8 @@ class Symbolic(Arithmetic[Value]):
             symbols.require(symbols.reduced(slack), strict=requirement.relation == "<")
             if requirement.relation == "==":
                 symbols.require(symbols.reduced(-slack))
+        # The conditions are polynomials, which hold at 0⁰ too.
+        symbols.promises.clear()
         self.batch = self.static(claim.batch)
         symbols.require(symbols.names["n"] - self.batch)
         # In one dimension or more, no function curves both more than μ and less than a smaller L.
@@ -248,7 +250,7 @@ class Symbolic(Arithmetic[Value]):
             try:
                 if not all(map(symbols.box.nonnegative, (first, self.recurrence(term, symbols.now + start + 1)))):
                     raise Unsupported("a recurrence that may be negative")
-            except Unsupported:
+            except (Unsupported, ZeroDivisionError):
                 self.recurrences[term.name] = None
         known = self.recurrences.get(term.name)
         if known is None:

@@ -68,11 +68,11 @@ def _weights(induction: Induction) -> tuple[Ratio, Ratio]:
     signed = all(map(symbols.box.nonnegative, (a, c, u, v))) and symbols.box.positive(1 - a)
     if not (linear and lasting and signed) or induction.started_at(Problem(induction.arithmetic), w)[buffers[0]]:
         raise Unsupported("a method that is not an average of past gradients")
-    # If a may be 0, the quotient u/a is defined only where u has the factor a.
-    power = symbols.power(a, 1 / induction.share)
-    if not symbols.box.defined(u / a):
-        symbols.quotients |= power.variables & symbols.atoms.keys()
-    return v + u * c / (1 - a), u / a * c * power / (1 - a)
+    total, steps = v + u * c / (1 - a), 1 / induction.share
+    if symbols.box.defined(u / a):
+        # A bound is likely to speak of this power, and not of the one before.
+        return total, u / a * c * symbols.power(a, steps) / (1 - a)
+    return total, u * c * symbols.power(a, steps - 1) / (1 - a)
 
 
 def derive(claim: Claim, _: WindowsPlan) -> System:
