@@ -106,6 +106,11 @@ class Inequality(Comparison):
     def every_tick(self) -> bool:
         return "t" in self.names
 
+    @property
+    def may_compare_infinities(self) -> bool:
+        """Whether both sides name ψ. Where ψ is infinite it may then hold as ∞ ≤ ∞, and ψ must not be cancelled."""
+        return "psi" in self.small.words and "psi" in self.large.words
+
     @cached_property
     def on_the_run(self) -> bool:
         """Whether it speaks of more of the run than the start of the iterates. It then holds on every path."""

@@ -1,7 +1,11 @@
 """A claim's assumptions and requirements as polynomials that are at least 0, and where a window imposes them.
 
 An assumption that cannot be made linear is left out, which only makes a proof harder to find. Smoothness, convexity
-and monotonicity are not taken from here: `problem` has the stronger interpolation inequalities for them."""
+and monotonicity are not taken from here: `problem` has the stronger interpolation inequalities for them.
+
+The regulariser ψ may be infinite at a point that no prox gave. Any large number then stands in for its value, which
+meets an assumption that has ψ on one side only. One with ψ on both sides is left out: 2ψ(w) ≤ ψ(w) + c holds where ψ is
+infinite, but for no large number."""
 
 from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
@@ -81,7 +85,7 @@ def assumed_conditions(statement: Statement) -> Iterator[Condition]:
         origin = inequality.origin or "assumption"
         counts[origin] += 1
         of_the_class = inequality.origin is not None and len(inequality.points) > 1 + statement.claim.game
-        if not of_the_class:
+        if not (of_the_class or inequality.may_compare_infinities):
             conditions = conditions_of(f"{origin} {counts[origin]}", inequality, statement)
             yield from conditions if inequality.origin is None else [next(conditions)]
 

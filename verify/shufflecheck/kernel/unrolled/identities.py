@@ -3,7 +3,6 @@
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
-from fractions import Fraction
 from functools import partial
 from itertools import islice, permutations, product
 from typing import assert_never
@@ -22,6 +21,7 @@ from shufflecheck.kernel.unrolled.assumptions import (
 from shufflecheck.kernel.unrolled.check import Identity, Spread
 from shufflecheck.kernel.unrolled.expansion import Expander, terms_of
 from shufflecheck.kernel.unrolled.expressions import is_moment, is_random, moves_with, over_components, steps_of
+from shufflecheck.kernel.unrolled.last_tick import ends_before
 from shufflecheck.kernel.unrolled.monomials import (
     LEAST_VALUE,
     NO_FACTOR,
@@ -124,8 +124,8 @@ def _at_ticks(lemma: Goal, statement: Statement) -> Iterator[Goal]:
     elif layout.scheme in ("chain", "lemma") and "T" not in statement.free:
         # A lemma that looks back lies within the run at some t after T.
         last = statement.setting.T + max(-steps_at(0)[0], 0)
-        if applies(last + 1) and statement.setting.with_values(t=Fraction(last + 1)).reach <= statement.setting.T:
-            raise Unsupported(f"the lemma still speaks only of this run at t = {last + 1}: require a limit on t")
+        if not ends_before(last + 1, statement):
+            raise Unsupported(f"the lemma may still speak only of this run after t = {last}: require a limit on t")
         for t in filter(applies, range(last + 1)):
             yield at(number(t), f"t = {t}")
     elif layout.scheme != "chain" and "T" in statement.free and "T" not in free_names(both):

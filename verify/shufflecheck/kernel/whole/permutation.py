@@ -69,7 +69,7 @@ def component_facts(frame: Frame, values: bool) -> Iterator[Fact]:
             if values or not fact.form.scalars:
                 yield fact
     single = frame.induction.arithmetic.batch == 1
-    for inequality in problem.claim.inequalities:
+    for inequality in problem.assumptions:
         if inequality.every_component and (single or inequality.origin == "bounded-gradient"):
             for fact in problem.instances(inequality, component.samples, component.at):
                 yield Fact(f"component's {fact.name}", fact.form)

@@ -232,13 +232,18 @@ class Problem:
         mean = as_form(self.arithmetic.value(series.body, inside | {series.index: COMPONENT}, self.series))
         return mean * count if series.word == "Sum" else mean
 
+    @property
+    def assumptions(self) -> list[Inequality]:
+        """Those that stay true if a large number stands in for each infinite value of ψ."""
+        return [inequality for inequality in self.claim.inequalities if not inequality.may_compare_infinities]
+
     def facts(self, start: Mapping[str, Vector] | None = None) -> list[Fact]:
         """All that is known at the samples so far. `start` holds the first iterates, if the obligation speaks of
         them."""
-        found = [fact for inequality in self.claim.inequalities for fact in self._at_no_point(inequality, start)]
+        found = [fact for inequality in self.assumptions for fact in self._at_no_point(inequality, start)]
         for function in (self.mean, self.envelope, self.regulariser):
             function.closed = True
-        for inequality in self.claim.inequalities:
+        for inequality in self.assumptions:
             found += self.instances(inequality, self.mean.samples, self.typical if inequality.every_component else None)
         strongly = self.assume & {"strongly-convex", "mean-strongly-convex"}
         low = self.names["mu"] if strongly else ZERO if self.assume & CONVEX else None
@@ -342,7 +347,9 @@ def _modulus_of_regulariser(arithmetic: Symbolic) -> Ratio:
         for fact in problem.instances(inequality, points, None):
             rest = convexity - fact.form
             modulus = as_ratio(rest.entries().get((Basis("w"), Basis("w")), ZERO)) * 8
-            if not rest.scalars and not (rest - square(w - v) * (modulus / 8)).entries():
+            # A value of ψ at a fourth point may be infinite, even if it cancels.
+            three_points = len(problem.regulariser.samples) == 3
+            if three_points and not rest.scalars and not (rest - square(w - v) * (modulus / 8)).entries():
                 return modulus
     return ZERO
 
