@@ -268,6 +268,13 @@ def test_so_they_do_with_batches_and_tables(method, order, n, options):
     assert violation("convex", method, order, n, **options) < 1e-8
 
 
+@pytest.mark.parametrize(("order", "n"), [("any", 2), ("so", 2), ("rr", 2), ("iid", 2)])
+@pytest.mark.parametrize(("kind", "method"), [("nonconvex", "smg"), ("convex", "sgd"), ("regularised", "prox")])
+def test_so_they_do_at_the_points_of_descent(kind, method, order, n):
+    clock = "steps" if order == "iid" else "epochs"
+    assert violation(kind, method, order, n, layout={"descents": 1 + (order == "any")}, clock=clock) < 1e-8
+
+
 @pytest.mark.parametrize(
     ("kind", "method", "order", "wrong"),
     [

@@ -242,6 +242,7 @@ def identity(goal: Goal, statement: Statement) -> Identity:
     if scheme.start is not None:
         tick_facts[scheme.start] += facts_read(scheme.start, at_start)
     for window in windows:
+        window.problem.add_descents(layout.descents)
         window.problem.close()
     regularised = "regulariser" in statement.claim.assume
     monotone = bound.nonnegative or any(

@@ -223,6 +223,20 @@ class Problem:
         self.points.append(Point(name, as_vector(vector) - (subgradient - self.tilt) * size))
         return self.regulariser.at(self.points[-1], subgradient).point
 
+    def add_descents(self, count: int) -> None:
+        """Samples F at w − (k/count)·∇F(w)/L for k = 1, …, count, from each w at which it has been sampled.
+
+        The method does not go there. But an assumption on all points says more if it is imposed at more of them."""
+        curvature = self.objective.curvature
+        if count == 0:
+            return
+        if self.statement.claim.game or curvature is None or curvature.high is None:
+            raise Unsupported("only a smooth function that is minimised has a step of descent")
+        self.label = "descent"
+        for sample in list(self.objective.samples.values()):
+            for k in range(1, count + 1):
+                self.sample(self.point(sample.point - sample.gradient * (fmpq(k, count) / real(curvature.high))))
+
     def close(self) -> None:
         """No point is added after this. F is first sampled wherever all its components are, and one component that is
         drawn at random wherever none is, so that the assumptions on components can be imposed there."""

@@ -81,6 +81,7 @@ class _StoredLayout(_Keys):
     origin: bool
     jensen: bool
     cases: bool
+    descents: int = Field(default=0, ge=0, le=8)
 
 
 class _StoredStep(_Keys):

@@ -43,6 +43,8 @@ class Layout:
     """Whether a convex function of a mean is replaced by the mean of its values."""
     cases: bool = False
     """Whether a Max in the quantity, or a Min in the bound, is proved for each of its terms in turn."""
+    descents: int = 0
+    """How many further points lie on the step of −∇F/L from each point of F. The assumptions hold there too."""
 
 
 @dataclass(frozen=True, eq=False)
