@@ -9,7 +9,7 @@ from contextvars import ContextVar
 
 import numpy as np
 
-from shufflecheck.language.arithmetic import FLOATS, Float, Floats, Undefined
+from shufflecheck.language.arithmetic import FLOATS, Float, Floats, wholes
 from shufflecheck.language.deadline import check_time
 from shufflecheck_problems.rational import Array
 
@@ -31,13 +31,6 @@ def values_of_size(floats: int) -> Iterator[None]:
         yield
     finally:
         _ROOM.reset(token)
-
-
-def wholes(values: Float) -> Array:
-    nearest = np.rint(values)
-    if not np.all(np.abs(values - nearest) <= 1e-9):
-        raise Undefined("an index is not a whole number")
-    return np.asarray(nearest, dtype=np.int64)
 
 
 def terms_along(term: Callable[[Float], Float], indices: range) -> Iterator[Array]:

@@ -11,7 +11,7 @@ from typing import TypeVar
 
 import numpy as np
 
-from shufflecheck.engines.along_axes import ALONG_AXES, terms_along, values_of_size, wholes
+from shufflecheck.engines.along_axes import ALONG_AXES, terms_along, values_of_size
 from shufflecheck.engines.averages import with_running_sums
 from shufflecheck.engines.machine import NEW, PICKED, Columns, block_of, columns_for, shapes_of
 from shufflecheck.engines.machines import in_threads, machine_for
@@ -21,7 +21,7 @@ from shufflecheck.engines.recording import PAGE, Recording
 from shufflecheck.execution.workers import cores
 from shufflecheck.kernel.oracles import problem_oracles
 from shufflecheck.kernel.runs.clock import Clock, OutsideRun
-from shufflecheck.language.arithmetic import FLOATS, Float, Undefined
+from shufflecheck.language.arithmetic import FLOATS, Float, Undefined, wholes
 from shufflecheck.language.evaluate import PAST, Scope, evaluator
 from shufflecheck.language.expr import Call, Expr, Past, Shape, children, nodes, words_in
 from shufflecheck.language.formula import Formula

@@ -156,6 +156,13 @@ class Floats(Arithmetic[Float]):
         return np.float64(_FLOAT_FOLDS[word].reduce(terms))
 
 
+def wholes(values: Float) -> NDArray[np.int64]:
+    nearest = np.rint(values)
+    if not np.all(np.abs(values - nearest) <= 1e-9):
+        raise Undefined("an index is not a whole number")
+    return np.asarray(nearest, dtype=np.int64)
+
+
 def _rounding(to_whole: np.ufunc) -> Callable[[Float], Float]:
     """floor(3*(1/3)) must not depend on the last bit."""
     return lambda x: to_whole(np.where(np.abs(x - np.rint(x)) <= 4e-16 * np.abs(x), np.rint(x), x))[()]

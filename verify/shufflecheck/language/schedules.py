@@ -4,12 +4,12 @@ from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from fractions import Fraction
 from functools import cache
-from typing import Generic
+from typing import Generic, cast
 
 import numpy as np
 from numpy.typing import NDArray
 
-from shufflecheck.language.arithmetic import FLOATS, Arithmetic, Undefined, V
+from shufflecheck.language.arithmetic import FLOATS, Arithmetic, Float, Floats, Undefined, V, wholes
 from shufflecheck.language.deadline import check_time
 from shufflecheck.language.equations import StepRule
 from shufflecheck.language.evaluate import Evaluator, Scope, evaluator
@@ -116,6 +116,8 @@ class Schedule:
             return lambda _: eta
         if self.kind in PROFILES:
             return self._named(ticks, arithmetic)
+        if isinstance(arithmetic, Floats) and not self.rules:
+            return cast(Callable[[V], V], self._looked_up())
         step = SpelledSteps(self, arithmetic).step if self.rules else self.unspelled(arithmetic)
         return lambda tick: arithmetic.choose(tick, step)
 
@@ -128,6 +130,18 @@ class Schedule:
             if not isinstance(tick, np.ndarray) and _from_one(arithmetic.whole(tick)) == 1:
                 return eta
             return times(eta, relative(scope.with_indices({"t": tick})))
+
+        return step
+
+    def _looked_up(self) -> Callable[[Float], Float]:
+        """`unspelled` in floats, for many ticks at once."""
+        steps = float(self.eta) * np.array(self.weights or [1], dtype=float)
+
+        def step(ticks: Float) -> Float:
+            positions = wholes(ticks)
+            if np.any(positions < 0):
+                raise Undefined(f"there is no step eta({positions.min()})")
+            return steps[np.clip(positions, 1, len(steps)) - 1]
 
         return step
 

@@ -167,6 +167,8 @@ def fit(demands: Demands, family: Family, candidate: Candidate, effort: int) -> 
     if kind != "constant":
         least, most = demands.sizes["T"]
         affordable = _MOST_SPELLED_STEPS * effort if kind == "spelled" else _MOST_VARYING_STEPS
+        if kind == "bursts":
+            affordable *= 4  # most of the epochs are rests
         T = min(candidate["T"], max(least, affordable))
         candidate = candidate | {"T": min(max(T, 1 + (kind == "cosine")), most)}
     if candidate.get("b", 1) > candidate["n"]:

@@ -18,6 +18,7 @@ TOGETHER = (
     {"n": 1, "T": -1, "step": 1},
     {"n": 1, "share": -1},
     {"T": 1, "start": 1},
+    {"n": 1, "beta": 1},
 )
 """Directions along which a run keeps its character, such as more and smaller steps."""
 Coordinates = Mapping[str, Coordinate]

@@ -4,7 +4,9 @@ is weakest where one of its terms stands alone."""
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 from enum import Enum
+from itertools import product
 
+from shufflecheck.language.schedules import PROFILES
 from shufflecheck.search.coordinates import Candidate
 from shufflecheck.search.demands import Demands
 from shufflecheck.search.families.base import Family
@@ -43,6 +45,9 @@ class Region:
         return f"{self.family.description}, {self.regime.name}"
 
 
+NEVER_RISING = (*("constant",) * 4, *PROFILES, "drop")
+STEPS = (*NEVER_RISING, "rise", "spike", "zigzag", "bursts")
+"""The values of the coordinate "schedule"."""
 AT_THE_OPTIMUM: Candidate = {"start": 0.0, "miss": 0.0}
 NO_NOISE: Candidate = {"noise": 0.0, "pull": 0.0}
 _LARGEST_STEP: Candidate = {"step": 1.0, "loose L": 1.0}
@@ -66,14 +71,46 @@ _COPIES = Regime("in many copies", run=Run.BRIEF, raised=("copies",))
 _AWAY = Regime("away from 0", run=Run.BRIEF, raised=("centre",))
 _SAMPLED = Regime("on long noisy runs", AT_THE_OPTIMUM | {"spread": 0.0, "noise": 1.0}, Run.SAMPLED)
 _SAMPLED_AND_RARE = Regime("on long noisy runs with a rare kind", {"spread": 0.0}, Run.SAMPLED, ("share", "noise"))
-_ABOUT_NOISE = (_FROM_THE_OPTIMUM, _MANY_KINDS, _RARE, _SAMPLED, _SAMPLED_AND_RARE)
+_PLAIN_NOISE = Regime(
+    "from the optimum, with two kinds and no momentum",
+    AT_THE_OPTIMUM | {"spread": 0.0, "noise": 1.0, "beta": 0.0, "schedule": 0, "width": 2.0, "share": 0.5, "kinds": 2},
+)
+"""Every path then stays on the middle piece of a Huber function, so a long run has an exact expectation."""
+_IN_TURNS = Regime(
+    "with every other epoch backwards and without a step",
+    AT_THE_OPTIMUM
+    | {"spread": 0.0, "noise": 1.0, "width": 1.0, "share": 0.5, "kinds": 2, "T": 1000}
+    | {"schedule": STEPS.index("zigzag"), "low step": 0.0, "period": 2, "reversals": 2, "shuffle": 1},
+)
+"""The idle epochs load the momentum with whichever kind comes last."""
+_ABOUT_NOISE = (_FROM_THE_OPTIMUM, _MANY_KINDS, _RARE, _SAMPLED, _SAMPLED_AND_RARE, _PLAIN_NOISE, _IN_TURNS)
 
 
 def _on_a_line(demands: Demands, *shapes: Shape) -> list[Family]:
     return [AroundAMean(shape) for shape in shapes if shape.suits(demands)]
 
 
+def _in_a_valley(game: bool) -> tuple[Family, Regime]:
+    """The start is where the mean is nearly flat, so the gap is tiny, while the components' gradients are large."""
+    held = NO_NOISE | _LARGEST_STEP | {"aim": 1, "start": 1.0, "spread": 1.0, "n": 2}
+    if not game:
+        return MeanAndDeviations(2, 2), Regime("in a flat valley", held | {"mean eigenvalue 1": 1e-6})
+    # The two players are not coupled. Otherwise the variance in one would grow with the other.
+    for i, j in product(range(2), repeat=2):
+        held |= {f"B {i} {j}": 0.0, f"deviation 0 {i} {j + 2}": 0.0}
+    return MeanAndDeviations(4, 2), Regime("in a flat valley", held | {"A eigenvalue 1": 1e-6})
+
+
+def _in_bursts(n: int) -> tuple[Family, Regime]:
+    """Steps for 10 epochs, which is as long as the momentum remembers, and then a rest of 30. Each burst overshoots."""
+    steps = {"schedule": STEPS.index("bursts"), "cycle": 40, "turn at": 0.75, "low step": 0.0, "loose L": 1.0}
+    held = NO_NOISE | steps | {"spread": 0.0, "start": 1.0, "width": 1.0, "n": n, "beta": 1 - 0.1 / n}
+    return AroundAMean(Shape.HUBER), Regime(f"with steps in bursts, and n = {n}", held | {"T": 4000 if n == 1 else 800})
+
+
 def _in_several_dimensions(demands: Demands) -> Iterator[tuple[Family, Regime]]:
+    if not (demands.bounded_gradient or demands.convex or demands.least_curvature):
+        yield _in_a_valley(demands.game)
     if demands.game:
         for d, kinds in ((2, 1), (2, 2), (2, 3), (4, 1), (4, 2)):
             yield MeanAndDeviations(d, kinds), _QUIET if kinds < 3 else _ANYWHERE
@@ -120,6 +157,12 @@ def _all_regions(demands: Demands) -> Iterator[tuple[Family, Regime]]:
         yield SeparateKinds(2, 1), _RARE
         if demands.values_matter and not demands.game:
             yield FreeQuadratics(1, 2), _ANYWHERE
+    else:
+        yield AroundAMean(Shape.HUBER), _PLAIN_NOISE
+    if demands.claim.schedule == "any" and demands.claim.has_momentum:
+        yield from (_in_bursts(n) for n in (1, 400))
+        if demands.claim.order.adversarial and not demands.claim.order.opening:
+            yield AroundAMean(Shape.HUBER), _IN_TURNS
     yield SeparateKinds(1, 3), _QUIET_AND_LONG
     yield AroundAMean(Shape.FREE), _QUIET_AND_LONG
     yield first, _MANY_KINDS

@@ -51,6 +51,14 @@ def _best_constants(demands: Demands, problem: Problem, setting: Setting, theta:
     return best
 
 
+def _large_enough(problem: Problem, theta: Fraction, digits: int) -> Fraction:
+    """Floats can put the least Θ of an ill-conditioned instance a little too low."""
+    curve = problem.certificate.curve
+    if curve is None or theta >= curve.least_theta or curve.sigma(theta) is not None:
+        return theta
+    return round_up(curve.least_theta * (1 + 1e-9), digits or 7)
+
+
 def _uses_eta(setting: Setting) -> bool:
     """Steps that are all spelled out leave eta with no effect. It is then shown as the first of them."""
     doubled = setting.schedule.with_eta(2 * setting.schedule.eta)
@@ -72,6 +80,7 @@ def _setting(demands: Demands, trial: Trial, problem: Problem, digits: int) -> S
         preferred["eta"] = round_near(found.schedule.steps(1)[0]) or Fraction(1)
     theta = None
     if "Theta" in claim.constants:
+        preferred["Theta"] = _large_enough(problem, Fraction(preferred["Theta"]), digits)
         theta = Fraction(demands.pins.values.get("Theta", preferred["Theta"]))
     best = _best_constants(demands, problem, found, theta)
     limits = {name: valid_side(demands, name, best[name]) for name in claim.constants}

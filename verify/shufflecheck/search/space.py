@@ -11,13 +11,11 @@ from shufflecheck.language.schedules import CLASSES, PROFILES, Schedule
 from shufflecheck.search.coordinates import Candidate, Coordinate, choice
 from shufflecheck.search.demands import Demands
 from shufflecheck.search.families.base import Family, Values
-from shufflecheck.search.regions import AT_THE_OPTIMUM, NO_NOISE
+from shufflecheck.search.regions import AT_THE_OPTIMUM, NEVER_RISING, NO_NOISE, STEPS
 from shufflecheck_problems.base import Problem
 from shufflecheck_problems.copies import MAX_DIMENSION, Copies
 from shufflecheck_problems.regularising import regularise
 
-_NEVER_RISING = (*("constant",) * 4, *PROFILES, "drop")
-_STEPS = (*_NEVER_RISING, "rise", "spike", "zigzag")
 _REVERSALS = (2, 4, 6, 12, 56, 240, 992, 4032, 1366, 2730)
 """Bit t says whether epoch t + 1 of a period goes backwards."""
 AGAINST_THE_RUN = "against the run"
@@ -64,9 +62,11 @@ def _of_the_run(demands: Demands) -> dict[str, Coordinate]:
         found["shuffle"] = Coordinate("count", (1,), 1, 10**4, 0.9)
         found[AGAINST_THE_RUN] = Coordinate("choice", (*(0,) * 12, 1, -1))
     if claim.schedule in CLASSES and claim.usual_steps != "spelled" and demands.pins.steps is None:
-        found["schedule"] = choice(len(_STEPS if claim.schedule == "any" else _NEVER_RISING))
+        found["schedule"] = choice(len(STEPS if claim.schedule == "any" else NEVER_RISING))
         found["low step"] = Coordinate("log", (0.0, 0.5), 1e-6, 1.0, 0.2)
         found["turn at"] = Coordinate("odds", (0.5,), 1e-4, 0.9999, 0.2)
+        if claim.schedule == "any":
+            found["cycle"] = Coordinate("count", (4, 10, 40), 2, 300)
     return found
 
 
@@ -150,7 +150,7 @@ def kind_of_steps(demands: Demands, candidate: Candidate) -> str:
     if demands.pins.steps is not None:
         return demands.pins.steps.kind
     if "schedule" in candidate:
-        return _STEPS[int(candidate["schedule"])]
+        return STEPS[int(candidate["schedule"])]
     return demands.claim.usual_steps
 
 
@@ -163,6 +163,10 @@ def steps(demands: Demands, candidate: Candidate, *, exact: bool) -> Schedule:
         return Schedule(kind, Fraction(1))
     T, values = int(candidate["T"]), Values(candidate, exact)
     turn, t = min(int(candidate["turn at"] * T), T - 1), np.arange(T)
-    full = {"drop": t <= turn, "rise": t >= turn, "spike": t == turn, "zigzag": t % 2 == turn % 2}[kind]
+    if kind == "bursts":
+        # Each cycle begins with a rest, in which a buffer catches up with the gradient.
+        full = t % candidate["cycle"] >= min(candidate["turn at"] * candidate["cycle"], candidate["cycle"] - 1, T - 1)
+    else:
+        full = {"drop": t <= turn, "rise": t >= turn, "spike": t == turn, "zigzag": t % 2 == turn % 2}[kind]
     high, low = values.number(1), values("low step")
     return Schedule("given", Fraction(1), weights=tuple(high if is_full else low for is_full in full.tolist()))
