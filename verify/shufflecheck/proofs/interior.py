@@ -19,6 +19,7 @@ from shufflecheck.proofs.presolve import Reduced, Sizes
 from shufflecheck_problems.precision import ignoring_warnings
 
 MAX_ITERATIONS = 120
+_FEW_ENTRIES = 2_000
 _ROOMY = 3e-5
 _UNBOUNDED = 1e9
 """A worst case this far above the bound is taken to have no limit."""
@@ -72,8 +73,10 @@ class _Cones:
     scaling: Floats
     spectrum: Floats
     scaled: Floats = field(init=False)
-    """The upper triangles of RᵀAR for each matrix A, with √2 off the diagonal."""
+    """A column for each matrix A: the upper triangle of RᵀAR, with √2 off the diagonal."""
     residual: Floats = field(init=False)
+    diagonal: Floats = field(init=False)
+    """Λ."""
 
     def __post_init__(self) -> None:
         order = self.target.shape[-1]
@@ -83,38 +86,50 @@ class _Cones:
         table[rows, columns] = table[columns, rows] = np.arange(len(rows))
         self._table, self.identity = table, np.eye(order)
 
-    def packed(self, matrices: Floats) -> Floats:
-        return np.asarray(np.take(matrices.reshape(*matrices.shape[:-2], -1), self._upper, axis=-1) * self._weights)
-
-    def diagonal(self) -> Floats:
-        return self.spectrum[:, :, None] * self.identity
+    def _scaled_matrices(self) -> Floats:
+        blocks, order, _, count = self.matrices.shape
+        turn = _transposed(self.scaling)
+        half = (turn @ self.matrices.reshape(blocks, order, order * count)).reshape(self.matrices.shape)
+        if self.matrices.size < _FEW_ENTRIES * order:
+            whole = (turn[:, None] @ half).reshape(blocks, order**2, count)
+            return np.asarray(whole.take(self._upper, axis=1) * self._weights[:, None])
+        # Row by row, only the upper triangle is computed, and nothing is copied.
+        scaled = np.empty((blocks, len(self._upper), count))
+        for row, start in enumerate(self._table.diagonal()):
+            places = slice(start, start + order - row)
+            np.matmul(turn[:, row:] * self._weights[places, None], half[:, row], out=scaled[:, places])
+        return scaled
 
     def prepare(self, y: Floats) -> None:
-        blocks, count, order, _ = self.matrices.shape
-        half = (self.matrices.reshape(blocks, count * order, order) @ self.scaling).reshape(self.matrices.shape)
-        whole = _transposed(half).reshape(blocks, count * order, order) @ self.scaling
-        self.scaled = (
-            self.packed(whole.reshape(self.matrices.shape)) if count else np.zeros((blocks, 0, len(self._upper)))
-        )
-        total = y[self.group.columns][:, None, :] @ self.matrices.reshape(blocks, count, order**2)
+        blocks, order, _, count = self.matrices.shape
+        self.scaled = self._scaled_matrices()
+        self.diagonal = self.spectrum[:, :, None] * self.identity
+        root = np.sqrt(self.spectrum)
+        self._unit = root[:, :, None] * root[:, None, :]
+        total = self.matrices.reshape(blocks, order**2, count) @ y[self.group.columns][:, :, None]
         remainder = total.reshape(self.target.shape) - self.target
-        self.residual = _transposed(self.scaling) @ remainder @ self.scaling - self.diagonal()
+        self.residual = _transposed(self.scaling) @ remainder @ self.scaling - self.diagonal
 
     def applied(self, y: Floats) -> Floats:
-        return ((y[self.group.columns][:, None, :] @ self.scaled)[:, 0] / self._weights)[:, self._table]
+        packed = (self.scaled @ y[self.group.columns][:, :, None])[:, :, 0]
+        return np.asarray((packed / self._weights).take(self._table, axis=1))
 
     def adjoint(self, matrices: Floats, count: int) -> Floats:
-        products = self.scaled @ self.packed(matrices)[:, :, None]
+        packed = matrices.reshape(len(matrices), 1, -1).take(self._upper, axis=2) * self._weights
+        products = packed @ self.scaled
         return np.asarray(np.bincount(self.group.columns.ravel(), products.ravel(), count), dtype=np.float64)
 
-    def least_relative(self, *changes: Floats) -> Floats:
-        """For each change D, the least eigenvalue of Λ^(−½)·D·Λ^(−½)."""
-        root = np.sqrt(self.spectrum)
-        eigenvalues = np.linalg.eigvalsh(np.array(changes) / (root[:, :, None] * root[:, None, :]))
-        return np.asarray(eigenvalues[:, :, 0].min(axis=1))
+    def relative_eigenvalues(self, change: Floats) -> Floats:
+        """Those of Λ^(−½)·change·Λ^(−½)."""
+        return np.linalg.eigvalsh(change / self._unit)
+
+    def seems_feasible(self) -> bool:
+        """Whether the true remainder is at least a tenth of S."""
+        small = np.linalg.norm(self.residual / self._unit) < 0.9
+        return bool(small or self.relative_eigenvalues(self.residual).min() > -0.9)
 
     def move(self, of_gram: Floats, of_remainder: Floats) -> None:
-        left, right = np.linalg.cholesky(self.diagonal() + np.array([of_gram, of_remainder]))
+        left, right = np.linalg.cholesky(self.diagonal + np.array([of_gram, of_remainder]))
         _, self.spectrum, rotation = np.linalg.svd(_transposed(right) @ left)
         self.scaling = self.scaling @ (left @ _transposed(rotation)) / np.sqrt(self.spectrum)[:, None, :]
 
@@ -169,14 +184,14 @@ class _Path:
         self.row_residual = self._rows(self.y) - self.s
         self.row_residual[: self.height] -= problem.row_target
         self.equation_residual = problem.equation_target - problem.equations @ self.y
-        self.cost_residual = problem.cost - self._adjoint([c.diagonal() for c in self.cones], self.x, self.free)
+        self.cost_residual = problem.cost - self._adjoint([c.diagonal for c in self.cones], self.x, self.free)
         self.duality_gap = float(self.x @ self.s + sum((cones.spectrum**2).sum() for cones in self.cones))
 
     def is_feasible(self) -> bool:
         scale = abs(self.problem.equations) @ (np.abs(self.y) + 1e-3 * self.unit) if len(self.free) else 0
         if np.any(self.row_residual < -0.9 * self.s) or np.any(np.abs(self.equation_residual) > 1e-11 * scale):
             return False
-        return all(cones.least_relative(cones.residual)[0] > -0.9 for cones in self.cones)
+        return all(cones.seems_feasible() for cones in self.cones)
 
     def worst_case(self) -> WorstCase:
         problem, scalars = self.problem, self.x[: self.height]
@@ -193,11 +208,8 @@ class _Path:
     def _factor(self) -> None:
         weights, sign_weights = self.x / self.s, np.zeros(self.count)
         sign_weights[self.signed] = weights[self.height :]
-        grams = []
-        for group in self.structure.groups:
-            own = [cones.scaled @ _transposed(cones.scaled) for cones in self.cones if cones.group is group]
-            grams.append(sum(own[1:], own[0]) if own else np.zeros((*group.columns.shape, group.columns.shape[1])))
-        self._solve = self.structure.factor(grams, weights[: self.height], sign_weights)
+        scaled = [[cones.scaled for cones in self.cones if cones.group is group] for group in self.structure.groups]
+        self._solve = self.structure.factor(scaled, weights[: self.height], sign_weights)
 
     def _direction(self, aims: list[Floats], aim: Floats, refinements: int) -> _Direction:
         """The Newton step for which ΔX + ΔS = `aims` in each cone, and Δx + (x/s)Δs = `aim`."""
@@ -215,21 +227,25 @@ class _Path:
         grams = [own - remainder for own, remainder in zip(aims, remainders, strict=True)]
         return _Direction(y, free, aim - weights * s, s, grams, remainders)
 
-    def _longest(self, direction: _Direction) -> Floats:
-        """The steps at which the worst case and the remainder reach the edge of their cones."""
-        least = np.array([np.min(direction.x / self.x, initial=0), np.min(direction.s / self.s, initial=0)])
+    def _longest(self, direction: _Direction, *, affine: bool = False) -> tuple[float, float]:
+        """The steps at which the worst case and the remainder reach the edge of their cones.
+
+        An `affine` direction has ΔX + ΔS = −Λ, so the eigenvalues of one give those of the other."""
+        primal, dual = (direction.x / self.x).min(initial=-1e-9), (direction.s / self.s).min(initial=-1e-9)
         for cones, gram, remainder in zip(self.cones, direction.grams, direction.remainders, strict=True):
-            least = np.minimum(least, cones.least_relative(gram, remainder))
-        return np.asarray(1 / np.maximum(-least, 1e-9))
+            of_remainder = cones.relative_eigenvalues(remainder)
+            of_gram = -1 - of_remainder if affine else cones.relative_eigenvalues(gram)
+            primal, dual = min(primal, of_gram.min()), min(dual, of_remainder.min())
+        return -1 / primal, -1 / dual
 
     def step(self, refinements: int) -> float:
         """Returns the shorter of its two step lengths."""
         self._factor()
-        guess = self._direction([-cones.diagonal() for cones in self.cones], -self.x, 0)
-        primal, dual = np.minimum(self._longest(guess), 1)
+        guess = self._direction([-cones.diagonal for cones in self.cones], -self.x, 0)
+        primal, dual = np.minimum(self._longest(guess, affine=True), 1)
         reached = (self.x + primal * guess.x) @ (self.s + dual * guess.s)
         for cones, gram, remainder in zip(self.cones, guess.grams, guess.remainders, strict=True):
-            reached += ((cones.diagonal() + primal * gram) * (cones.diagonal() + dual * remainder)).sum()
+            reached += ((cones.diagonal + primal * gram) * (cones.diagonal + dual * remainder)).sum()
         centring = min(max(reached / self.duality_gap, 1e-6), 1) ** max(1, 3 * min(primal, dual) ** 2)
         level = centring * self.duality_gap / self.degree
 
@@ -237,9 +253,9 @@ class _Path:
         for cones, gram, remainder in zip(self.cones, guess.grams, guess.remainders, strict=True):
             product = gram @ remainder
             wanted = 2 * level * cones.identity - product - _transposed(product)
-            aims.append(wanted / (cones.spectrum[:, :, None] + cones.spectrum[:, None, :]) - cones.diagonal())
+            aims.append(wanted / (cones.spectrum[:, :, None] + cones.spectrum[:, None, :]) - cones.diagonal)
         direction = self._direction(aims, (level - guess.x * guess.s) / self.s - self.x, refinements)
-        primal, dual = np.minimum((0.9 + 0.09 * min(primal, dual)) * self._longest(direction), 1)
+        primal, dual = np.minimum((0.9 + 0.09 * min(primal, dual)) * np.array(self._longest(direction)), 1)
         if not np.isfinite(direction.y).all():
             raise LinAlgError
         for cones, gram, remainder in zip(self.cones, direction.grams, direction.remainders, strict=True):

@@ -3,19 +3,14 @@
 Most unknowns are multipliers of facts that belong to one block. They are eliminated in all blocks of one shape at once.
 What is left couples only the links between blocks and the few rows that all blocks share, the *border*."""
 
-from collections.abc import Callable
 from dataclasses import dataclass
 
 import numpy as np
 from scipy import sparse
-from scipy.linalg import LinAlgError, cho_solve, lu_factor, lu_solve
-from scipy.sparse.linalg import splu
 
+from shufflecheck.proofs.factorisations import Solver, indefinite_solver, positive_solver
 from shufflecheck.proofs.numeric import Floats, Indices
 from shufflecheck.proofs.presolve import Reduced
-
-_MAX_DENSE = 400
-_REGULARISATIONS = (1e-15, 1e-13, 1e-11, 1e-9, 1e-7)
 
 
 @dataclass(frozen=True)
@@ -27,6 +22,7 @@ class Group:
     own: int
     cones: Indices
     matrices: list[Floats]
+    """For each cone of a block. The last axis goes over the columns."""
     targets: list[Floats]
     rows: Indices
     row_entries: Floats
@@ -52,7 +48,7 @@ def _stacked(blocks: list[Group]) -> Group:
         np.array([block.columns for block in blocks]),
         blocks[0].own,
         np.array([block.cones for block in blocks]),
-        [np.array(stack) for stack in zip(*(block.matrices for block in blocks), strict=True)],
+        [np.array(stack, order="C") for stack in zip(*(block.matrices for block in blocks), strict=True)],
         [np.array(stack) for stack in zip(*(block.targets for block in blocks), strict=True)],
         np.array([block.rows for block in blocks]),
         np.array([block.row_entries for block in blocks]),
@@ -92,7 +88,7 @@ class Structure:
                 columns,
                 own,
                 np.array(places, dtype=np.intp),
-                [cone.matrices[order] for cone in cones],
+                [cone.matrices[order].transpose(1, 2, 0) for cone in cones],
                 [cone.target for cone in cones],
                 rows,
                 _dense(problem.rows, rows, position, len(columns)),
@@ -103,51 +99,55 @@ class Structure:
             shapes.setdefault(shape, []).append(alone)
         self.groups = [_stacked(blocks) for blocks in shapes.values()]
 
-    def factor(self, grams: list[Floats], row_weights: Floats, sign_weights: Floats) -> Callable[[Floats], Floats]:
+        # The entries of the system that is left: those of each group, of the border twice, and of the diagonal.
+        places = [np.broadcast_arrays(group.coupled[:, :, None], group.coupled[:, None, :]) for group in self.groups]
+        below, beside = len(self.shared) + self._shared_border.row, self._shared_border.col
+        everything = np.arange(self.size)
+        self._at_rows = np.concatenate([*(rows.ravel() for rows, _ in places), below, beside, everything])
+        self._at_columns = np.concatenate([*(columns.ravel() for _, columns in places), beside, below, everything])
+        self._diagonal_signs = np.where(everything < len(self.shared), 1.0, -1.0)
+
+    def _sizes_of_the_lonely(self, sizes: Floats) -> Floats:
+        """A shared unknown and a row of the border may have nothing but each other."""
+        border, lonely = self._shared_border, sizes == 0
+        below, squares, known = len(self.shared) + border.row, border.data**2, np.where(lonely, np.inf, sizes)
+        found = np.bincount(below, squares / known[border.col], self.size)
+        found = found + np.bincount(border.col, squares / known[below], self.size)
+        return np.where(found > 0, found, 1)
+
+    def factor(self, scaled: list[list[Floats]], row_weights: Floats, sign_weights: Floats) -> Solver:
         """The solver of [[M, Bᵀ], [B, −D]], whose unknowns are followed by one for each row of the border B.
 
-        M is the sum of the groups' `grams`, of `sign_weights` on the diagonal, and of the blocks' weighted rows.
-        D is the reciprocal weight of each row of the border, and 0 for an equation."""
+        M has `sign_weights` on its diagonal, plus UᵀU for each block. That U consists of the block's weighted rows and
+        of the `scaled` matrices of its cones. D is the reciprocal weight of each row of the border, and 0 for an
+        equation."""
         count, shared = len(sign_weights), len(self.shared)
-        eliminated, entries = [], []
-        sizes = np.zeros(self.size)
-        for group, gram in zip(self.groups, grams, strict=True):
-            own = group.own
-            if group.rows.size:
-                scaled = group.row_entries * np.sqrt(row_weights[group.rows])[:, :, None]
-                gram = gram + scaled.swapaxes(1, 2) @ scaled
-            inner = gram[:, :own, :own].copy()
-            inner[:, range(own), range(own)] += sign_weights[group.columns[:, :own]]
-            solve = _positive_solver(inner)
-            coupling = np.concatenate([gram[:, :own, own:], group.border_entries.swapaxes(1, 2)], axis=2)
-            response = solve(coupling)
-            left = -coupling.swapaxes(1, 2) @ response
-            width = gram.shape[1] - own
-            magnitudes = np.abs(np.diagonal(left, axis1=1, axis2=2))
-            magnitudes[:, :width] = np.diagonal(gram, axis1=1, axis2=2)[:, own:]
-            np.add.at(sizes, group.coupled, magnitudes)
-            left[:, :width, :width] += gram[:, own:, own:]
-            rows, columns = np.broadcast_arrays(group.coupled[:, :, None], group.coupled[:, None, :])
-            entries.append((rows.ravel(), columns.ravel(), left.ravel()))
+        eliminated, values = [], []
+        diagonal = np.zeros(self.size)
+        diagonal[:shared] = sign_weights[self.shared]
+        diagonal[shared : shared + len(self.border_rows)] = -1 / row_weights[self.border_rows]
+        sizes = np.abs(diagonal)
+        for group, of_cones in zip(self.groups, scaled, strict=True):
+            weighted_rows = group.row_entries * np.sqrt(row_weights[group.rows])[:, :, None]
+            factors = np.concatenate([*of_cones, weighted_rows], axis=1)
+            own, width = group.own, factors.shape[2] - group.own
+            solve = positive_solver(factors[:, :, :own], sign_weights[group.columns[:, :own]])
+            with_shared = factors[:, :, own:].swapaxes(1, 2) @ factors
+            coupling = np.concatenate([with_shared[:, :, :own], group.border_entries], axis=1)
+            response = solve(coupling.swapaxes(1, 2))
+            left = -coupling @ response
+            magnitudes = np.abs(left.diagonal(axis1=1, axis2=2))
+            magnitudes[:, :width] = with_shared.diagonal(own, axis1=1, axis2=2)
+            sizes += np.bincount(group.coupled.ravel(), magnitudes.ravel(), self.size)
+            left[:, :width, :width] += with_shared[:, :, own:]
+            values.append(left.ravel())
             eliminated.append((solve, response))
 
-        border = self._shared_border
-        softness = np.zeros(self.border.shape[0])
-        softness[: len(self.border_rows)] = 1 / row_weights[self.border_rows]
-        diagonal = np.concatenate([sign_weights[self.shared], -softness])
-        sizes += np.abs(diagonal)
-        # A shared unknown and a row of the border may have nothing but each other.
-        squares, known = border.data**2, np.where(sizes > 0, sizes, np.inf)
-        lonely = sizes == 0
-        np.add.at(sizes, shared + border.row, lonely[shared + border.row] * squares / known[border.col])
-        np.add.at(sizes, border.col, lonely[border.col] * squares / known[shared + border.row])
-        sizes[sizes == 0] = 1
-        diagonal += 1e-15 * sizes * np.where(np.arange(self.size) < shared, 1, -1)
-        everything = np.arange(self.size)
-        entries += [(shared + border.row, border.col, border.data), (border.col, shared + border.row, border.data)]
-        entries.append((everything, everything, diagonal))
-        at_rows, at_columns, values = map(np.concatenate, zip(*entries, strict=True))
-        rest = _indefinite_solver(at_rows, at_columns, values, 1 / np.sqrt(sizes))
+        if not sizes.all():
+            sizes = np.where(sizes > 0, sizes, self._sizes_of_the_lonely(sizes))
+        diagonal += 1e-15 * sizes * self._diagonal_signs
+        values += [self._shared_border.data, self._shared_border.data, diagonal]
+        rest = indefinite_solver(self._at_rows, self._at_columns, np.concatenate(values), 1 / np.sqrt(sizes))
 
         def solve_all(right: Floats) -> Floats:
             reduced = np.concatenate([right[self.shared], right[count:]])
@@ -174,49 +174,3 @@ def _border_entries(by_column: sparse.csc_array, columns: Indices) -> tuple[Indi
     entries = np.zeros((len(touched), len(columns)))
     entries[rows, np.repeat(np.arange(len(columns)), lengths)] = by_column.data[places]
     return touched.astype(np.intp), entries
-
-
-def _positive_solver(matrices: Floats) -> Callable[[Floats], Floats]:
-    """For a stack of positive semidefinite matrices. Equations that repeat each other make them singular."""
-    size = matrices.shape[1]
-    if size == 0:
-        return lambda right: right
-    diagonal = np.diagonal(matrices, axis1=1, axis2=2)
-    scale = 1 / np.sqrt(np.where(diagonal > 0, diagonal, 1))[:, :, None]
-    matrices = matrices * scale * scale.swapaxes(1, 2)
-    for regularisation in _REGULARISATIONS:
-        matrices[:, range(size), range(size)] = 1 + regularisation
-        try:
-            factors = np.linalg.cholesky(matrices)
-            break
-        except LinAlgError:
-            continue
-    else:
-        raise LinAlgError
-    if len(matrices) > 2 and size < 150:
-        inverse = np.linalg.inv(factors) * scale.swapaxes(1, 2)
-        return lambda right: inverse.swapaxes(1, 2) @ (inverse @ right)
-
-    def solve(right: Floats) -> Floats:
-        pairs = zip(factors, right * scale, strict=True)
-        solved = [cho_solve((factor.T, False), one, check_finite=False) for factor, one in pairs]
-        return np.asarray(solved * scale)
-
-    return solve
-
-
-def _indefinite_solver(rows: Indices, columns: Indices, values: Floats, scale: Floats) -> Callable[[Floats], Floats]:
-    size, values = len(scale), values * scale[rows] * scale[columns]
-    if size == 0:
-        return lambda right: right
-    if not np.isfinite(values).all():
-        raise LinAlgError
-    if size <= _MAX_DENSE or len(values) > size**2 / 4:
-        factors = lu_factor(np.bincount(rows * size + columns, values, size**2).reshape(size, size), check_finite=False)
-        return lambda right: scale * lu_solve(factors, scale * right, check_finite=False)
-    try:
-        matrix = sparse.csc_array((values, (rows, columns)), shape=(size, size))
-        factored = splu(matrix, permc_spec="COLAMD", diag_pivot_thresh=0.0)
-    except RuntimeError:
-        raise LinAlgError from None
-    return lambda right: scale * factored.solve(scale * right)
