@@ -12,6 +12,7 @@ from shufflecheck.kernel.unrolled.check import Identity, Multipliers, check_iden
 from shufflecheck.kernel.unrolled.proof import Proof, Step
 from shufflecheck.kernel.unrolled.statement import Layout, Statement
 from shufflecheck.proofs import interior
+from shufflecheck.proofs.interior import Start
 from shufflecheck.proofs.numeric import Numeric
 from shufflecheck.proofs.presolve import Infeasible, Reduced, Sizes, presolve, typical_sizes
 from shufflecheck.proofs.rounding import rounded, snapped
@@ -21,10 +22,10 @@ from shufflecheck_problems.rational import from_fmpq
 TIGHT = 1e-4
 """A ceiling this close to 1 may be that of a bound which is attained."""
 _ACCURATE, _ROUGH = 1e-4, 1e-2
-_ROOMS = (100.0, 1e5)
-"""How far outside the typical sizes the solver starts. It starts again if it does not arrive."""
-_NEAR_ROOMS = (10.0, 1.0, 300.0)
-"""The same, where there may be no room inside. The multipliers then stay about as large as they start."""
+_STARTS = (Start(3, 1e5), Start(1e5, 1e5))
+"""The solver starts again if it does not arrive. A worst case that starts too small is the usual cause of that."""
+_NEAR_STARTS = (Start(10, 10), Start(1, 1), Start(300, 300))
+"""Where there may be no room inside. The multipliers then stay about as large as they start."""
 
 
 @dataclass(frozen=True)
@@ -75,12 +76,12 @@ def _accepted(identity: Identity, candidate: tuple[fmpq, Multipliers] | None) ->
     return None
 
 
-def attempts(numeric: Numeric, rooms: tuple[float, ...], *, ceiling_is_one: bool) -> Iterator[Attempt]:
+def attempts(numeric: Numeric, starts: tuple[Start, ...], *, ceiling_is_one: bool) -> Iterator[Attempt]:
     with suppress(Infeasible):
         problem = presolve(numeric, ceiling_is_one=ceiling_is_one)
         sizes = typical_sizes(problem)
-        for room in rooms:
-            yield Attempt(numeric, problem, sizes, interior.solve(problem, sizes, room=room))
+        for start in starts:
+            yield Attempt(numeric, problem, sizes, interior.solve(problem, sizes, start))
 
 
 def checked_step(attempt: Attempt, *, ceiling_is_one: bool) -> Step | None:
@@ -96,7 +97,7 @@ def checked_step(attempt: Attempt, *, ceiling_is_one: bool) -> Step | None:
 
 def _least(numeric: Numeric) -> tuple[Step | None, Attempt | None]:
     tried: list[tuple[Step | None, Attempt]] = []
-    for attempt in attempts(numeric, _ROOMS, ceiling_is_one=False):
+    for attempt in attempts(numeric, _STARTS, ceiling_is_one=False):
         step = checked_step(attempt, ceiling_is_one=False)
         tried.append((step, attempt))
         # A second start is worth its cost if the first did not arrive, or left the verdict open by being inexact.
@@ -125,10 +126,10 @@ def _with_ceiling_one(least: Attempt) -> Step | None:
     """For a bound that is attained, or whose sign is not known."""
     estimate = float(least.problem.cost @ least.solution.last)
     if abs(estimate - 1) < TIGHT:
-        exact = interior.solve(least.problem, least.sizes, room=_NEAR_ROOMS[0], tolerance=1e-11)
+        exact = interior.solve(least.problem, least.sizes, _NEAR_STARTS[0], tolerance=1e-11)
         if step := _without_room(replace(least, solution=exact)):
             return step
-    for attempt in attempts(least.numeric, _NEAR_ROOMS, ceiling_is_one=True):
+    for attempt in attempts(least.numeric, _NEAR_STARTS, ceiling_is_one=True):
         if step := checked_step(attempt, ceiling_is_one=True) or _without_room(attempt):
             return step
     return None

@@ -8,6 +8,7 @@ The remainder S of a block and the worst case's Gram matrix X are held as X = R�
 
 from contextlib import suppress
 from dataclasses import dataclass, field
+from typing import NamedTuple
 
 import numpy as np
 from scipy.linalg import LinAlgError
@@ -20,9 +21,19 @@ from shufflecheck_problems.precision import ignoring_warnings
 
 MAX_ITERATIONS = 120
 _FEW_ENTRIES = 2_000
+_MANY_FACTS = 250
+"""With so many unknowns in one block, a factorisation costs far more than one more direction from it."""
+_LONG_STEP = 0.8
 _ROOMY = 3e-5
 _UNBOUNDED = 1e9
 """A worst case this far above the bound is taken to have no limit."""
+
+
+class Start(NamedTuple):
+    """How many times their typical sizes the two sides are where the solver starts."""
+
+    multipliers: float
+    worst_case: float
 
 
 @dataclass(frozen=True)
@@ -52,10 +63,7 @@ class Solution:
     worst: WorstCase
     roomy: WorstCase | None
     """One that is nearly as bad, and meets every fact with some room."""
-
-    @property
-    def unbounded(self) -> bool:
-        return not self.feasible and self.worst.value > _UNBOUNDED
+    unbounded: bool
 
 
 def _transposed(matrices: Floats) -> Floats:
@@ -128,10 +136,22 @@ class _Cones:
         small = np.linalg.norm(self.residual / self._unit) < 0.9
         return bool(small or self.relative_eigenvalues(self.residual).min() > -0.9)
 
+    def aim_for(self, product: Floats) -> Floats:
+        """The ΔX + ΔS that changes the symmetric part of XS by that of `product`, to first order."""
+        return (product + _transposed(product)) / (self.spectrum[:, :, None] + self.spectrum[:, None, :])
+
     def move(self, of_gram: Floats, of_remainder: Floats) -> None:
         left, right = np.linalg.cholesky(self.diagonal + np.array([of_gram, of_remainder]))
         _, self.spectrum, rotation = np.linalg.svd(_transposed(right) @ left)
         self.scaling = self.scaling @ (left @ _transposed(rotation)) / np.sqrt(self.spectrum)[:, None, :]
+
+
+@dataclass(frozen=True)
+class _Aim:
+    """What ΔX + ΔS is to be in each cone, and Δx + (x/s)Δs."""
+
+    cones: list[Floats]
+    scalars: Floats
 
 
 @dataclass(frozen=True)
@@ -147,24 +167,26 @@ class _Direction:
 class _Path:
     """The rows of the program, and then the signs of its unknowns, have the slacks s and the dual variables x."""
 
-    def __init__(self, problem: Reduced, sizes: Sizes, room: float) -> None:
+    def __init__(self, problem: Reduced, sizes: Sizes, start: Start) -> None:
         self.problem, self.structure = problem, Structure(problem)
         self.count, self.height = len(problem.cost), len(problem.row_target)
         self.signed = np.flatnonzero(problem.signed)
         self._columns, self._equation_columns = problem.rows.T.tocsr(), problem.equations.T.tocsr()
         self.unit = sizes.unknowns
-        self.y = np.where(problem.signed, room * sizes.unknowns, 0)
-        self.s = np.concatenate([room / sizes.rows, self.y[self.signed]])
-        self.x = room**2 / self.s
+        self.y = np.where(problem.signed, start.multipliers * sizes.unknowns, 0)
+        self.s = np.concatenate([start.multipliers / sizes.rows, self.y[self.signed]])
+        level = start.multipliers * start.worst_case
+        self.x = level / self.s
         self.free = np.zeros(len(problem.equation_target))
         self.cones: list[_Cones] = []
         for group in self.structure.groups:
             for k, (matrices, target) in enumerate(zip(group.matrices, group.targets, strict=True)):
                 lengths = np.sqrt([sizes.cones[place] for place in group.cones[:, k]])
+                lengths *= (start.worst_case / start.multipliers) ** 0.25
                 scaling = lengths[:, :, None] * np.eye(lengths.shape[1])
-                self.cones.append(
-                    _Cones(group, group.cones[:, k], matrices, target, scaling, np.full(lengths.shape, room))
-                )
+                spectrum = np.full(lengths.shape, np.sqrt(level))
+                self.cones.append(_Cones(group, group.cones[:, k], matrices, target, scaling, spectrum))
+        self._corrections = 2 if max(group.own for group in self.structure.groups) > _MANY_FACTS else 0
         self.degree = len(self.s) + sum(cones.spectrum.size for cones in self.cones)
 
     def _rows(self, y: Floats) -> Floats:
@@ -211,21 +233,21 @@ class _Path:
         scaled = [[cones.scaled for cones in self.cones if cones.group is group] for group in self.structure.groups]
         self._solve = self.structure.factor(scaled, weights[: self.height], sign_weights)
 
-    def _direction(self, aims: list[Floats], aim: Floats, refinements: int) -> _Direction:
-        """The Newton step for which ΔX + ΔS = `aims` in each cone, and Δx + (x/s)Δs = `aim`."""
+    def _direction(self, aim: _Aim, refinements: int) -> _Direction:
+        """The Newton step."""
         weights, border = self.x / self.s, len(self.structure.border_rows)
         y, free = np.zeros(self.count), np.zeros(len(self.free))
         remainders, s = [cones.residual for cones in self.cones], self.row_residual
         for _ in range(refinements + 1):
-            grams = [own - remainder for own, remainder in zip(aims, remainders, strict=True)]
-            excess = self._adjoint(grams, aim - weights * s, free) - self.cost_residual
+            grams = [own - remainder for own, remainder in zip(aim.cones, remainders, strict=True)]
+            excess = self._adjoint(grams, aim.scalars - weights * s, free) - self.cost_residual
             missing = self.equation_residual - self.problem.equations @ y if len(free) else free
             change = self._solve(np.concatenate([excess, np.zeros(border), missing]))
             y, free = y + change[: self.count], free - change[self.count + border :]
             remainders = [cones.residual + cones.applied(y) for cones in self.cones]
             s = self.row_residual + self._rows(y)
-        grams = [own - remainder for own, remainder in zip(aims, remainders, strict=True)]
-        return _Direction(y, free, aim - weights * s, s, grams, remainders)
+        grams = [own - remainder for own, remainder in zip(aim.cones, remainders, strict=True)]
+        return _Direction(y, free, aim.scalars - weights * s, s, grams, remainders)
 
     def _longest(self, direction: _Direction, *, affine: bool = False) -> tuple[float, float]:
         """The steps at which the worst case and the remainder reach the edge of their cones.
@@ -238,24 +260,55 @@ class _Path:
             primal, dual = min(primal, of_gram.min()), min(dual, of_remainder.min())
         return -1 / primal, -1 / dual
 
+    def _products(self, direction: _Direction, primal: float, dual: float) -> tuple[list[Floats], Floats]:
+        """XS in each cone, and xs, after steps of these lengths."""
+        changes = zip(self.cones, direction.grams, direction.remainders, strict=True)
+        in_cones = [(c.diagonal + primal * gram) @ (c.diagonal + dual * remainder) for c, gram, remainder in changes]
+        return in_cones, (self.x + primal * direction.x) * (self.s + dual * direction.s)
+
+    def _recentred(self, aim: _Aim, products: tuple[list[Floats], Floats], level: float) -> _Aim:
+        """Gondzio's correction, which brings those products that are far from the level nearer to it."""
+
+        def correction(values: Floats) -> Floats:
+            return np.maximum(np.clip(values, level / 10, 10 * level) - values, -10 * level)
+
+        in_cones, scalars = products
+        aims = []
+        for cones, before, product in zip(self.cones, aim.cones, in_cones, strict=True):
+            values, vectors = np.linalg.eigh((product + _transposed(product)) / 2)
+            aims.append(before + cones.aim_for((vectors * correction(values)[:, None, :]) @ _transposed(vectors)))
+        return _Aim(aims, aim.scalars + correction(scalars) / self.s)
+
+    def _corrected(self, aim: _Aim, level: float, refinements: int) -> tuple[_Direction, Floats]:
+        """The direction for this aim, or one near it that goes further, and its longest steps."""
+        direction = self._direction(aim, refinements)
+        longest = np.array(self._longest(direction))
+        for _ in range(self._corrections):
+            if longest.min() > _LONG_STEP:
+                break
+            aim = self._recentred(aim, self._products(direction, *np.minimum(1.5 * longest + 0.2, 1)), level)
+            other = self._direction(aim, refinements)
+            further = np.array(self._longest(other))
+            if not np.minimum(further, 1).prod() > 1.01 * np.minimum(longest, 1).prod():
+                break
+            direction, longest = other, further
+        return direction, longest
+
     def step(self, refinements: int) -> float:
         """Returns the shorter of its two step lengths."""
         self._factor()
-        guess = self._direction([-cones.diagonal for cones in self.cones], -self.x, 0)
+        guess = self._direction(_Aim([-cones.diagonal for cones in self.cones], -self.x), 0)
         primal, dual = np.minimum(self._longest(guess, affine=True), 1)
-        reached = (self.x + primal * guess.x) @ (self.s + dual * guess.s)
-        for cones, gram, remainder in zip(self.cones, guess.grams, guess.remainders, strict=True):
-            reached += ((cones.diagonal + primal * gram) * (cones.diagonal + dual * remainder)).sum()
-        centring = min(max(reached / self.duality_gap, 1e-6), 1) ** max(1, 3 * min(primal, dual) ** 2)
+        in_cones, scalars = self._products(guess, primal, dual)
+        reached = scalars.sum() + sum(np.einsum("kii", product).sum() for product in in_cones)
+        centring = min(max(reached / self.duality_gap, 1e-6), 1) ** max(2, 3 * min(primal, dual) ** 2)
         level = centring * self.duality_gap / self.degree
 
-        aims = []
-        for cones, gram, remainder in zip(self.cones, guess.grams, guess.remainders, strict=True):
-            product = gram @ remainder
-            wanted = 2 * level * cones.identity - product - _transposed(product)
-            aims.append(wanted / (cones.spectrum[:, :, None] + cones.spectrum[:, None, :]) - cones.diagonal)
-        direction = self._direction(aims, (level - guess.x * guess.s) / self.s - self.x, refinements)
-        primal, dual = np.minimum((0.9 + 0.09 * min(primal, dual)) * np.array(self._longest(direction)), 1)
+        changes = zip(self.cones, guess.grams, guess.remainders, strict=True)
+        aims = [c.aim_for(level * c.identity - gram @ remainder) - c.diagonal for c, gram, remainder in changes]
+        aim = _Aim(aims, (level - guess.x * guess.s) / self.s - self.x)
+        direction, longest = self._corrected(aim, level, refinements)
+        primal, dual = np.minimum((0.9 + 0.09 * min(primal, dual)) * longest, 1)
         if not np.isfinite(direction.y).all():
             raise LinAlgError
         for cones, gram, remainder in zip(self.cones, direction.grams, direction.remainders, strict=True):
@@ -265,12 +318,13 @@ class _Path:
         return float(min(primal, dual))
 
 
-def solve(problem: Reduced, sizes: Sizes, *, room: float = 10.0, tolerance: float = 2e-8) -> Solution:
-    """Starts `room` times outside the typical sizes. Without a cost, it ends at the first feasible multipliers."""
-    path = _Path(problem, sizes, room)
+def solve(problem: Reduced, sizes: Sizes, start: Start, *, tolerance: float = 2e-8) -> Solution:
+    """Without a cost, it ends at the first feasible multipliers."""
+    path = _Path(problem, sizes, start)
     feasible: list[Floats] = []
     roomy = None
     best, least_error, least_gap, stalled = path.worst_case(), np.inf, np.inf, 0
+    endless = max(_UNBOUNDED, 100 * abs(best.value))
     with np.errstate(all="ignore"), ignoring_warnings(), suppress(LinAlgError):
         for _ in range(MAX_ITERATIONS):
             check_time()
@@ -288,11 +342,12 @@ def solve(problem: Reduced, sizes: Sizes, *, room: float = 10.0, tolerance: floa
                 roomy = best
             stalled = 0 if gap < 0.9 * least_gap else stalled + 1
             least_gap = min(least_gap, gap)
-            done = not problem.cost.any() or (gap < tolerance and least_error < 1e-4)
+            spoilt = error > 100 * least_error
+            done = not problem.cost.any() or (gap < tolerance and (least_error < 1e-4 or spoilt))
             if (feasible and done) or gap < 1e-13 or stalled > (3 if feasible and least_error < 1e-5 else 15):
                 break
-            if not feasible and best.value > _UNBOUNDED * max(ceiling, 1):
+            if not feasible and best.value > max(endless, _UNBOUNDED * ceiling):
                 break
             if path.step(refinements=int(gap < 1e-2)) < 1e-8:
                 break
-    return Solution(feasible, path.y, least_error, best, roomy)
+    return Solution(feasible, path.y, least_error, best, roomy, unbounded=not feasible and best.value > endless)
