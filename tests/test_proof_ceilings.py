@@ -231,8 +231,8 @@ def test_a_users_method_is_proved_from_its_definition(methods):
 def test_a_wrong_answer_of_the_solver_is_no_ceiling(monkeypatch):
     honest = interior.solve
 
-    def optimistic(problem, sizes, **options):
-        solution = honest(problem, sizes, **options)
+    def optimistic(problem, *others, **options):
+        solution = honest(problem, *others, **options)
         for y in solution.feasible:
             y[problem.cost > 0] = 0.9 * problem.cost @ solution.feasible[-1]
         return solution

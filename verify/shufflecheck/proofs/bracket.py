@@ -68,7 +68,7 @@ class _Bracket:
             assert found.layout is not None
             if "T" not in self.statement.free or found.layout.scheme == "lemma":
                 self.raise_floor(found)
-            wider_may_help = thorough and found.layout.scheme == "chain"
+            wider_may_help = thorough and (found.layout.scheme == "chain" or found.astray)
             if self.reaches(CLOSED) or (self.trials.decided and not wider_may_help):
                 return
 

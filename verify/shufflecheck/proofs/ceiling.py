@@ -21,7 +21,8 @@ from shufflecheck_problems.rational import from_fmpq
 
 TIGHT = 1e-4
 """A ceiling this close to 1 may be that of a bound which is attained."""
-_ACCURATE, _ROUGH = 1e-4, 1e-2
+_ACCURATE, _ROUGH, _ASTRAY = 1e-4, 1e-2, 1e-1
+_NO_GAIN = 1 - 1e-6
 _STARTS = (Start(3, 1e5), Start(1e5, 1e5))
 """The solver starts again if it does not arrive. A worst case that starts too small is the usual cause of that."""
 _NEAR_STARTS = (Start(10, 10), Start(1, 1), Start(300, 300))
@@ -59,6 +60,11 @@ class Ceiling:
     def proves(self) -> bool:
         return self.proof is not None
 
+    @property
+    def astray(self) -> bool:
+        """Whether the solver may have ended far above the least ceiling of this layout."""
+        return self.attempt is not None and not self.attempt.solution.error < _ASTRAY
+
     def better(self, other: "Ceiling") -> "Ceiling":
         """The one that proves, or else the lower. If neither has a value, the one that got further."""
 
@@ -95,16 +101,23 @@ def checked_step(attempt: Attempt, *, ceiling_is_one: bool) -> Step | None:
     return None
 
 
-def _least(numeric: Numeric) -> tuple[Step | None, Attempt | None]:
+def _error_allowed(ceiling: float) -> float:
+    """A second start is worth its cost if the first did not arrive, or left the verdict open by being inexact."""
+    if ceiling < 1:
+        return _ASTRAY
+    return _ACCURATE if ceiling < 1.05 else _ROUGH
+
+
+def _least(numeric: Numeric, to_beat: float) -> tuple[Step | None, Attempt | None]:
     tried: list[tuple[Step | None, Attempt]] = []
     for attempt in attempts(numeric, _STARTS, ceiling_is_one=False):
+        solution = attempt.solution
+        arrived = solution.feasible and solution.error < _error_allowed(to_beat)
+        if arrived and attempt.problem.cost @ solution.feasible[-1] > _NO_GAIN * to_beat:
+            return None, attempt
         step = checked_step(attempt, ceiling_is_one=False)
         tried.append((step, attempt))
-        # A second start is worth its cost if the first did not arrive, or left the verdict open by being inexact.
-        arrived = step is not None and attempt.solution.error < (
-            _ACCURATE if 1 < float(step.ceiling) < 1.05 else _ROUGH
-        )
-        if attempt.solution.unbounded or arrived:
+        if solution.unbounded or (step is not None and solution.error < _error_allowed(float(step.ceiling))):
             break
 
     def rank(found: tuple[Step | None, Attempt]) -> tuple[float, float]:
@@ -135,11 +148,13 @@ def _with_ceiling_one(least: Attempt) -> Step | None:
     return None
 
 
-def steps_for(numeric: Numeric) -> tuple[list[Step], Attempt | None]:
+def steps_for(numeric: Numeric, to_beat: float) -> tuple[list[Step], Attempt | None]:
     """The least ceiling and, if that does not imply the claim, a proof with the ceiling 1. Either may be missing."""
-    step, attempt = _least(numeric)
+    step, attempt = _least(numeric, to_beat)
     steps = [] if step is None else [step]
     if attempt is None or (step is not None and implies_claim(numeric.identity, step.ceiling)):
+        return steps, attempt
+    if step is None and to_beat <= 1:
         return steps, attempt
     solution = attempt.solution
     estimate = solution.worst.value if step is None else float(step.ceiling)
@@ -150,12 +165,14 @@ def steps_for(numeric: Numeric) -> tuple[list[Step], Attempt | None]:
     return steps, attempt
 
 
-def find_ceiling(statement: Statement, layout: Layout, programs: dict[str, Numeric]) -> Ceiling:
-    """`programs` has one for each goal, by its name."""
+def find_ceiling(statement: Statement, layout: Layout, programs: dict[str, Numeric], to_beat: float) -> Ceiling:
+    """`programs` has one for each goal, by its name.
+
+    `to_beat` is the ceiling of a proof that is known. Multipliers that are no better are not checked, and give none."""
     cases: dict[str, list[Step]] = {}
     highest, value, proved = None, Fraction(-1), True
     for name, numeric in programs.items():
-        cases[name], attempt = steps_for(numeric)
+        cases[name], attempt = steps_for(numeric, to_beat)
         if not cases[name]:
             checked = attempt is not None and attempt.solution.feasible
             obstacle = (

@@ -69,7 +69,7 @@ def worst_problems(ceiling: Ceiling, *, proved: bool) -> Iterator[Problem]:
     problems = problems_from(picture(attempt, solution.worst), statement, roomy=False)
     # In a long run, functions of several variables are slow to confirm. They are worth it only if they may refute.
     short = setting.ticks * statement.steps_per_tick <= _MAX_STEPS_IN_FULL or ceiling.layout.scheme == "lemma"
-    if not short and (proved or ceiling.banded or not one_window):
+    if (ceiling.banded and not proved) or (not short and (proved or not one_window)):
         yield from islice(problems, 1)
         return
     yield from problems

@@ -23,12 +23,17 @@ _MAX_SINGLE_WINDOW = 130
 """The steps of the longest window that is tried."""
 
 
+def window_work(facts: float, order: float, blocks: int = 1) -> float:
+    """About how many floating-point operations a window takes in one step of the solver."""
+    return 1e6 + blocks * (6 * facts * order**3 + facts**2 * order**2 / 2) + facts**3 / 3
+
+
 @dataclass(frozen=True)
 class Candidate:
     layout: Layout
     identities: dict[str, Identity]
     """By the name of the goal."""
-    banded: bool
+    banded: bool = False
     """If so, two samples of a function are tied together only if one follows the other in the run, or is the first or
     the last. Most proofs use no other facts."""
 
@@ -48,7 +53,7 @@ class Candidate:
         counts = [len(function.samples) for function in window.problem.functions]
         facts = across + sum(count * (min(count, 6) if self.banded else count) for count in counts)
         facts += sum(len(draw.members) * order * blocks / 3 for draw in window.problem.draws if draw.shuffled)
-        return 1e6 + blocks * (6 * facts * order**3 + facts**2 * order**2 / 2) + facts**3 / 3
+        return window_work(facts, order, blocks)
 
     def wanted(self, own: Identity) -> Wanted:
         left_out = set()
@@ -86,13 +91,13 @@ def _depends_on_origin(own: Identity) -> bool:
     return False
 
 
-def candidate(statement: Statement, layout: Layout, banded: bool = False) -> Candidate:
+def candidate(statement: Statement, layout: Layout) -> Candidate:
     """Raises `Unsupported` or `TooLarge` if the layout does not suit the statement."""
     identities = {goal.name: identity(goal, statement) for goal in goals(statement, layout)}
     linked = [own for own in identities.values() if own.equations]
     if not layout.origin and any(map(_depends_on_origin, linked)):
-        return candidate(statement, replace(layout, origin=True), banded)
-    return Candidate(layout, identities, banded)
+        return candidate(statement, replace(layout, origin=True))
+    return Candidate(layout, identities)
 
 
 def _means(statement: Statement, word: str) -> bool:

@@ -11,6 +11,8 @@ from scipy.sparse.linalg import spsolve
 
 from shufflecheck.proofs.numeric import CEILING, Cone, Flags, Floats, Indices, Numeric
 
+_MAX_DENSE = 150
+
 
 class Infeasible(Exception):
     """No multipliers exist."""
@@ -158,6 +160,14 @@ class Sizes:
     cones: list[Floats]
 
 
+def _solve_difference(diagonal: Floats, factor: sparse.coo_array, right: Floats) -> Floats:
+    """The x with (D − UUᵀ)x = right."""
+    if len(diagonal) <= _MAX_DENSE:
+        dense = factor.toarray()
+        return np.asarray(np.linalg.solve(np.diag(diagonal) - dense @ dense.T, right), dtype=np.float64)
+    return np.atleast_1d(spsolve(sparse.csc_array(sparse.diags_array(diagonal) - factor @ factor.T), right))
+
+
 def typical_sizes(problem: Reduced) -> Sizes:
     """Sizes at which the largest terms of every fact are about 1, by weighted least squares on their logarithms.
 
@@ -173,13 +183,12 @@ def typical_sizes(problem: Reduced) -> Sizes:
     weights = np.ones(len(logs))
     of_rows, of_columns = np.zeros(height), np.zeros(count + 1)
     for _ in range(3 if height else 0):
-        matrix = sparse.csr_array((weights, (row, column)), shape=entries.shape)
         share = np.where(pinned, 0, 1 / np.maximum(np.bincount(column, weights, count + 1), 1e-300))
-        column_logs = np.bincount(column, weights * logs, count + 1)
-        normal = sparse.diags_array(np.bincount(row, weights, height) * (1 + 1e-11) + 1e-12)
-        normal = normal - matrix @ sparse.diags_array(share) @ matrix.T
-        pull = matrix @ (share * column_logs) - np.bincount(row, weights * logs, height)
-        of_rows = np.atleast_1d(spsolve(sparse.csc_array(normal), pull))
+        mean_logs = share * np.bincount(column, weights * logs, count + 1)
+        pull = np.bincount(row, weights * (mean_logs[column] - logs), height)
+        diagonal = np.bincount(row, weights, height) * (1 + 1e-11) + 1e-12
+        factor = sparse.coo_array((weights * np.sqrt(share[column]), (row, column)), shape=entries.shape)
+        of_rows = _solve_difference(diagonal, factor, pull)
         terms = logs + of_rows[row]
         largest = np.full(count + 1, -np.inf)
         np.maximum.at(largest, column, terms)

@@ -36,7 +36,8 @@ class Face:
 
 
 def _decimal(value: float) -> fmpq:
-    return exact(Fraction(f"{value:.15g}"))
+    digits, exponent = f"{value:.14e}".replace(".", "").split("e")
+    return int(digits) * fmpq(10) ** (int(exponent) - 14)
 
 
 def _simple(value: float, tolerance: float) -> fmpq:

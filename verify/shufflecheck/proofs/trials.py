@@ -1,5 +1,6 @@
 """Tries a statement's layouts in turn. How much work one is worth depends on what is known already."""
 
+import math
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, field, replace
@@ -12,7 +13,7 @@ from shufflecheck.kernel.unrolled.statement import Layout, Statement
 from shufflecheck.language.arithmetic import PRECISION, Undefined
 from shufflecheck.proofs.ceiling import Ceiling, find_ceiling
 from shufflecheck.proofs.instances import MAX_PATHS, path_count
-from shufflecheck.proofs.layouts import candidate, layouts
+from shufflecheck.proofs.layouts import Candidate, candidate, layouts, window_work
 from shufflecheck.proofs.numeric import Numeric
 from shufflecheck.proofs.size import MAX_WORK
 from shufflecheck_problems.errors import TooLarge, Unsupported
@@ -41,16 +42,28 @@ def repeatable() -> Iterator[None]:
 
 
 def ceiling_under(
-    statement: Statement, layout: Layout, *, banded: bool = False, most_work: float = MAX_WORK
+    statement: Statement,
+    layout: Layout,
+    *,
+    banded: bool = False,
+    most_work: float = MAX_WORK,
+    to_beat: float = math.inf,
+    built: dict[Layout, Candidate] | None = None,
 ) -> Ceiling:
-    """It has no layout if this one does not suit the statement, or is too much work."""
+    """It has no layout if this one does not suit the statement, or is too much work.
+
+    It has no value if it would not be below `to_beat`. `built` keeps this statement's candidates for later calls."""
+    built = {} if built is None else built
     try:
         with repeatable():
-            chosen = candidate(statement, layout, banded)
+            if layout not in built:
+                built[layout] = candidate(statement, layout)
+            chosen = replace(built[layout], banded=banded)
             if chosen.work > most_work:
                 return Ceiling(statement, obstacle="the program is too large", work=chosen.work)
             programs = {name: Numeric(own, chosen.wanted(own)) for name, own in chosen.identities.items()}
-            return replace(find_ceiling(statement, chosen.layout, programs), work=chosen.work, banded=banded)
+            found = find_ceiling(statement, chosen.layout, programs, to_beat)
+            return replace(found, work=chosen.work, banded=banded)
     except (Unsupported, Undefined, TooLarge) as error:
         return Ceiling(statement, obstacle=str(error))
     except (OverflowError, ZeroDivisionError):
@@ -65,6 +78,7 @@ class Trials:
     refuted: bool = False
     _best: Ceiling | None = None
     _postponed: list[tuple[Layout, bool]] = field(default_factory=list)
+    _built: dict[Layout, Candidate] = field(default_factory=dict)
     _whole_runs: set[bool] = field(default_factory=set)
     """For each window of the whole run that was solved, whether it was enumerated."""
 
@@ -81,7 +95,12 @@ class Trials:
         statement = self.statement
         return min(layout.span * statement.period / (statement.setting.ticks * statement.steps_per_tick), 1)
 
-    def _is_pointless(self, layout: Layout) -> bool:
+    def _least_work(self, layout: Layout, banded: bool) -> float:
+        """Known before anything is built: each step of a window brings a vector, and facts about it."""
+        steps = self._share(layout) * self.statement.setting.ticks * self.statement.steps_per_tick
+        return window_work(steps * (min(steps, 6) if banded or self.statement.setting.n > 1 else steps), steps)
+
+    def _is_pointless(self, layout: Layout, banded: bool) -> bool:
         best = self.best
         if best.layout is None:
             return False
@@ -89,6 +108,8 @@ class Trials:
             return True
         if layout.scheme != "chain":
             return False
+        if self.decided and self._least_work(layout, banded) > _IF_DECIDED:
+            return True
         share = self._share(layout)
         if layout.enumerated and path_count(self.statement.setting) ** share > MAX_PATHS:
             return True
@@ -97,7 +118,11 @@ class Trials:
         return layout.span > 1 and share < 1 and (hopeless or one_component or layout.enumerated in self._whole_runs)
 
     def _tried(self, layout: Layout, banded: bool, most_work: float) -> Ceiling:
-        found = ceiling_under(self.statement, layout, banded=banded, most_work=most_work)
+        best = self.best
+        to_beat = float(best.value) if best.proves and best.value is not None else math.inf
+        found = ceiling_under(
+            self.statement, layout, banded=banded, most_work=most_work, to_beat=to_beat, built=self._built
+        )
         self._best = found if self._best is None else self._best.better(found)
         if found.layout is not None and layout.scheme == "chain" and self._share(layout) == 1:
             self._whole_runs.add(layout.enumerated)
@@ -107,11 +132,14 @@ class Trials:
         statement, planned = self.statement, list[tuple[Layout, bool]]()
         try:
             for layout in layouts(statement):
-                if layout.span >= _LONG_WINDOW and not layout.enumerated:
-                    # Where no two windows are alike, one such window is quicker to make than a chain is.
-                    first = statement.setting.n == 1 and not statement.autonomous and layout.span <= _MAX_FIRST_WINDOW
-                    planned.insert(0 if first and self._share(layout) == 1 else len(planned), (layout, True))
-                planned.append((layout, False))
+                long = layout.span >= _LONG_WINDOW and not layout.enumerated
+                ways = [(layout, True), (layout, False)] if long else [(layout, False)]
+                # Where no two windows are alike, one such window is quicker to make than a chain is.
+                first = statement.setting.n == 1 and not statement.autonomous and layout.span <= _MAX_FIRST_WINDOW
+                if long and first and self._share(layout) == 1:
+                    planned = ways + planned
+                else:
+                    planned += ways
         except (Unsupported, Undefined) as error:
             self._best = Ceiling(self.statement, obstacle=str(error))
         return planned
@@ -119,7 +147,7 @@ class Trials:
     def cheap(self) -> Iterator[Ceiling]:
         """The first layout that suits the statement, and then the cheap ones."""
         for layout, banded in self._planned():
-            if self._is_pointless(layout):
+            if self._is_pointless(layout, banded):
                 continue
             allowed = _IF_DECIDED if self.decided else CHEAP
             found = self._tried(layout, banded, self.first_work if self.best.layout is None else allowed)
@@ -132,7 +160,7 @@ class Trials:
         """The others, while the statement is undecided."""
         budget = _IF_OPEN
         for layout, banded in self._postponed:
-            if not (self.decided or self._is_pointless(layout)):
+            if not (self.decided or self._is_pointless(layout, banded)):
                 found = self._tried(layout, banded, budget if self._share(layout) == 1 else min(budget, _IF_OPEN / 10))
                 if found.layout is not None:
                     budget -= found.work
