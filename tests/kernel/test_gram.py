@@ -66,6 +66,33 @@ def test_sums_of_squares():
     assert not sum_of_squares(square(A) + dot(A, C) * arb(0, 1e-50))
 
 
+def test_a_form_is_multiplied_out_only_if_balls_cannot_decide_it(monkeypatch):
+    cancelling = square(A * fmpq(1, 3) - B) + square(basis_vector("a", 1))
+    assert sum_of_squares(cancelling)
+    monkeypatch.setattr(Form, "entries", lambda _: pytest.fail("multiplied out"))
+    assert sum_of_squares(square(A) + square(B) + dot(A + B * 3, B) * fmpq(1, 2))
+    assert not sum_of_squares(square(A) + square(B) + dot(A, B) * 3)
+    assert not sum_of_squares(cancelling - square(basis_vector("b", 1)))
+
+
+def test_each_side_of_a_product_and_its_weight_count_once():
+    # a² + 4b² + c·⟨2a, 3b⟩ is a sum of squares up to |c| = 2/3.
+    for weight, expected in [(fmpq(13, 20), True), (fmpq(-13, 20), True), (fmpq(7, 10), False), (fmpq(-7, 10), False)]:
+        assert sum_of_squares(square(A) + square(B * 2) + dot(A * 2, B * 3) * weight) is expected
+    assert not sum_of_squares(square(A) + dot(A, B))
+    assert not sum_of_squares(square(A) + dot(B, A))
+
+
+def test_a_difference_is_the_sum_with_the_opposite():
+    left, right = A * 5 + B * 2, B * 7 + C * 3
+    assert same_vector(left - right, A * 5 + B * -5 + C * -3)
+    assert same_vector(left - A * 5, B * 2)
+    assert same_vector(left, A * 5 + B * 2)
+    form = (square(A) * 5 + scalar("s") * 2) - (square(A) * 2 + square(B) + scalar("s") * 7 + scalar("t"))
+    assert form.products == {(A, A): 3, (B, B): -1}
+    assert form.scalars == {"s": -5, "t": -1}
+
+
 def test_blocks_are_orthogonal_and_each_is_tested():
     y = basis_vector("a", 1)
     assert dot(A, y).entries() == {}

@@ -61,6 +61,18 @@ def _added(left: Mapping[Key, Coefficient], right: Mapping[Key, Coefficient]) ->
     return total
 
 
+def _subtracted(left: Mapping[Key, Coefficient], right: Mapping[Key, Coefficient]) -> dict[Key, Coefficient]:
+    total = dict(left)
+    for key, coefficient in right.items():
+        if key not in total:
+            total[key] = -coefficient
+            continue
+        total[key] = total[key] - coefficient
+        if is_zero(total[key]):
+            del total[key]
+    return total
+
+
 def _scaled(terms: Mapping[Key, Coefficient], factor: Coefficient) -> dict[Key, Coefficient]:
     if is_zero(factor):
         return {}
@@ -94,7 +106,7 @@ class Vector:
     def __sub__(self, other: "Vector") -> "Vector":
         if self is other:
             return Vector()
-        return self + -other
+        return Vector(_subtracted(self.terms, other.terms))
 
     def __mul__(self, factor: Coefficient | int) -> "Vector":
         return Vector(_scaled(self.terms, _coefficient(factor)))
@@ -132,7 +144,7 @@ class Form:
         return self * -1
 
     def __sub__(self, other: "Form") -> "Form":
-        return self + -other
+        return Form(_subtracted(self.products, other.products), _subtracted(self.scalars, other.scalars))
 
     def __mul__(self, factor: Coefficient | int) -> "Form":
         coefficient = _coefficient(factor)

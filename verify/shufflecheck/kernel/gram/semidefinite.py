@@ -13,7 +13,7 @@ from typing import TypeAlias
 
 from flint import arb, arb_mat, fmpq
 
-from shufflecheck.kernel.gram.linear import Basis, Coefficient, Form, Vector, is_zero
+from shufflecheck.kernel.gram.linear import Basis, Coefficient, Form, is_zero
 from shufflecheck.language.arithmetic import PRECISION
 from shufflecheck_problems.precision import working_precision
 
@@ -53,6 +53,11 @@ def _below(matrix: list[list[arb]]) -> list[list[arb]]:
 
 
 def _squares_can_be_completed(matrix: Sequence[Sequence[Real]]) -> bool:
+    return _first_bad_pivot(matrix) is None
+
+
+def _first_bad_pivot(matrix: Sequence[Sequence[Real]]) -> Real | None:
+    """The first that is not certainly positive, and whose column is not all 0."""
     # Row i holds the entries up to the diagonal. The last row is eliminated first.
     rows = [list(row[: i + 1]) for i, row in enumerate(matrix)]
     while rows:
@@ -60,19 +65,27 @@ def _squares_can_be_completed(matrix: Sequence[Sequence[Real]]) -> bool:
         if is_zero(pivot) and all(map(is_zero, column)):
             continue
         if not pivot > 0:
-            return False
+            return pivot
         for i, entry in enumerate(column):
             factor = entry / pivot
             rows[i] = [old - factor * other for old, other in zip(rows[i], column, strict=False)]
-    return True
+    return None
+
+
+def _certainly_not_semidefinite(matrix: Sequence[Sequence[Real]]) -> bool:
+    pivot = _first_bad_pivot(matrix)
+    return pivot is not None and pivot < 0
 
 
 def sum_of_squares(form: Form) -> bool:
     """Whether the inner products of a form with numbers for coefficients certainly add up to at least 0."""
-    basis = sorted({key for pair in form.products for vector in pair for key in vector.terms})
+    basis = sorted(set[Basis]().union(*(vector.terms for pair in form.products for vector in pair)))
     blocks = [[key for key in basis if key.block == block] for block in {key.block for key in basis}]
-    if all(positive_semidefinite(_enclosure(form, block)) for block in blocks):
+    enclosures = [_enclosure(form, block) for block in blocks]
+    if all(map(positive_semidefinite, enclosures)):
         return True
+    if any(map(_certainly_not_semidefinite, enclosures)):
+        return False
     # Balls cannot show that terms cancel. Multiplied out one by one, an entry is a ball only where it must be.
     entries = form.entries()
     return all(positive_semidefinite(_matrix(entries, block)) for block in blocks)
@@ -80,15 +93,17 @@ def sum_of_squares(form: Form) -> bool:
 
 def _enclosure(form: Form, basis: list[Basis]) -> list[list[arb]]:
     """Twice the matrix of Σ cₖ⟨uₖ, vₖ⟩. That is UᵀV + VᵀU, where U has the rows uₖ and V the rows cₖvₖ."""
-    lefts = arb_mat([_coordinates(left, basis) for left, _ in form.products])
-    rights = arb_mat([_coordinates(right * weight, basis) for (_, right), weight in form.products.items()])
+    place = {key: column for column, key in enumerate(basis)}
+    lefts, rights = arb_mat(len(form.products), len(basis)), arb_mat(len(form.products), len(basis))
+    for row, ((left, right), weight) in enumerate(form.products.items()):
+        for key, coefficient in left.terms.items():
+            if key in place:
+                lefts[row, place[key]] = coefficient
+        for key, coefficient in right.terms.items():
+            if key in place:
+                rights[row, place[key]] = weight * coefficient
     product = lefts.transpose() * rights
     return list((product + product.transpose()).tolist())
-
-
-def _coordinates(vector: Vector, basis: list[Basis]) -> list[Real]:
-    zero = fmpq(0)
-    return [real(vector.terms.get(key, zero)) for key in basis]
 
 
 def _matrix(entries: Mapping[tuple[Basis, Basis], Coefficient], basis: list[Basis]) -> list[list[Real]]:

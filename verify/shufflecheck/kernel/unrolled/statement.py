@@ -65,12 +65,16 @@ class Statement:
         return program_of(self.claim.method)
 
     @cached_property
-    def interpreter(self) -> Interpreter[Value]:
-        return Interpreter(with_positions(self.program)[0], GRAM)
+    def _with_positions(self) -> tuple[Program, Weights]:
+        return with_positions(self.program)
 
     @cached_property
+    def interpreter(self) -> Interpreter[Value]:
+        return Interpreter(self._with_positions[0], GRAM)
+
+    @property
     def weights(self) -> Weights:
-        return with_positions(self.program)[1]
+        return self._with_positions[1]
 
     def validate(self) -> None:
         """Raises `Unsupported` if a value that is fixed was computed from a stand-in."""
