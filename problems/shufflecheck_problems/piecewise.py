@@ -42,6 +42,10 @@ class Ramps(NamedTuple):
     def gradient(self, row: Index, w: Array) -> Array:
         """At the distance w from the point."""
         result = self.offsets[row] + self.slopes[row] * w
+        if is_exact(self.knots):
+            # Exact runs have few points and may have many knots, so all knots are taken at once.
+            ramps = positive_part(self.sides * (np.asarray(w)[..., None] - self.knots))
+            return np.asarray(result + (self.sides * self.bends[row] * ramps).sum(axis=-1))
         for j, (knot, side) in enumerate(zip(self.knots, self.sides, strict=True)):
             result = result + side * self.bends[row, j] * positive_part(side * (w - knot))
         return np.asarray(result)
