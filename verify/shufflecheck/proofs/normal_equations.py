@@ -100,11 +100,12 @@ class Structure:
         self.groups = [_stacked(blocks) for blocks in shapes.values()]
 
         # The entries of the system that is left: those of each group, of the border twice, and of the diagonal.
-        places = [np.broadcast_arrays(group.coupled[:, :, None], group.coupled[:, None, :]) for group in self.groups]
+        within_rows = [np.repeat(group.coupled, group.coupled.shape[1]) for group in self.groups]
+        within_columns = [np.tile(group.coupled, group.coupled.shape[1]).ravel() for group in self.groups]
         below, beside = len(self.shared) + self._shared_border.row, self._shared_border.col
         everything = np.arange(self.size)
-        self._at_rows = np.concatenate([*(rows.ravel() for rows, _ in places), below, beside, everything])
-        self._at_columns = np.concatenate([*(columns.ravel() for _, columns in places), beside, below, everything])
+        self._at_rows = np.concatenate([*within_rows, below, beside, everything]).astype(np.intp)
+        self._at_columns = np.concatenate([*within_columns, beside, below, everything]).astype(np.intp)
         self._diagonal_signs = np.where(everything < len(self.shared), 1.0, -1.0)
 
     def _sizes_of_the_lonely(self, sizes: Floats) -> Floats:

@@ -185,7 +185,7 @@ def typical_sizes(problem: Reduced) -> Sizes:
     for _ in range(3 if height else 0):
         share = np.where(pinned, 0, 1 / np.maximum(np.bincount(column, weights, count + 1), 1e-300))
         mean_logs = share * np.bincount(column, weights * logs, count + 1)
-        pull = np.bincount(row, weights * (mean_logs[column] - logs), height)
+        pull = np.bincount(row, weights * (mean_logs[column] - logs), height).astype(np.float64)
         diagonal = np.bincount(row, weights, height) * (1 + 1e-11) + 1e-12
         factor = sparse.coo_array((weights * np.sqrt(share[column]), (row, column)), shape=entries.shape)
         of_rows = _solve_difference(diagonal, factor, pull)
