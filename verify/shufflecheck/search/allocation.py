@@ -10,7 +10,8 @@ from shufflecheck.search.coordinates import Candidate
 from shufflecheck.search.regions import Region, Run
 from shufflecheck.search.sides import WORST_SCORE
 
-_QUICK_TRIALS, _TRIALS = 150, 400
+_FIRST_TRIALS, _QUICK_TRIALS, _TRIALS = 100, 150, 400
+_ROUNDS_WITH_EXTREMES = 2
 _MOST_EFFORT = 64
 _PROVER_FROM, _PROVER_EVERY = 8, 12
 
@@ -79,6 +80,8 @@ class Allocation:
         self._fresh_rounds += 1
         region = self._progress[place].region
         if lap == 0:
+            if index < _ROUNDS_WITH_EXTREMES:
+                return Task(index, region, _FIRST_TRIALS, compiles=not region.family.quadratic)
             if region.regime.run is Run.SAMPLED:
                 return Task(index, region, _QUICK_TRIALS, effort=2)
             return Task(index, region, _QUICK_TRIALS, compiles=not region.family.quadratic)

@@ -22,12 +22,14 @@ from shufflecheck.search.confirming import Finding, examine, finding_of
 from shufflecheck.search.coordinates import Candidate
 from shufflecheck.search.demands import Demands, Pins
 from shufflecheck.search.describe import Sample
+from shufflecheck.search.extremes import extremes, violation_among
 from shufflecheck.search.from_prover import worst_cases
 from shufflecheck.search.regions import Run, regions
 from shufflecheck.search.sides import WORST_SCORE, score_of
 from shufflecheck.search.trial import SUSPECT, Judge, Tally
 from shufflecheck_problems.base import Problem
 
+_EXTREME_TRIALS = 60
 _ALONE_SECONDS = 1.5
 """Most false claims fall before other processes would have started."""
 
@@ -75,10 +77,26 @@ def _round_of_the_prover(demands: Demands, task: ProverTask, seed: int) -> Round
     return best
 
 
+def _refuted_at_an_extreme(demands: Demands, task: Task) -> Round | None:
+    candidates = extremes(demands, task.index)
+    compiles = not all(family.quadratic for family, _ in candidates)
+    judge = Judge(demands, trials=_EXTREME_TRIALS, compiles=compiles)
+    with suppress(OutOfTime):
+        if trial := violation_among(judge, candidates):
+            finding = examine(judge, trial, attempt=task.index + 1, hurry=True)
+            if finding.counterexample is not None:
+                return Round(task, judge.tally, finished=True, finding=finding)
+    return None
+
+
 def one_round(demands: Demands, task: Task | ProverTask, seed: int) -> Round:
     """If the time runs out, it is the round so far."""
     if isinstance(task, ProverTask):
         return _round_of_the_prover(demands, task, seed)
+    return _refuted_at_an_extreme(demands, task) or _round_in_a_region(demands, task, seed)
+
+
+def _round_in_a_region(demands: Demands, task: Task, seed: int) -> Round:
     judge, finding = judge_for(demands, task, seed), None
     try:
         best, finished = climb(judge, task.region, Random(f"{seed} {task.index}"), task.start), True

@@ -42,8 +42,10 @@ def _variants(candidate: Candidate, name: str, value: float) -> Iterator[Candida
 
 
 def _keeps(trial: Trial | None, before: Trial, least: float) -> bool:
-    """An exact expectation is never given up for a sample."""
-    return trial is not None and trial.score >= least and trial.sampled <= before.sampled
+    """An exact expectation is never given up for a sample, nor moments for a long run that goes step by step."""
+    if trial is None or trial.score < least or trial.sampled > before.sampled:
+        return False
+    return before.sampled or trial.steps <= max(before.steps, _FEW_STEPS)
 
 
 def _in_a_smaller_family(judge: Judge, trial: Trial, least: float) -> Trial:

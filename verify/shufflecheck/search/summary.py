@@ -19,7 +19,7 @@ from shufflecheck.search.result import SearchResult
 from shufflecheck.search.rounds import Round, judge_for
 from shufflecheck.search.sides import WORST_SCORE
 
-_SHRINKING_TRIALS = 250
+_SHRINKING_TRIALS_A_ROUND, _SHRINKING_TRIALS = 30, 250
 _CONFIRMING_SECONDS = 1.0
 
 
@@ -28,7 +28,7 @@ def refuted(claim: Claim, instance: Instance, trials: int) -> SearchResult:
     return SearchResult(claim, "refuted", instance.comparison.ratio, instance, how, trials)
 
 
-def _instance_of(demands: Demands, done: Round, seed: int) -> Instance:
+def _instance_of(demands: Demands, done: Round, seed: int, trials: int) -> Instance:
     """Its best trial, made small and exact. Raises `Inapplicable` if that fails."""
     if done.proposed is not None:
         return confirm(*done.proposed)
@@ -37,18 +37,19 @@ def _instance_of(demands: Demands, done: Round, seed: int) -> Instance:
     trial = judge(done.task.region.family, done.closest)
     if trial is None:
         raise Inapplicable("the trial cannot be repeated")
-    return confirmed(judge, shrunk(judge, trial, _SHRINKING_TRIALS), _CONFIRMING_SECONDS)
+    return confirmed(judge, shrunk(judge, trial, trials), _CONFIRMING_SECONDS)
 
 
 def _worst_instance(demands: Demands, rounds: Sequence[Round], seed: int) -> Instance | None:
     """What floats showed may not be there, so a few of the best rounds are tried."""
     exact = [done for done in rounds if done.closest or done.proposed]
     found: list[Instance] = []
+    trials = min(_SHRINKING_TRIALS_A_ROUND * len(rounds), _SHRINKING_TRIALS)
     with suppress(OutOfTime):
         # Of those that are nearly the best, the earliest is the simplest.
         for best in sorted(exact, key=lambda done: -round(done.score, 4))[:3]:
             with suppress(Inapplicable):
-                found.append(_instance_of(demands, best, seed))
+                found.append(_instance_of(demands, best, seed, trials))
                 if not found[-1].comparison.ratio < math.exp(best.score - 1e-3):
                     break
     return max(found, key=lambda instance: (instance.refutes, _ratio(instance) or 0), default=None)

@@ -28,7 +28,7 @@ _SECONDS_A_TRIAL = 0.008
 _LAST_EFFORT = 40
 """For an instance that the requirements allow to be no smaller."""
 _HORIZONS = 12
-_REMEMBERED = 300
+_REMEMBERED = 60
 _PRICE_OF_REST = 2.0
 """The most that a trial's promise loses for want of headway."""
 NOT_ADMISSIBLE = (Inapplicable, InputError, ArithmeticError, ValueError)
@@ -54,6 +54,13 @@ class Trial:
     @property
     def sampled(self) -> bool:
         return self.estimate.error is not None
+
+    @property
+    def steps(self) -> int:
+        """How many the kernel would take one by one on a path, to confirm it."""
+        if self.estimate.history is None and self.estimate.peak is None:
+            return 0
+        return Size.of(self.fit.problem, self.fit.setting).steps
 
     @property
     def promise(self) -> float:
