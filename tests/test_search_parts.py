@@ -118,6 +118,25 @@ def test_a_theorem_without_any_one_of_its_terms_is_refuted(name):
     assert [search(mutant.claim, rounds=12).verdict for mutant in dropped[:2]] == ["refuted"] * 2
 
 
+@pytest.mark.parametrize(
+    ("name", "change"),
+    [
+        ("smg-2", "one more power of the step in 6"),
+        ("smg-2", "the last iterate"),
+        ("smg-3", "divide by n: L"),
+        ("sgda-1", "order: any"),
+        ("sgda-1", "drop the requirement μ₂"),
+        ("sgda-2", "drop the requirement μ₁"),
+        ("sgda-2", "relax to r"),
+    ],
+)
+def test_a_slip_that_shows_only_at_an_extreme_falls_in_the_first_two_rounds(name, change):
+    [mutant] = [mutant for mutant in mutants(load_claim(name)) if mutant.change.startswith(change)]
+    result = search(mutant.claim, rounds=2)
+    assert result.verdict == "refuted"
+    assert result.instance.comparison.evidence.engine == "moments" or result.instance.setting.T <= 5000
+
+
 def test_mutants_of_a_lemma_with_its_own_parameters_read_as_mathematics():
     changes = {mutant.change: mutant.claim for mutant in mutants(load_claim("sgd-pl-own-assumption"))}
     assert not any("**" in change or "_star" in change for change in changes)

@@ -7,11 +7,11 @@ the same however many processes make it."""
 from dataclasses import dataclass
 
 from shufflecheck.search.coordinates import Candidate
+from shufflecheck.search.extremes import EXTREMES
 from shufflecheck.search.regions import Region, Run
 from shufflecheck.search.sides import WORST_SCORE
 
 _FIRST_TRIALS, _QUICK_TRIALS, _TRIALS = 100, 150, 400
-_ROUNDS_WITH_EXTREMES = 2
 _MOST_EFFORT = 64
 _PROVER_FROM, _PROVER_EVERY = 8, 12
 
@@ -80,7 +80,7 @@ class Allocation:
         self._fresh_rounds += 1
         region = self._progress[place].region
         if lap == 0:
-            if index < _ROUNDS_WITH_EXTREMES:
+            if index < len(EXTREMES):
                 return Task(index, region, _FIRST_TRIALS, compiles=not region.family.quadratic)
             if region.regime.run is Run.SAMPLED:
                 return Task(index, region, _QUICK_TRIALS, effort=2)

@@ -39,6 +39,8 @@ def _one_cause_at_a_time(demands: Demands) -> Iterator[Extreme]:
     # Under reshuffling, components of one curvature hide the leading term.
     for (n, step), cause in product(corners, _NOISES):
         yield family, cause | {"n": n, "T": _MANY_TICKS, "step": step, "spread": 1.0}
+    # All of the noise is in the last component.
+    yield family, _NOISES[0] | {"n": _MANY_COMPONENTS, "T": 1, "share": 1 - 1 / _MANY_COMPONENTS}
 
 
 def _constant_functions(demands: Demands) -> Iterator[Extreme]:
@@ -57,14 +59,15 @@ def _beside_a_maximum(demands: Demands) -> Iterator[Extreme]:
             yield AroundAMean(Shape.HILL), {"start": 1e-9, "n": 1, "T": T}
 
 
+EXTREMES = ((_one_cause_at_a_time, _constant_functions), (_beside_a_maximum,))
+"""For each of the first rounds. The second needs the compiler, which is slow to load."""
+
+
 def extremes(demands: Demands, index: int) -> list[Extreme]:
     """For the round with this index. Each is plain in all other coordinates, and the smallest come first."""
-    if index == 0:
-        changes = [*_one_cause_at_a_time(demands), *_constant_functions(demands)]
-    elif index == 1:
-        changes = list(_beside_a_maximum(demands))
-    else:
+    if index >= len(EXTREMES):
         return []
+    changes = [change for source in EXTREMES[index] for change in source(demands)]
     found: list[Extreme] = []
     for family, change in changes:
         coordinates = space.coordinates(demands, family)
