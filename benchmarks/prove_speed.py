@@ -1,7 +1,8 @@
 """Times `prove` at given parameters, in CPU seconds: against PEPit on PEPit's examples, and on the five theorems.
 
-It needs the `test` extra. Horizons may be given as arguments; the longest take PEPit some minutes."""
+It needs the `test` extra, and takes about three minutes, nearly all PEPit's. Horizons may be given as arguments."""
 
+import gc
 import math
 import statistics
 import sys
@@ -10,7 +11,7 @@ import warnings
 from collections.abc import Callable
 from functools import partial
 from pathlib import Path
-from typing import TypeVar
+from typing import NamedTuple, TypeVar
 
 from PEPit.examples import nonconvex_optimization as nonconvex
 from PEPit.examples import unconstrained_convex_minimization as convex
@@ -24,6 +25,10 @@ Result = TypeVar("Result")
 
 CLAIMS = Path(__file__).parents[1] / "tests" / "claims" / "pepit"
 HORIZONS = (10, 20, 30, 40)
+SLOW = 0.3
+"""Where PEPit needs more seconds than this, `prove` is never to be slower."""
+LONG, FACTOR = 20, 10
+"""From this horizon on, `prove` is to be so many times faster in the geometric mean."""
 PEPIT = {
     "gd": partial(convex.wc_gradient_descent, L=3, gamma=1 / 3),
     "agd-simple": partial(convex.wc_accelerated_gradient_convex_simplified, mu=0, L=1),
@@ -54,7 +59,20 @@ THEOREMS: list[tuple[str, int, Epochs, float | None]] = [
 ]
 
 
+class Timing(NamedTuple):
+    name: str
+    horizon: int
+    ours: float
+    theirs: float
+
+    @property
+    def ratio(self) -> float:
+        return self.theirs / self.ours
+
+
 def timed(work: Callable[[], Result]) -> tuple[Result, float]:
+    # Neither side pays for collecting what the other left.
+    gc.collect()
     start = time.process_time()
     return work(), time.process_time() - start
 
@@ -86,26 +104,44 @@ def worst_value(name: str, steps: int, of_pepit: float) -> float:
     return value
 
 
-def against_pepit(horizons: tuple[int, ...]) -> None:
+def against_pepit(horizons: tuple[int, ...]) -> list[Timing]:
     print("| example | T | ceiling | PEPit's value | `prove()` | PEPit | PEPit / `prove()` |\n" + "| --- " * 7 + "|")
-    ratios: dict[int, list[float]] = {horizon: [] for horizon in horizons}
+    timings = []
     for horizon in horizons:
         for name in PEPIT:
             # The silver steps come in runs of 2ᵏ − 1.
             steps = 2 ** math.floor(math.log2(horizon + 2)) - 1 if name == "silver7" else horizon
             theirs, their_seconds = pepit(name, steps)
-            ours = worst_value(name, steps, theirs)
-            result, seconds = timed(partial(prove, example(name, steps, 1.001 * ours), n=1, epochs=steps))
-            assert result.verdict == "proved"
-            ratios[horizon].append(their_seconds / seconds)
-            figures = (
-                f"{ours * 1.001 * (result.upper or 0):.6g} | {theirs:.6g} | {seconds:.2f} s | {their_seconds:.2f} s"
-            )
-            print(f"| {name} | {steps} | {figures} | {ratios[horizon][-1]:.1f} |", flush=True)
-    for horizon, own in ratios.items():
-        print(
-            f"T = {horizon}: the geometric mean is {statistics.geometric_mean(own):.1f}, and the least {min(own):.1f}"
-        )
+            constant = 1.001 * worst_value(name, steps, theirs)
+            result, seconds = timed(partial(prove, example(name, steps, constant), n=1, epochs=steps))
+            assert result.verdict == "proved" and result.upper is not None
+            timings.append(Timing(name, horizon, seconds, their_seconds))
+            figures = f"{constant * result.upper:.6g} | {theirs:.6g} | {seconds:.2f} s | {their_seconds:.2f} s"
+            print(f"| {name} | {steps} | {figures} | {timings[-1].ratio:.1f} |", flush=True)
+    return timings
+
+
+def mean_ratio(timings: list[Timing]) -> float:
+    return statistics.geometric_mean(timing.ratio for timing in timings)
+
+
+def span(seconds: list[float]) -> str:
+    return f"{min(seconds):.2f} to {max(seconds):.2f} s"
+
+
+def summary(timings: list[Timing]) -> None:
+    print("\n| T | PEPit | `prove()` | PEPit's time over ours, geometric mean |\n" + "| --- " * 4 + "|")
+    for horizon in dict.fromkeys(timing.horizon for timing in timings):
+        own = [timing for timing in timings if timing.horizon == horizon]
+        theirs, ours = span([timing.theirs for timing in own]), span([timing.ours for timing in own])
+        print(f"| {horizon} | {theirs} | {ours} | {mean_ratio(own):.1f} |")
+    print()
+    if slow := [timing for timing in timings if timing.theirs > SLOW]:
+        worst = min(slow, key=lambda timing: timing.ratio)
+        where = f"{worst.name} at T = {worst.horizon}"
+        print(f"Where PEPit needs over {SLOW} s, the least ratio is {worst.ratio:.1f}, for {where}. The target is 1.")
+    if long := [timing for timing in timings if timing.horizon >= LONG]:
+        print(f"From T = {LONG}, the geometric mean is {mean_ratio(long):.1f}. The target is {FACTOR}.")
 
 
 def theorems() -> None:
@@ -124,7 +160,8 @@ def main() -> None:
         prove("smg-3", n=3, epochs=3)
         pepit("gd", 2)
         theorems()
-        against_pepit(tuple(map(int, sys.argv[1:])) or HORIZONS)
+        print()
+        summary(against_pepit(tuple(map(int, sys.argv[1:])) or HORIZONS))
 
 
 if __name__ == "__main__":

@@ -263,6 +263,24 @@ def test_pepits_examples(path):
         assert (upper.proves, lower.refutes) == (factor > 1, factor < 1)
 
 
+def test_a_proof_that_needs_all_pairs_of_points_reaches_the_known_worst_case():
+    """After 2ᵏ − 1 silver steps that is L·R²/(4ρᵏ − 2), with ρ = 1 + √2. There are more facts than inner products."""
+    [silver] = [load_claim(path) for path in PEPIT if path.stem == "silver7"]
+    require = [line for line in silver.text.require if line != "T == 7"]
+    claim = silver.edited(require=require, bound="1.001*L*R**2/(4*(1 + sqrt(2))**4 - 2)")
+    found = first_proof(make_question(claim, 1, 15, {}).statement)
+    assert found.proves and not found.banded
+    assert found.value == pytest.approx(1 / 1.001, abs=1e-6)
+
+
+def test_a_layout_gives_a_ceiling_only_if_it_beats_the_known_one():
+    statement = make_question(load_claim("smg-1"), 2, 4, {}).statement
+    layout = next(layouts(statement))
+    least = float(ceiling_under(statement, layout).value)
+    assert ceiling_under(statement, layout, to_beat=1.001 * least).value == pytest.approx(least)
+    assert ceiling_under(statement, layout, to_beat=least).value is None
+
+
 HEAVY_BALL = {"start": {"m": "0"}, "step": ["m = beta*m - lr*grad(w)", "w = w + m"]}
 AT_THE_ITERATE = {"start": {"m": "0"}, "step": ["m = beta*m - lr*grad(w + beta*m)", "w = w + m"]}
 AT_THE_QUERY = {"start": {"m": "0"}, "step": ["g = lr*grad(w)", "m = beta*m - g", "w = w - g + beta*m"]}

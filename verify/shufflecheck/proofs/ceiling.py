@@ -105,7 +105,7 @@ def _error_allowed(ceiling: float) -> float:
     """A second start is worth its cost if the first did not arrive, or left the verdict open by being inexact."""
     if ceiling < 1:
         return _ASTRAY
-    return _ACCURATE if ceiling < 1.05 else _ROUGH
+    return min(max((ceiling - 1) / 10, _ACCURATE), _ROUGH)
 
 
 def _least(numeric: Numeric, to_beat: float) -> tuple[Step | None, Attempt | None]:

@@ -18,6 +18,7 @@ from shufflecheck_problems.errors import Unsupported
 
 _MAX_STEPS = 400
 _MAX_STEPS_IN_FULL = 16
+_FEW_STEPS = 8
 
 
 @dataclass(frozen=True)
@@ -69,7 +70,9 @@ def worst_problems(ceiling: Ceiling, *, proved: bool) -> Iterator[Problem]:
     problems = problems_from(picture(attempt, solution.worst), statement, roomy=False)
     # In a long run, functions of several variables are slow to confirm. They are worth it only if they may refute.
     short = setting.ticks * statement.steps_per_tick <= _MAX_STEPS_IN_FULL or ceiling.layout.scheme == "lemma"
-    if (ceiling.banded and not proved) or (not short and (proved or not one_window)):
+    # With one component, a window with all facts comes next, and its worst case is that of a real function.
+    superseded = ceiling.banded or (setting.n == 1 and setting.ticks > _FEW_STEPS and not one_window)
+    if (superseded and not proved) or (not short and (proved or not one_window)):
         yield from islice(problems, 1)
         return
     yield from problems

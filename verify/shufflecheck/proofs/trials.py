@@ -110,6 +110,10 @@ class Trials:
             return False
         if self.decided and self._least_work(layout, banded) > _IF_DECIDED:
             return True
+        one_short_run = self.statement.setting.n == 1 and self._least_work(layout, False) < _IF_DECIDED / 2
+        if banded and one_short_run and not self.decided:
+            # All the facts come next, and cost little more.
+            return True
         share = self._share(layout)
         if layout.enumerated and path_count(self.statement.setting) ** share > MAX_PATHS:
             return True
