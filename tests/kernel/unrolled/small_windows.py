@@ -48,3 +48,11 @@ def same(left, right):
     """Whether two forms have the same coefficients."""
     difference = left - right
     return not difference.entries() and all(map(is_zero, difference.scalars.values()))
+
+
+def by_name(facts):
+    return {fact.name: fact for fact in facts}
+
+
+def everything(_name):
+    return True
