@@ -13,6 +13,7 @@ from dataclasses import dataclass, field, replace
 from fractions import Fraction
 from functools import reduce
 from operator import mul
+from typing import NamedTuple
 
 from flint import arb, fmpq
 
@@ -39,7 +40,19 @@ from shufflecheck.kernel.unrolled.statement import GRAM, Statement
 from shufflecheck.language.arithmetic import power
 from shufflecheck.language.deadline import check_time
 from shufflecheck.language.evaluate import index_range
-from shufflecheck.language.expr import Call, Expr, Name, Number, Series, apply, free_names, number, substitute, words_in
+from shufflecheck.language.expr import (
+    Call,
+    Expr,
+    Name,
+    Number,
+    Series,
+    apply,
+    free_names,
+    number,
+    substitute,
+    unused_name,
+    words_in,
+)
 from shufflecheck.language.words import WORDS, is_static
 from shufflecheck_problems.errors import Unsupported
 from shufflecheck_problems.rational import from_fmpq, upper_end
@@ -94,6 +107,11 @@ class Expander:
             case Series():
                 return self._series(expr)
         raise self._not_linear(expr)
+
+    @property
+    def _parameters(self) -> frozenset[str]:
+        """The names that are free or have a value."""
+        return self.free.union(self.statement.scope.names)
 
     def _has_parts(self, expr: Expr) -> bool:
         """Whether it holds a scalar series or an extremum, which is better read term by term."""
@@ -152,7 +170,9 @@ class Expander:
 
     def _opaque(self, expr: Expr) -> Polynomial:
         """Of which it is known only that it is at least 0."""
-        if not (is_static(expr) and evidently_nonnegative(expr, regularised=False)):
+        # The index of a series around it may be negative.
+        of_parameters = is_static(expr) and free_names(expr) <= self._parameters
+        if not (of_parameters and evidently_nonnegative(expr, regularised=False)):
             raise self._not_linear(expr)
         return single(atom(Kind.CONSTANT, expr))
 
@@ -238,29 +258,29 @@ class Expander:
 
     def _inside(self, series: Series, count: Polynomial) -> Polynomial:
         """The sum of `count` terms, with each reading of its body summed on its own."""
-        first, last = series.first, series.last
-        # The body is expanded with the index as it stands, so every part of it is taken to fit.
+        # The body is expanded with the index as it stands, so that must not be taken for a parameter,
+        index = unused_name(series.index, self._parameters | (free_names(series.body) - {series.index}))
+        # and every part of the body is taken to fit.
         body = replace(self, fits=lambda _: True, slack_facts={})
         total = Polynomial()
-        for monomial, value in body(series.body).terms.items():
-            if any(series.index in free_names(part.expr) for part, _ in monomial.powers):
+        for monomial, value in body(substitute(series.body, {series.index: Name(index)})).terms.items():
+            if any(index in free_names(part.expr) for part, _ in monomial.powers):
                 raise Unsupported(f"a {series.word} holds a term that is not linear in inner products")
-            if monomial.reading is None or series.index not in free_names(monomial.reading):
+            if monomial.reading is None or index not in free_names(monomial.reading):
                 total += Polynomial({monomial: value}) * count
             else:
-                summed = Series("Sum", monomial.reading, series.index, first, last)
+                summed = Series("Sum", monomial.reading, index, series.first, series.last)
                 total += Polynomial({replace(monomial, reading=summed): value})
         self.slack_facts |= body.slack_facts
         return total
 
     def _series_to_horizon(self, series: Series) -> Polynomial:
         """A series from a to T + b. Its first T terms stay one reading, and each further term is one of its own."""
-        first, last = _linear_in_horizon(self(series.first)), _linear_in_horizon(self(series.last))
-        whole = first and last and all(isinstance(end, fmpq) and end.q == 1 for end in first + last)
-        if not (first and last and whole and (first[0], last[0]) == (0, 1) and last[1] - first[1] >= -1):
+        first, last = (_whole_line(self(end)) for end in (series.first, series.last))
+        if first is None or last is None or (first.slope, last.slope) != (0, 1):
             return self._opaque(series)
-        start, further = GRAM.whole(first[1]), GRAM.whole(last[1] - first[1]) + 1
-        if series.word not in ("Sum", "Mean", "Min") or further > _MAX_EXPONENT:
+        start, further = first.offset, last.offset - first.offset + 1
+        if series.word not in ("Sum", "Mean", "Min") or not 0 <= further <= _MAX_EXPONENT:
             return self._opaque(series)
         ends = [apply("+", Name("T"), number(start + more)) for more in range(-1, further)]
         total = self._inside(Series("Sum", series.body, series.index, number(start), ends[0]), single(HORIZON))
@@ -282,6 +302,19 @@ def _linear_in_horizon(polynomial: Polynomial) -> tuple[Real, Real] | None:
     if not polynomial.terms.keys() <= {HORIZON, NO_FACTOR}:
         return None
     return polynomial.terms.get(HORIZON, fmpq(0)), polynomial.terms.get(NO_FACTOR, fmpq(0))
+
+
+class _WholeLine(NamedTuple):
+    slope: int
+    offset: int
+
+
+def _whole_line(polynomial: Polynomial) -> _WholeLine | None:
+    """If it is slope·T + offset, with whole numbers."""
+    line = _linear_in_horizon(polynomial)
+    if line is None or not all(isinstance(part, fmpq) and part.q == 1 for part in line):
+        return None
+    return _WholeLine(*map(GRAM.whole, line))
 
 
 def _certainly_nonnegative(value: object) -> bool:

@@ -1,4 +1,9 @@
-"""Which part of the run an expression speaks of, as it is written."""
+"""Which part of the run an expression speaks of, as it is written.
+
+A *moment* is a node that names a time of the run, such as w(t + 1), w(t, i) or pick(t, i). Nothing else in an
+expression depends on the order or on where a window lies. So an expression is not random if every moment is inside an
+Expect, and it says the same at every t if t occurs only as t + c in the tick of each moment. Every test here looks only
+at the form of the expression, and errs on the side on which less can be proved."""
 
 from collections.abc import Iterator
 

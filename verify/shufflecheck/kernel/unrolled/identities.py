@@ -1,4 +1,21 @@
-"""From a statement to the inequalities that together prove it, and from each to its `Identity`."""
+"""From a statement to the inequalities that together prove it, and from each to its `Identity`.
+
+A statement is first cut into *goals*, and holds if they all do.
+
+- A theorem is one goal.
+- A lemma at a fixed T has a goal for each t at which it speaks only of this run. It is refused unless those end.
+- A lemma for every T that says the same at every t has a goal for each place of t in a period.
+- Another lemma for every T is a theorem for every T ≥ 1, with T written for t, and has one more goal at t = 0.
+- A Max or a Min that is not random is equal to one of its terms, so a goal may be cut into a case for each.
+
+The two sides of a goal are then expanded into polynomials, and a scheme places each reading in its blocks. Besides the
+facts of each window, a proof may use these, which are all at least 0 in expectation:
+
+- an assumption or a requirement that holds once, times a weight of a block, which is at least 0 and not random;
+- a fact about a slack, times whatever else stands in a monomial with that slack, if that is not random;
+- for every T, a monomial less a multiple of one that it dominates.
+
+Whatever cannot be placed is left out, which only makes a proof harder to find."""
 
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import suppress
@@ -139,10 +156,14 @@ def _at_ticks(lemma: Goal, statement: Statement) -> Iterator[Goal]:
 def _excluded(t: int, statement: Statement) -> bool:
     """Whether a requirement certainly fails at this t."""
     for requirement in statement.claim.require:
-        if not requirement.every_tick and requirement.names & statement.free == {"t"}:
-            sides = (requirement.small, requirement.large)
-            small, large = (statement.number(substitute(side.expr, {"t": number(t)})) for side in sides)
-            if small > large or (requirement.relation, small >= large, small < large) in (("<", 1, 0), ("==", 0, 1)):
+        if requirement.every_tick or requirement.names & statement.free != {"t"}:
+            continue
+        excesses = [apply("-", requirement.small.expr, requirement.large.expr)]
+        if requirement.relation == "==":
+            excesses.append(apply("-", requirement.large.expr, requirement.small.expr))
+        for excess in excesses:
+            value = statement.number(substitute(excess, {"t": number(t)}))
+            if value > 0 or (requirement.relation == "<" and value >= 0):
                 return True
     return False
 
@@ -181,8 +202,10 @@ def _with_constants_named(expr: Expr, statement: Statement, named: dict[str, Exp
     extremal = any(isinstance(node, Call | Series) and node.word in ("Min", "Max") for node in nodes(expr))
     regularised = "regulariser" in statement.claim.assume
     if fixed and not extremal and statement.claim.symmetric and evidently_nonnegative(expr, regularised=regularised):
-        named[f"[{spelled(expr)}]"] = expr
-        return Name(f"[{spelled(expr)}]")
+        name = f"[{spelled(expr)}]"
+        # Two expressions are spelled alike if a list of the claim hides a function.
+        if named.setdefault(name, expr) == expr:
+            return Name(name)
     if isinstance(expr, Call) and not WORDS[expr.word].oracle:
         return with_children(expr, lambda child: _with_constants_named(child, statement, named))
     return expr

@@ -134,8 +134,6 @@ def _parts(vector: Expr) -> list[Expr]:
 
 def from_one_position(expr: Expr, weights: Weights) -> Expr:
     """An expression of the same value, in which no position is multiplied by a factor that may be a ball."""
-    if expr.shape is Shape.SCALAR or not _is_linear(expr):
-        return with_children(expr, lambda child: from_one_position(child, weights))
     parts = _parts(expr)
     positions = [part for part in parts if isinstance(part, Local | Past) and _own_weight(part, weights)]
     multiples = [part for part in parts if isinstance(part, Call) and part.word in ("*", "/") and _is_linear(part)]
@@ -145,12 +143,12 @@ def from_one_position(expr: Expr, weights: Weights) -> Expr:
         return with_children(expr, lambda child: from_one_position(child, weights))
 
     anchor: Expr = positions[0]
-    for series in (part for part in reversed(parts) if isinstance(part, Series)):
+    sums = [part for part in parts if isinstance(part, Series)]
+    for series in reversed(sums):
         if series.index in free_names(anchor):
             anchor = substitute(anchor, {series.index: series.first})
-    if not free_names(anchor) <= free_names(expr) or free_names(anchor) & {
-        p.index for p in parts if isinstance(p, Series)
-    }:
+    # The anchor must be the same vector inside each sum as outside it.
+    if not free_names(anchor) <= free_names(expr) - {series.index for series in sums}:
         return expr
 
     def measured(part: Expr) -> Expr:
@@ -176,7 +174,8 @@ def term_by_term(point: Expr, value: Callable[[Expr], Expr]) -> Expr | None:
         return replace(inside, shape=Shape.SCALAR) if isinstance(inside, Call) else inside
 
     total = replaced(point, lambda _: number(1))
-    if _is_linear(point) and evidently_nonnegative(total, regularised=False) and _weight(total, {}) == 1:
+    # There may be a regulariser, and then F(v) − F* may be negative.
+    if _is_linear(point) and evidently_nonnegative(total, regularised=True) and _weight(total, {}) == 1:
         return replaced(point, value)
     return None
 

@@ -1,4 +1,8 @@
-"""Expressions that are at least 0 by their very form."""
+"""Expressions that are at least 0 by their very form, wherever they have a value.
+
+Parameters, steps, norms, roots and exponentials are, and so is the objective less its least value. Sums, products,
+quotients, powers, extrema and expectations keep the property. The index of a series has it if its first value is a
+number that is at least 0."""
 
 from shufflecheck.language.expr import Call, Expr, Name, Number, Series
 
