@@ -1,12 +1,12 @@
-"""Forms, named facts and the test for sums of squares, on real vectors and real functions."""
+"""The test for sums of squares, on matrices whose eigenvalues are known."""
 
 import numpy as np
 import pytest
 from flint import arb, fmpq
 
-from shufflecheck.kernel.gram.facts import Curvature, Sample, convex_concave, interpolation, monotonicity
-from shufflecheck.kernel.gram.linear import Form, basis_vector, combination, dot, same_vector, scalar, square
-from shufflecheck.kernel.gram.semidefinite import positive_semidefinite, sum_of_squares
+from shufflecheck.kernel.gram.linear import Form, basis_vector, dot, same_vector, square
+from shufflecheck.kernel.gram.semidefinite import positive_semidefinite, real, sum_of_squares
+from shufflecheck_problems.precision import working_precision
 
 A, B, C = map(basis_vector, "abc")
 TINY = fmpq(1, 10**400)
@@ -37,6 +37,12 @@ def matrix(*rows):
         (matrix([10**80, arb(0, 1.1e40)], [arb(0, 1.1e40), 1]), False),
         (matrix([1, arb(0.5, 0.51)], [arb(0.5, 0.51), 1]), False),
         (matrix([arb("nan")]), False),
+        (matrix([1, arb("nan")], [0, 1]), False),
+        (matrix([arb(1, 0.9)]), True),
+        (matrix([100, arb(0, 110)], [arb(0, 110), 100]), False),
+        (matrix([1, arb(0, 0.9)], [arb(0, 0.9), 1]), True),
+        (matrix([fmpq(1, 3), fmpq(1, 3)], [fmpq(1, 3), arb(1, 0.6)]), True),
+        (matrix([1, 0], [0, arb(0, 1e-30)]), False),
     ],
 )
 def test_the_test_sees_what_floats_cannot(rows, expected):
@@ -102,53 +108,26 @@ def test_blocks_are_orthogonal_and_each_is_tested():
     assert same_vector((A + y).block(1), y)
 
 
-def test_only_what_certainly_cancels_is_dropped():
+def test_a_coefficient_that_is_not_a_number_is_refused():
+    assert real(fmpq(2)) == 2
+    with pytest.raises(TypeError, match="not a number"):
+        real("μ")
+
+
+def test_balls_do_not_widen_past_use_in_a_large_matrix():
+    """The Hilbert matrix of size 30 is positive definite, and its least eigenvalue is about 2⁻¹⁴⁵."""
+    with working_precision(2_000):
+        hilbert = [[arb(1) / (i + j + 1) for j in range(30)] for i in range(30)]
+    assert positive_semidefinite(hilbert)
+
+
+def test_a_square_whose_coefficients_are_balls_needs_room():
     root = arb(2).sqrt()
-    assert not (A + B - A - B)
-    assert A * root - A * root
-    assert not same_vector(A * root, A * root)
-    assert same_vector(A * 2 / 2, A)
-    assert combination([(fmpq(2), scalar("s")), (fmpq(-1), scalar("s") * 2)]).scalars == {}
+    assert sum_of_squares(square(A * root - B) + square(B) / 1000)
+    assert not sum_of_squares(square(A * root - B) - square(B) / 1000)
 
 
-def least_slack(fact, hessian, blocks):
-    """Of a fact between random points of the quadratic with this Hessian, one coordinate to a block or all in one."""
-    rng, slacks = np.random.default_rng(1), []
-    for _ in range(200):
-        vectors, scalars, samples = {}, {}, []
-        for name in "ij":
-            z = rng.normal(size=2)
-            scalars[name] = z @ hessian @ z / 2
-            parts = []
-            for kind, value in (("x", z), ("g", hessian @ z)):
-                keys = [basis_vector(kind + name, block) for block in range(blocks)]
-                for key, part in zip(keys, np.split(value, blocks), strict=True):
-                    vectors[next(iter(key.terms))] = part
-                parts.append(sum(keys[1:], keys[0]))
-            samples.append(Sample(name, *parts, scalar(name)))
-        form = fact(*samples).form
-        products = sum(float(c) * vectors[a] @ vectors[b] for (a, b), c in form.entries().items())
-        slacks.append(products + sum(float(c) * scalars[name] for name, c in form.scalars.items()))
-    return min(slacks)
-
-
-@pytest.mark.parametrize(("low", "high"), [(-2, 3), (1, 3), (1, None), (2, 2)])
-def test_interpolation_is_tight_at_the_ends_of_the_class(low, high):
-    def fact(i, j):
-        return interpolation("f", Curvature(fmpq(low), high and fmpq(high)), i, j)
-
-    assert least_slack(fact, np.diag([low, high or low]), 1) == pytest.approx(0, abs=1e-12)
-    assert least_slack(fact, np.diag([low - 0.1, high or low]), 1) < -1e-3
-    if high and high > low:
-        assert least_slack(fact, np.diag([low, high + 0.1]), 1) < -1e-3
-        assert least_slack(fact, np.diag([low + 0.1, high - 0.1]), 1) > 0
-
-
-@pytest.mark.parametrize("kind", [monotonicity, convex_concave])
-def test_a_monotone_game_is_tight_at_its_modulus(kind):
-    def fact(i, j):
-        return kind("f", fmpq(1, 2), i, j)
-
-    assert least_slack(fact, np.array([[0.5, 7], [7, -0.5]]), 2) == pytest.approx(0, abs=1e-12)
-    assert least_slack(fact, np.array([[0.4, 7], [7, -0.5]]), 2) < -1e-3
-    assert least_slack(fact, np.array([[0.5, 7], [7, -0.4]]), 2) < -1e-3
+def test_terms_that_cancel_in_one_block_do_not_excuse_another():
+    y = basis_vector("y", 1)
+    assert sum_of_squares(square(A / 3 - B) + square(y))
+    assert not sum_of_squares(square(A / 3 - B) - square(y))
