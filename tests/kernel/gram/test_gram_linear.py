@@ -16,7 +16,7 @@ from shufflecheck.kernel.gram.linear import (
     square,
 )
 
-A, B = map(basis_vector, "ab")
+A, B, C = map(basis_vector, "abc")
 a, b = map(Basis, "ab")
 
 
@@ -60,6 +60,7 @@ def test_a_product_with_0_is_no_term():
 
 
 def test_forms_are_combined_linearly():
+    assert (-scalar("s")).scalars == {"s": -1}
     form = (square(A) + scalar("s") * 3 - (dot(A, B) + scalar("t"))) / 2
     assert form.entries() == {(a, a): fmpq(1, 2), (a, b): fmpq(-1, 2)}
     assert form.scalars == {"s": fmpq(3, 2), "t": fmpq(-1, 2)}
@@ -80,3 +81,13 @@ def test_means():
 def test_the_mean_of_one_vector_is_certainly_that_vector():
     vector = A * arb(2).sqrt()
     assert same_vector(mean_vector([vector]), vector)
+
+
+def test_a_difference_is_the_sum_with_the_opposite():
+    left, right = A * 5 + B * 2, B * 7 + C * 3
+    assert same_vector(left - right, A * 5 + B * -5 + C * -3)
+    assert same_vector(left - A * 5, B * 2)
+    assert same_vector(left, A * 5 + B * 2)
+    form = (square(A) * 5 + scalar("s") * 2) - (square(A) * 2 + square(B) + scalar("s") * 7 + scalar("t"))
+    assert form.products == {(A, A): 3, (B, B): -1}
+    assert form.scalars == {"s": -5, "t": -1}

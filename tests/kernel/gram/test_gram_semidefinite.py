@@ -89,16 +89,6 @@ def test_each_side_of_a_product_and_its_weight_count_once():
     assert not sum_of_squares(square(A) + dot(B, A))
 
 
-def test_a_difference_is_the_sum_with_the_opposite():
-    left, right = A * 5 + B * 2, B * 7 + C * 3
-    assert same_vector(left - right, A * 5 + B * -5 + C * -3)
-    assert same_vector(left - A * 5, B * 2)
-    assert same_vector(left, A * 5 + B * 2)
-    form = (square(A) * 5 + scalar("s") * 2) - (square(A) * 2 + square(B) + scalar("s") * 7 + scalar("t"))
-    assert form.products == {(A, A): 3, (B, B): -1}
-    assert form.scalars == {"s": -5, "t": -1}
-
-
 def test_blocks_are_orthogonal_and_each_is_tested():
     y = basis_vector("a", 1)
     assert dot(A, y).entries() == {}

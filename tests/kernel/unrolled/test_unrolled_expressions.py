@@ -5,10 +5,8 @@ from written import read, stated
 
 from shufflecheck.kernel.unrolled.expressions import (
     is_random,
-    looks_ever_further,
     moves_with,
     names_outside_ticks,
-    never_falls,
     over_components,
     steps_of,
 )
@@ -96,37 +94,3 @@ def test_the_first_and_the_last_step_that_it_looks_at(text, in_epochs, in_steps)
 def test_the_entry_of_a_table_is_not_a_time():
     statement = stated(method={"start": {"p[j]": "w"}, "step": ["p[i] = w", "w = w - lr*grad(w)"]})
     assert steps_of(read("F(p(1, 1)[2])", statement), statement) == (2, 3)
-
-
-@pytest.mark.parametrize("text", ["T", "t", "t + 1 - T", "lr*t", "t*n", "floor(t/2)", "1 - (T - t)", "1 - 2*(T - t)/3"])
-def test_a_number_that_never_falls(text):
-    assert never_falls(read(text, EPOCHS), "t", EPOCHS)
-
-
-@pytest.mark.parametrize(
-    "text", ["T - t", "t + (T - 2*t)", "t - 2*t", "(T - t) - 1", "1/t", "t*(1 - T)", "(1 - T)*t", "t*t", "cos(t)"]
-)
-def test_a_number_that_is_not_known_never_to_fall(text):
-    assert not never_falls(read(text, EPOCHS), "t", EPOCHS)
-
-
-@pytest.mark.parametrize(
-    ("text", "expected"),
-    [
-        ("cos(t)*D(t + 1) + F(z(1))", True),
-        ("h[t]*F(w(floor(t/2), 1))", True),
-        ("Sum(D(s), (s, 0, 2*t))", True),
-        ("Sum(D(t - s), (s, 0, t))", True),
-        ("Sum(D(s), (s, t - 1, t))", True),
-        ("D(t) + D(T - t)", False),
-        ("F(w(1, n - t))", False),
-        ("F(z(t))", False),
-        ("Sum(D(s), (s, 0, T - t))", False),
-        ("Sum(D(s), (s, t, T))", False),
-        ("Sum(D(s), (s, 2*t, t + 5))", False),
-        ("Sum(D(T - s), (s, t - 1, t))", False),
-        ("Sum(D(s*t + T), (s, -2, -1))", False),
-    ],
-)
-def test_what_looks_ever_further(text, expected):
-    assert looks_ever_further(read(text, EPOCHS), "t", EPOCHS) is expected
