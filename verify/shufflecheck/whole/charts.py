@@ -61,6 +61,8 @@ def ranges(region: Region, symbols: set[str], may_split: bool) -> list[Range]:
             conditions += [gap for gap in gaps if not box.nonnegative(gap)]
             waiting.remove(idle.symbol)
             continue
+        # A maximum with no upper limit goes inside its arguments, which then keep their own scale.
+        options.sort(key=lambda option: not (option.symbol.startswith("_Max") and option.is_free))
         # A size is taken out last, because its own range is what makes 1/n a good coordinate.
         best = min(options, key=lambda option: option.trouble + 1.5 * (rank(option.symbol) >= rank("beta")))
         for limits in (best.lows, best.highs):

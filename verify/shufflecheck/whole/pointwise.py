@@ -260,6 +260,22 @@ class Pointwise:
                 return self._followed(face, point, sizes, -pole * may_grow)
         return self._followed(face, point, sizes, -MAX_POLE * may_grow)
 
+    def orders_with_poles(self, orders: Mapping[Face, Orders], middle: Sizes) -> dict[Face, Orders]:
+        """An unknown that ignores a variable, and that vanishes at one of its faces, is 0 everywhere. Where a higher
+        pole in the other unknowns spares it that, this takes the higher pole."""
+        reduced, result = self.reduced, dict(orders)
+        for (variable, end), lowest in orders.items():
+            interval = reduced.system.region.box.intervals[variable]
+            varies = np.array([reduced.may_vary(name, variable) for name in reduced.unknowns])
+            lost = np.count_nonzero(np.array(lowest.unknowns)[~varies])
+            if not lost or (interval.has_high if end else interval.has_low):
+                continue
+            with suppress(Infeasible):
+                higher = self._followed((variable, end), reduced.middle, middle, (1 - MAX_POLE) * varies)
+                if np.count_nonzero(np.array(higher.unknowns)[~varies]) < lost:
+                    result[variable, end] = higher
+        return result
+
     def _followed(self, face: Face, start: Point, sizes: Sizes, least: NDArray[np.int64]) -> Orders:
         """Where each unknown's order is at least `least`."""
         path = [sizes, sizes]

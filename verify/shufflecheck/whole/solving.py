@@ -19,7 +19,17 @@ from shufflecheck.kernel.whole.system import KNOWN, Inequality, Layout, Solution
 from shufflecheck.whole import charts
 from shufflecheck.whole.elimination import NoProof
 from shufflecheck.whole.homogeneity import Weights, weights
-from shufflecheck.whole.pointwise import Infeasible, Point, Pointwise, Reduced, Sizes, value_at, with_interior
+from shufflecheck.whole.pointwise import (
+    Face,
+    Infeasible,
+    Orders,
+    Point,
+    Pointwise,
+    Reduced,
+    Sizes,
+    value_at,
+    with_interior,
+)
 from shufflecheck.whole.polynomials import MAX_FLOATS, NotJoined, Program
 from shufflecheck_problems.errors import Unsupported
 
@@ -208,18 +218,41 @@ def _join(pointwise: Pointwise, middle: Sizes) -> Search[Values]:
     yield 2 ** len(reduced.variables) * len(reduced.unknowns) / 2000
     pointwise.try_corners(orders, middle)
 
-    def for_corners() -> Search[Values]:
+    def with_orders(chosen: Mapping[Face, Orders]) -> Search[Values]:
+        return _raise_degrees(partial(Program, pointwise, middle, chosen), reduced.variables)
+
+    def refined() -> Search[Values]:
         yield 0.2 + len(orders) * len(reduced.unknowns) / 300
         smaller = pointwise.orders_for_corners(orders, middle)
-        if smaller == orders:
-            raise NotJoined(1.0)
-        return (yield from _raise_degrees(partial(Program, pointwise, middle, smaller), reduced.variables))
+        searches = [] if smaller == orders else [(0.0, with_orders(smaller))]
+        return (yield from first_to_succeed([*searches, (0.7, with_poles(smaller))]))
 
-    plain = _raise_degrees(partial(Program, pointwise, middle, orders), reduced.variables)
-    return (yield from first_to_succeed([(0.3, plain), (0, for_corners())]))
+    def with_poles(smaller: Mapping[Face, Orders]) -> Search[Values]:
+        yield len(reduced.unknowns) / 300
+        higher = pointwise.orders_with_poles(smaller, middle)
+        if higher == smaller:
+            raise NotJoined(1.0)
+        return (yield from with_orders(higher))
+
+    return (yield from first_to_succeed([(0.3, with_orders(orders)), (0, refined())]))
 
 
 _ELEVATION = "of the inequalities"
+_HIGH_ELEVATIONS = (16, 40)
+
+
+def _elevated(
+    program_for: Callable[[Mapping[str, int], int], Program], variables: list[str], failure: NotJoined
+) -> Search[Values]:
+    """A slack that dips in a small part of the box shows only in Bernstein coefficients of a high degree."""
+    for elevation in _HIGH_ELEVATIONS:
+        program = program_for(dict.fromkeys(variables, 2), elevation)
+        if program.floats > MAX_FLOATS / 8:
+            break
+        yield program.work
+        with suppress(NotJoined):
+            return program.solve()
+    raise failure
 
 
 def _raise_degrees(program_for: Callable[[Mapping[str, int], int], Program], variables: list[str]) -> Search[Values]:
@@ -241,7 +274,7 @@ def _raise_degrees(program_for: Callable[[Mapping[str, int], int], Program], var
                 if error.error < failure.error / 3:
                     break
         if not failures:
-            raise failure
+            return (yield from _elevated(program_for, variables, failure))
         best, raised = min(failures, key=lambda pair: pair[0].error)
         if best.error < 0.8 * failure.error or len(candidates) == 1:
             failure, degrees = best, raised

@@ -13,7 +13,8 @@ moves by
 
     −η·((K − tail)·(∇F(w) + e) + tail·B),   with ‖e‖ ≤ L·K·G·ξ/2, ‖∇F(w) + e‖ ≤ G and ‖B‖ ≤ G.
 
-The first epoch moves by −η·K·B, and has an obligation of its own. The potential V is a function of w alone."""
+As a mean of gradients, ∇F(w) has norm at most G too. The first epoch moves by −η·K·B, and has an obligation of its own.
+The potential V is a function of w alone."""
 
 from dataclasses import dataclass
 from typing import Literal
@@ -96,13 +97,15 @@ def derive(claim: Claim, _: WindowsPlan) -> System:
 
     problem = Problem(induction.arithmetic)
     before = induction.any_state(problem)
-    near = problem.at(before["w"], "w₀").gradient + error
+    gradient = problem.at(before["w"], "w₀").gradient
+    near = gradient + error
     after = before | {"w": before["w"] - (near * (total - tail) + rest * tail) * step}
     induction.potential("epoch", problem, before, now, ONE)
     induction.potential("epoch", problem, after, now + 1, -ONE)
     known = induction.form(goal.tick, problem, {(now, None): before, (now + 1, None): after})
     distance = at_most("recent windows", square(error), limit * (symbols.names["L"] * total * larger / 2) ** 2)
     facts = [distance, at_most("mean of recent windows", square(near), limit), bounded]
+    facts.append(at_most("mean gradient", square(gradient), limit))
     induction.conclude("epoch", problem, known, [*facts, *problem.facts()])
 
     problem = Problem(induction.arithmetic)
