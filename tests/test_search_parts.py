@@ -137,6 +137,29 @@ def test_a_slip_that_shows_only_at_an_extreme_falls_in_the_first_two_rounds(name
     assert result.instance.comparison.evidence.engine == "moments" or result.instance.setting.T <= 5000
 
 
+@pytest.mark.parametrize(
+    ("name", "change", "regime"),
+    [
+        ("smg-2", "ignore Θ", "in a flat valley"),
+        ("sgda-1", "ignore Θ", "in a flat valley"),
+        ("smg-3", "drop 4·β^n", "with steps in bursts"),
+        ("smg-3", "order: any", "with every other epoch backwards"),
+        ("smg-3", "order: with replacement", "from the optimum, with two kinds"),
+    ],
+)
+def test_a_region_holds_the_kind_of_counterexample_that_it_is_named_for(name, change, regime):
+    [mutant] = [mutant for mutant in mutants(load_claim(name)) if mutant.change.startswith(change)]
+
+    def counterexample(claim):
+        demands = Demands(claim, Pins())
+        region = next(region for region in regions(demands) if region.regime.name.startswith(regime))
+        return one_round(demands, Task(0, region, trials=150), seed=0).counterexample
+
+    assert counterexample(mutant.claim) is not None
+    if regime == "in a flat valley":
+        assert counterexample(load_claim(name)) is None
+
+
 def test_mutants_of_a_lemma_with_its_own_parameters_read_as_mathematics():
     changes = {mutant.change: mutant.claim for mutant in mutants(load_claim("sgd-pl-own-assumption"))}
     assert not any("**" in change or "_star" in change for change in changes)

@@ -6,6 +6,7 @@ from functools import partial
 import pytest
 
 from shufflecheck import InputError, Runner, load_claim, load_problem, replay, save_claim, verify
+from shufflecheck.search.mutants import mutants
 from shufflecheck.suite import cells
 from shufflecheck.suite.cells import Attempt, Searched
 from shufflecheck.suite.spec import described
@@ -82,6 +83,23 @@ def test_a_proof_at_fixed_parameters_is_named_and_does_not_earn_the_verdict(tmp_
     (tmp_path / "suite.toml").write_text('claims = "plain.toml"\nproblems = []\nsections = ["proofs"]')
     [theorem] = verify(tmp_path / "suite.toml", out=tmp_path, runner=Runner(1, cache=False)).results.theorems
     assert theorem.verdict == "survived" and theorem.scope.startswith("Proved only at n = 2")
+
+
+def test_a_mutant_that_survives_the_search_gets_a_proof(tmp_path, monkeypatch):
+    def two_mutants(claim):
+        return [mutant for mutant in mutants(claim) if mutant.change.startswith("divide by 100")]
+
+    monkeypatch.setattr("shufflecheck.suite.verifying.mutants", two_mutants)
+    loose = load_claim("any-order-nonconvex").edited(bound="4*Delta/(eta*T) + 4500*sigma**2*L**2*eta**2")
+    save_claim(loose, tmp_path / "loose.toml")
+    suite = tmp_path / "suite.toml"
+    suite.write_text('claims = "loose.toml"\nproblems = []\nsections = ["mutant-proofs"]\nrounds = 2\nseconds = 600')
+    result = verify(suite, out=tmp_path / "site", runner=Runner(1, cache=False))
+    [section] = result.results.theorems[0].sections
+    assert [variant.verdict for variant in section.variants] == ["refuted", "proved"]
+    assert section.title.endswith("1 of 2 stronger forms are refuted, and 1 proved")
+    proof = replay(result.report.parent / "mutants" / f"{section.variants[1].name}.proof.json")
+    assert proof.scope == "whole" and proof.claim.text.bound.endswith("/100)")
 
 
 def test_a_built_in_theorem_is_shown_with_its_sharper_forms(tmp_path, monkeypatch):

@@ -42,6 +42,15 @@ def test_an_exponential_rate_may_multiply_the_distance_at_the_start():
     assert find_proof(load_claim("rr-mean-strongly-convex").edited(bound=bound), effort=3).scope == "whole"
 
 
+def test_single_shuffle_momentum_needs_no_limit_on_its_steps_but_does_need_its_floor():
+    unlimited = load_claim("smg-3").edited(require=[])
+    proof = find_proof(unlimited, effort=20)
+    assert proof.scope == "whole"
+    without_floor = unlimited.edited(bound="Delta1/((1 - beta**n)*S1) + L**2*G**2*S3/S1")
+    with pytest.raises(InvalidEvidence):
+        replay_whole_proof(json.loads(replace(proof, claim=without_floor).text()))
+
+
 def test_the_search_does_not_split_at_an_atom():
     """The limits of the power cross, and the claim is false without its noise term."""
     with pytest.raises(NoProof):

@@ -67,28 +67,48 @@ def _change(original: Claim, mutant: Mutant) -> tuple[str, str]:
     return mutant.change[:1].upper() + mutant.change[1:], ""
 
 
-def _mutant(original: Claim, mutant: Mutant, found: Searched, attachments: Attachments) -> Variant:
-    claim = mutant.claim
-    path = f"mutants/{safe_name(claim.name)}.toml"
-    attachments[path] = claim_toml(claim)
-    blocks: list[Block] = [Text(text=f"The changed claim is {path}.")]
-    if found.counterexample is None:
-        blocks.append(Text(text=f"A short search of {found.trials:,} instances left it open."))
+def _proof_files(attempt: Attempt, stem: str, attachments: Attachments) -> tuple[str, str]:
+    """Attaches the certificate and the proof written out, and gives their paths."""
+    assert attempt.certificate is not None
+    path, written = f"{stem}.proof.json", f"{stem}.proof.tex"
+    attachments[path], attachments[written] = attempt.certificate, attempt.latex
+    return path, written
+
+
+def _mutant(findings: Findings, mutant: Mutant, found: Searched, attachments: Attachments) -> Variant:
+    name, verdict = mutant.claim.name, found.verdict
+    stem = f"mutants/{safe_name(name)}"
+    attachments[f"{stem}.toml"] = claim_toml(mutant.claim)
+    blocks: list[Block] = [Text(text=f"The changed claim is {stem}.toml.")]
+    attempt = findings.mutant_proofs.get(name, Attempt())
+    if found.counterexample is not None:
+        blocks += _counterexample(found, "mutants", name, attachments)
+    elif attempt.certificate is not None:
+        verdict = "proved"
+        path, written = _proof_files(attempt, stem, attachments)
+        saved = f"The certificate {path} proves it for all its parameters, and {written} writes that out."
+        blocks += [Text(text=f"{saved} {attempt.caveat}".strip()), _replay_command(path, attempt.certificate)]
     else:
-        blocks += _counterexample(found, "mutants", claim.name, attachments)
-    words, latex = _change(original, mutant)
-    return Variant(name=claim.name, change=words, latex=latex, verdict=found.verdict, ratio=found.ratio, blocks=blocks)
+        blocks.append(Text(text=f"A search of {found.trials:,} instances left it open."))
+        if attempt.obstacle:
+            blocks.append(Text(text=f"There is no proof for all its parameters: {attempt.obstacle}."))
+    words, latex = _change(findings.claim, mutant)
+    return Variant(name=name, change=words, latex=latex, verdict=verdict, ratio=found.ratio, blocks=blocks)
 
 
 def _mutants(findings: Findings, attachments: Attachments) -> Section:
-    variants = [_mutant(findings.claim, mutant, found, attachments) for mutant, found in findings.mutants]
-    variants.sort(key=lambda variant: variant.verdict != "refuted")
-    refuted = sum(variant.verdict == "refuted" for variant in variants)
+    variants = [_mutant(findings, mutant, found, attachments) for mutant, found in findings.mutants]
+    variants.sort(key=lambda variant: (variant.verdict != "refuted", variant.verdict != "proved"))
+    verdicts = [variant.verdict for variant in variants]
+    title = f"Mutants: {verdicts.count('refuted')} of {len(variants)} stronger forms are refuted"
     note = (
         "A mutant is the theorem with one change that makes it stronger. If the mutant is refuted, then what it "
-        "changes is needed. The others are open, and some of them are true."
+        "changes is needed. "
     )
-    title = f"Mutants: {refuted} of {len(variants)} stronger forms are refuted"
+    if "proved" in verdicts:
+        title += f", and {verdicts.count('proved')} proved"
+        note += "If it is proved, the theorem can be improved in that way. "
+    note += "The others are open, and may be true."
     return Section(title=title, blocks=[Text(text=note)], variants=variants, folded=True)
 
 
@@ -98,11 +118,8 @@ def _whole(attempt: Attempt, shown: Theorem, attachments: Attachments) -> None:
             obstacle = Text(text=f"There is no proof for all its parameters: {attempt.obstacle}.")
             shown.sections.append(Section(title="Why it is not proved", blocks=[obstacle]))
         return
-    path = f"proofs/{safe_name(shown.name)}.proof.json"
-    attachments[path] = attempt.certificate
+    path, written = _proof_files(attempt, f"proofs/{safe_name(shown.name)}", attachments)
     shown.files[path] = "The proof's certificate"
-    written = f"proofs/{safe_name(shown.name)}.proof.tex"
-    attachments[written] = attempt.latex
     shown.files[written] = "The proof written out, with each inequality and its weight"
     reason = (
         f"The certificate {path} proves it for every function of the class, in every dimension. "

@@ -24,7 +24,7 @@ from shufflecheck_problems.errors import InputError, TooLarge, unknown
 from shufflecheck_reports.schema import DataKind
 
 MAX_CHECKS = 10_000
-Extra = Literal["search", "proofs", "mutants", "rates", "bugs"]
+Extra = Literal["search", "proofs", "mutants", "mutant-proofs", "rates", "bugs"]
 _DEFAULT = Path(__file__).with_name("default.toml")
 _Many = BeforeValidator(lambda value: value if isinstance(value, list) else [value])
 
@@ -202,5 +202,7 @@ def load_suite(
         named = set(loader.claims)
         from_library = frozenset(loader.claim(name).name for name in (published() if library else ())) - named
     sections = [*spec.sections, *(("search", "proofs") if library else ())]
+    if "mutant-proofs" in sections:
+        sections.append("mutants")
     claims, minor = list(loader.claims.values()), frozenset(named - main)
     return Suite(spec.title, claims, minor, from_library, checks, sections, spec.rounds, spec.seconds)

@@ -53,6 +53,8 @@ class Findings:
     sharper: list["Findings"] = field(default_factory=list)
     """Of this project's sharper forms of it."""
     mutants: list[tuple[Mutant, Searched]] = field(default_factory=list)
+    mutant_proofs: dict[str, Attempt] = field(default_factory=dict)
+    """By name, of the mutants that the search left open."""
 
     @property
     def searches(self) -> list[Searched]:

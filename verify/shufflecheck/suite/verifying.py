@@ -127,6 +127,14 @@ def _mutant_work(findings: Findings, suite: Suite, seed: int) -> Iterator[_Work]
         yield _Work(search_cell(mutant.claim, suite.rounds, seed, described=False), partial(record, mutant))
 
 
+def _mutant_proof_work(suite: Suite, findings: dict[str, Findings]) -> Iterator[_Work]:
+    for found in findings.values() if "mutant-proofs" in suite.sections else ():
+        for mutant, searched in found.mutants:
+            if searched.verdict != "refuted":
+                record = partial(found.mutant_proofs.__setitem__, mutant.claim.name)
+                yield _Work(whole_cell(mutant.claim, suite.seconds), record)
+
+
 def _fixed_work(suite: Suite, findings: dict[str, Findings]) -> Iterator[_Work]:
     """Proofs at fixed parameters, for the theorems that are neither proved as a whole nor refuted."""
     for name, found in findings.items():
@@ -197,6 +205,7 @@ def verify(
     findings, studies = {claim.name: _nothing_found(claim, loaded) for claim in loaded.claims}, _Studies()
     failures = _do(list(_first_work(loaded, findings, studies, seed)), runner, "verifying")
     failures += _do(list(_fixed_work(loaded, findings)), runner, "proving at fixed parameters")
+    failures += _do(list(_mutant_proof_work(loaded, findings)), runner, "proving mutants")
     for name, found in findings.items():
         if found.proved and found.refuted:
             failures.append(f"{name} is both proved and refuted, so shufflecheck itself is wrong")
