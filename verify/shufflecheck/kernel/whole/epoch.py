@@ -153,6 +153,9 @@ class _Epoch:
             yield Fact(f"squares[{name}]", at.totals[name])
 
     def step(self) -> None:
+        """The obligation (factor·P(s) − P(s + h))/h + (the step's terms of the goal) ≥ 0, for any values of the sums.
+
+        The factor is 1 unless it applies in each step."""
         induction, description, plan, h, s = self.induction, self.description, self.plan, self.h, self.s
         frame = self._frame()
         problem, component, samples_before = frame.problem, frame.component, len(frame.problem.mean.samples)
@@ -234,6 +237,7 @@ class _Epoch:
         return induction.form(self.goal.initial, frame.problem, {(now, None): frame.start})
 
     def epoch(self) -> None:
+        """The obligation that ties P to V. At s = 1 the noise N is 0, and the other sums have any values."""
         induction, description, now = self.induction, self.description, self.induction.symbols.now
         frame = self._frame()
         problem = frame.problem

@@ -133,7 +133,9 @@ def _with_sums(arithmetic: Symbolic, slack: Terms) -> Terms:
 
 
 def _mean_of(arithmetic: Symbolic, word: str, average: Expr) -> Terms | None:
-    """The mean of a function's values at the points that `average` averages. Its weights must add up to 1."""
+    """The mean of a function's values at the points that `average` averages, or None if it is no average.
+
+    Its weights must add up to 1 and be nonnegative. With one weight for each tick, their sign is left to the proof."""
     symbols, parts = arithmetic.symbols, linear_terms(average, arithmetic, arithmetic.scope)
     series, scale = next(iter(parts.items()), (None, ZERO))
     if len(parts) != 1 or not isinstance(series, Series) or series.word not in ("Sum", "Mean"):
@@ -174,7 +176,10 @@ def _at_the_ends(arithmetic: Symbolic, terms: Terms) -> tuple[Terms, Terms, Term
 
 
 def _rate(arithmetic: Symbolic, slack: Terms, ticks: Ratio) -> Goal | None:
-    """For a slack A·qᵉ + B, where the exponent e is a whole multiple of the number of ticks or of steps."""
+    """For a slack A·qᵉ + B, where the exponent e is a whole multiple of the number of ticks or of steps.
+
+    The slack is a function of the atom z = qᵀ, or of 1/z, which is the same atom for 1/q. B is its value at z = 0, and
+    the rest must be one power zᵏ times an A without z. The factor is then qᵏ."""
     symbols = arithmetic.symbols
     steps = ticks * symbols.names["n"] / arithmetic.batch
     used = frozenset[str]().union(*(coefficient.variables for coefficient in slack.values()))
@@ -230,7 +235,9 @@ def _last_iterate(arithmetic: Symbolic, slack: Terms) -> Goal:
 
 
 def _sum(arithmetic: Symbolic, slack: Terms) -> Goal:
-    """For a slack with sums over the run. It is scaled so that the first of them has the coefficient ±1."""
+    """For a slack with sums over the run. It is scaled so that the first of them has the coefficient ±1.
+
+    Each tick takes one term of each sum. If a sum has T + 1 terms, its last one speaks of the end."""
     symbols, ticks = arithmetic.symbols, arithmetic.symbols.names["T"]
     sums = {expr: c for expr, c in slack.items() if isinstance(expr, Series) and _over_ticks(expr)}
     others = {expr: coefficient for expr, coefficient in slack.items() if expr not in sums}
@@ -269,7 +276,10 @@ def _note_divisors(symbols: Symbols, coefficient: Ratio) -> None:
 
 
 def _spread_over_ticks(symbols: Symbols, total: Ratio) -> tuple[Ratio, Ratio]:
-    """a and c, with total = a + Σ c."""
+    """a and c, with total = a + Σ c over the ticks.
+
+    A multiple of a sum gives that multiple of its term. A polynomial p(T) is p(0) + Σ (p(t + 1) − p(t)). Of anything
+    else, T·c is taken out. That is an identity for every c, so the choice of c cannot make a proof wrong."""
     each = ZERO
     for name, atom in list(symbols.atoms.items()):
         slope = total.derivative(name)

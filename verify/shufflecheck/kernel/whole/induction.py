@@ -237,14 +237,16 @@ class Induction:
         self.conclude(obligation, problem, known, problem.facts({name: first[name] for name in self.iterates}))
 
     def allow_constants(self, facts: list[Fact]) -> list[Ratio]:
-        """The constant terms of the facts."""
+        """The constant terms of the facts, such as σ², that keep their values through the run."""
         found = [as_ratio(fact.form.scalars[UNIT]) for fact in facts if UNIT in fact.form.scalars]
         return list(
             dict.fromkeys(c for c in found if not self.symbols.depends_on(c) & (self.symbols.varying | self.inner))
         )
 
     def system(self, start: bool = True) -> System:
-        """Adds the inequalities at the two ends of the run, or without `start` only that at its end."""
+        """Adds the inequalities at the two ends of the run, or without `start` only that at its end.
+
+        It also adds the signs that the argument has taken for granted: the factor's, each promise's, and that of V₁."""
         goal, ticks = self.goal, self.symbols.names["T"]
         if goal.factor != ONE:
             self.obligations.add("the factor", KNOWN, scalar(UNIT) * goal.factor)

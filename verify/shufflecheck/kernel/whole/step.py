@@ -110,7 +110,9 @@ class Steps(Induction):
             raise Unsupported("a bound that counts epochs of several steps")
 
     def _growth_weights(self) -> dict[Ratio, Ratio]:
-        """q^(T − t) at each time t that an obligation speaks of."""
+        """q^(T − t) at each time t that an obligation speaks of.
+
+        In a tick of the run t + 1 ≤ T, so q^(T − t − 1) lies between 1 and qᵀ."""
         symbols, base = self.symbols, self.plan.growth
         if base == ONE:
             return {}
@@ -131,6 +133,8 @@ class Steps(Induction):
         super().potential(obligation, problem, state, time, factor * self.weights.get(time, ONE), slope)
 
     def _run(self, lines: tuple[Line, ...], problem: Draw, state: State, scope: Scope[Value]) -> State:
+        """The state after these lines. A table's typical entry may not depend on the batch, so a change to the drawn
+        entry is kept beside it, as `table[i]`."""
         values: dict[str, Value] = dict(state)
 
         def entry(table: str, _tick: Value, _inner: None, index: Value) -> Vector:
