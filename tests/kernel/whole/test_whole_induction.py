@@ -187,7 +187,7 @@ def test_each_promise_is_an_obligation():
     induction.symbols.promises += [1 - L, eta - 2, 1 - L]
     induction.system(start=False)
     parts = induction.obligations.parts
-    assert list(parts) == ["sign 1", "sign 2", "finish"]
+    assert parts.keys() == {"sign 1", "sign 2", "finish"}
     assert same(parts["sign 1"][KNOWN], one * (1 - L)) and same(parts["sign 2"][KNOWN], one * (eta - 2))
 
 

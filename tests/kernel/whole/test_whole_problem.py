@@ -213,6 +213,7 @@ MIDPOINT = "psi((w + v)/2) <= (psi(w) + psi(v))/2 - nu/8*norm(w - v)**2"
         (["psi(w) <= 1", "norm(w - v)**2 <= 1", MIDPOINT], nu),
         (["psi(w/2 + v/2) + nu*norm(v - w)**2 <= psi(w)/2 + psi(v)/2"], 8 * nu),
         ([f"{MIDPOINT} + 1"], ZERO),
+        ([f"{MIDPOINT} + psi(2*w) - psi(2*w)"], ZERO),
         ([f"{MIDPOINT} + norm(v)**2"], ZERO),
         (["psi((w + v)/2) <= psi(w) + psi(v) - nu/8*norm(w - v)**2"], ZERO),
         (["psi((w + 3*v)/4) <= (psi(w) + psi(v))/2 - nu/8*norm(w - v)**2"], ZERO),
