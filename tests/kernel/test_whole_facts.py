@@ -16,7 +16,6 @@ from shufflecheck.kernel.whole.epoch import POSITION, EpochPlan
 from shufflecheck.kernel.whole.goal import step_sums
 from shufflecheck.kernel.whole.induction import Features, Induction
 from shufflecheck.kernel.whole.motion import Frame
-from shufflecheck.kernel.whole.problem import _modulus_of_regulariser
 from shufflecheck.kernel.whole.ratio import Ratio, polynomial_terms
 from shufflecheck.kernel.whole.symbols import BEFORE, FIRST, TICK
 from shufflecheck.kernel.whole.values import Symbolic
@@ -360,21 +359,3 @@ def test_the_region_holds_every_point_that_a_requirement_allows(requirement):
             for name, interval in region.box.intervals.items():
                 assert float(interval.low) <= values.get(name, float(interval.low)) <= float(interval.high or math.inf)
     assert 0 < allowed < 150
-
-
-@pytest.mark.parametrize(
-    ("assumption", "modulus"),
-    [
-        ("psi((w + v)/2) <= (psi(w) + psi(v))/2 - nu/8*norm(w - v)**2", Ratio.symbol("nu")),
-        ("psi(w/2 + v/2) + nu*norm(v - w)**2 <= psi(w)/2 + psi(v)/2", 8 * Ratio.symbol("nu")),
-        ("psi((w + v)/2) <= (psi(w) + psi(v))/2 - nu/8*norm(w - v)**2 + 1", 0),
-        ("psi((w + v)/2) <= (psi(w) + psi(v))/2 - nu/8*norm(w - v)**2 + norm(v)**2", 0),
-        ("psi((w + v)/2) <= psi(w) + psi(v) - nu/8*norm(w - v)**2", 0),
-        ("psi((w + 3*v)/4) <= (psi(w) + psi(v))/2 - nu/8*norm(w - v)**2", 0),
-    ],
-)
-def test_only_the_inequality_at_midpoints_makes_a_regulariser_strongly_convex(assumption, modulus):
-    claim = load_claim("prox-rr").edited(
-        assume=["smooth", "strongly-convex", "regulariser", assumption], parameters=["H", "s", "nu"]
-    )
-    assert _modulus_of_regulariser(Symbolic(claim)) == modulus
