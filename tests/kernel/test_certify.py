@@ -1,5 +1,6 @@
 """An assumption is met only on exact evidence: at its best constant it is, and just beyond that it is not."""
 
+import math
 from dataclasses import replace
 from fractions import Fraction
 
@@ -8,11 +9,13 @@ import pytest
 from flint import arb, fmpq
 
 from shufflecheck.checks.own_parameters import holds_in_floats, least_parameters
+from shufflecheck.kernel import certify_inequality
 from shufflecheck.kernel.certify import failed_assumption, parameter_scope, unmet_assumption, unmet_inequality
 from shufflecheck.kernel.certify_forms import rational_minorant
+from shufflecheck.kernel.certify_inequality import Obligation, Obligations, least_on_box
 from shufflecheck.language.arithmetic import Irrational
-from shufflecheck.language.expr import apply, number
-from shufflecheck.language.formula import Formula
+from shufflecheck.language.expr import EVERY_COMPONENT, Call, Name, apply, number
+from shufflecheck.language.formula import Formula, Inequality
 from shufflecheck.language.schedules import Schedule
 from shufflecheck.language.setting import exact_value
 from shufflecheck.library import make_claim
@@ -29,6 +32,7 @@ from shufflecheck_problems import (
     max_of_affine,
     regularise,
 )
+from shufflecheck_problems.rational import lift
 
 HAIR = Fraction(1, 10**30)
 PLANE = RationalQuadratic([np.diag([1, 4]), np.diag([3, 0])], [[1, 0], [-5, 0]], [1, 2], counts=[1, 1])
@@ -300,3 +304,124 @@ def test_what_rests_on_trust_supports_and_never_refutes():
         assert caveat in unmet(problem, "smooth", L=1)
     assert "tolerance" in unmet(nearly_singular, "norm(w(0) - w_star) <= c", c=1)
     assert "rounded" in unmet(Piecewise([[1]], [0], 1, rounded=True), "smooth", L=1)
+
+
+def test_a_product_of_sums_of_norms_is_multiplied_out():
+    line = "(3*norm(w) + 1)*2*(0*norm(v) + 5) <= c*norm(w) + 10"
+    assert unmet(PLANE, line, c=30) is None and unmet(PLANE, line, c=30 - HAIR)
+    # A product of two different norms is dropped from the larger side, and so needs only its sign.
+    assert unmet(PLANE, "0 <= norm(w)*(0*norm(v))") is None
+    assert unmet(PLANE, "norm(w) <= norm(w) + norm(w)*(0*norm(v))") is None
+    assert unmet(PLANE, "norm(w) <= norm(w) + norm(w)*norm(v)/2") is None
+
+
+def test_a_term_that_is_linear_in_the_last_coordinate_is_not_a_constant():
+    assert "neither a norm nor a constant" in unmet(ROWS, "norm(w) <= c*norm(w) + norm(w)**2 + dot(w, w(0))", c=1)
+    assert "product of two values" in unmet(ROWS, "F(w)*norm(w) <= c", c=1)
+
+
+@pytest.mark.parametrize(
+    ("line", "reason"),
+    [
+        ("norm(Abs(w(0)) + F(w)) <= c", "a vector where only a scalar can stand"),
+        ("norm(Abs(w(0)) + F(w) + w) <= c", "a vector where only a scalar can stand"),
+    ],
+)
+def test_a_value_is_not_added_to_a_vector(line, reason):
+    assert reason in unmet(PLANE, line, c=1)
+
+
+def built(small, large="c"):
+    """An inequality that the reader of claims would refuse. The kernel does not rely on that."""
+    return Inequality("built", Formula(small), "<=", Formula(Name(large)), ("w",))
+
+
+def test_the_kernel_has_its_own_guards_behind_the_reader():
+    scope = parameter_scope({"n": 3, "c": 0}, None, exact=True)
+    F_of_w = claim_with(ROWS, "F(w) <= c").written_out[0].small.expr
+    (w,) = F_of_w.arguments
+    assert "in each coordinate" in unmet_inequality(built(Call("norm", (apply("+", w, F_of_w),))), ROWS, scope)
+    for j in (0, 4):
+        assert "no component" in unmet_inequality(built(Call("f", (number(j), w))), ROWS, scope)
+    # The three components are w², w² and 3w²/2, and j is also used as a number.
+    j = Name(EVERY_COMPONENT)
+    for shift, holds in ((3, True), (2, False)):
+        growing = apply("*", apply("-", j, number(shift)), Call("f", (j, w)))
+        assert (unmet_inequality(built(growing), ROWS, scope) is None) is holds
+    of_a_buffer = replace(claim_with(GAME, "norm(x(0)) <= c").written_out[0], iterates=("x",))
+    assert "is not the start" in unmet_inequality(of_a_buffer, ROWS, scope)
+
+
+def test_a_form_of_balls_is_replaced_by_one_below_all_of_them():
+    """The middles are made symmetric, and each row's radii come off the diagonal."""
+    form = np.array([[arb(4, 1), arb(1, 2)], [fmpq(3), fmpq(5)]], dtype=object)
+    assert rational_minorant(form).astype(float) == pytest.approx(np.array([[4 - 1 - 1, 2], [2, 5 - 1]]))
+
+
+WIDE_GAME = RationalQuadratic([[[1, 2, 0], [2, -4, 0], [0, 0, -1]]], [[0, 0, 0]], [3, 4, 0], split=1)
+
+
+@pytest.mark.parametrize(
+    "identity",
+    [
+        "norm(grad_x(x, y) - grad_x(u, y))**2 == norm(x - u)**2",
+        "norm(grad_x(j, x, y) - grad_x(x, y))**2 + norm(grad_y(j, x, y) - grad_y(x, y))**2 == 0",
+        "2*F(x, y) == dot(grad_x(x, y), x) + dot(grad_y(x, y), y)",
+        "2*F(x, y(0)) == dot(grad_x(x, y(0)), x) + dot(grad_y(x, y(0)), y(0))",
+    ],
+)
+def test_each_gradient_of_a_game_is_that_of_its_own_block(identity):
+    assert unmet(WIDE_GAME, identity) is None
+
+
+def test_without_a_regulariser_psi_is_0():
+    assert unmet(PLANE, "regulariser", "psi(w) == 0") is None
+
+
+def test_the_second_point_has_its_own_piece():
+    assert unmet(HUBER, "norm(grad_F(w) - grad_F(v)) <= c", c=4) is None
+    assert unmet(HUBER, "norm(grad_F(w) - grad_F(v)) <= c", c=4 - HAIR)
+    assert unmet(PYRAMID, "norm(grad_F(w) - grad_F(v))**2 <= c", c=34) is None
+    assert unmet(PYRAMID, "norm(grad_F(w) - grad_F(v))**2 <= c", c=34 - HAIR)
+
+
+@pytest.mark.parametrize("scale", [Fraction(1, 100), 1])
+def test_a_form_that_is_not_negative_may_be_spent_but_need_not_be(scale):
+    """Where u₁² ≥ u₂², 2u₁² − u₂² is not negative, though it is not semidefinite."""
+    zero, box = lift(np.zeros((3, 3)), True), ((-math.inf, math.inf),) * 2
+    given = (lift(np.diag([1, -1, 0]), True),)
+    slack = lift(np.diag([2, -1, 0]), True) * fmpq(*scale.as_integer_ratio())
+    assert Obligation(zero, slack, box, False, given).holds()
+    assert not Obligation(zero, slack, box, False).holds()
+    assert not Obligation(zero, -slack, box, False, given).holds()
+    # Here the slack u₁² holds as it stands, and would not after it had paid for the form.
+    assert Obligation(zero, lift(np.diag([1, 0, 0]), True), box, False, (lift(np.diag([3, 1, 0]), True),)).holds()
+
+
+def test_the_least_value_on_a_box_is_found_in_two_variables_at_most():
+    box = ((1, 2), (3, 4), (-6, -5))
+    assert least_on_box(lift(np.diag([1, 0, -1, 7]), True), box) == 1 - 36 + 7
+    assert least_on_box(lift(np.diag([1, 1, -1, 7]), True), box) is None
+    assert least_on_box(lift([[7]], True), ()) == 7
+
+
+def test_a_strict_inequality_between_numbers_needs_no_pieces():
+    assert unmet(generators.separable("huber"), "0 < c + norm(w(0))", c=1) is None
+
+
+def test_kinds_stand_for_components_only_if_every_series_allows_it():
+    three = Piecewise([[1]], [0], 1, counts=[3])
+    line = "Sum(k*norm(w)**2, (k, 1, n)) + Mean(f(j, w), (j, 1, n)) <= c*norm(w)**2"
+    assert unmet(three, line, c=6.5) is None and unmet(three, line, c=Fraction(13, 2) - HAIR)
+
+
+@pytest.mark.parametrize(("line", "count"), [("F(w) <= c", 1), ("f(j, w) <= c", 2)])
+def test_there_is_one_obligation_for_each_kind_that_matters(line, count):
+    obligations = Obligations(claim_with(ROWS, line).written_out[0], ROWS, exact=True)
+    assert len(list(obligations.at(parameter_scope({"n": 3, "c": 1}, None, exact=True)))) == count
+
+
+def test_the_limit_on_coordinates_is_exact(monkeypatch):
+    for limit, refused in ((4, False), (3, True)):
+        monkeypatch.setattr(certify_inequality, "MAX_UNKNOWNS", limit)
+        assert ("the limit is" in (unmet(PLANE, "norm(w - v) <= norm(w - v)") or "")) is refused

@@ -10,9 +10,10 @@ import pytest
 from flint import arb, fmpq
 
 from shufflecheck import replay
-from shufflecheck.kernel.counterexample import Comparison, Evidence, decide
+from shufflecheck.kernel import counterexample
+from shufflecheck.kernel.counterexample import Comparison, Evidence, compare, decide
 from shufflecheck.kernel.counterexample_file import counterexample_text, read_instance, replay_counterexample
-from shufflecheck_problems.errors import InvalidEvidence
+from shufflecheck_problems.errors import InvalidEvidence, Unsupported
 
 V1 = Path(__file__).parents[1] / "stored" / "v1"
 CLAIM = {
@@ -142,3 +143,79 @@ def test_replay_prints_the_claim_and_every_value_and_loads_only_trusted_code(tmp
     assert all(line in "\n".join(text) for line in ("require: eta <= n/L", CLAIM["bound"], "eta = 2", "sigma_star = 1"))
     untrusted = ("sympy", "scipy", "numba", "shufflecheck.search", "shufflecheck.checks", "shufflecheck.engines")
     assert not [name for name in modules.split() if name.startswith(untrusted)]
+
+
+@pytest.mark.parametrize("name", ["order-rr", "gamma", "users-method"])
+def test_a_counterexample_of_the_first_release_replays_with_its_value(name):
+    data = json.loads((V1 / "counterexamples" / f"{name}.json").read_text(encoding="utf-8"))
+    assert float(replay_counterexample(data).comparison.value) == pytest.approx(data["found"]["value"])
+
+
+def test_an_assumption_may_not_speak_of_both_the_run_and_every_point():
+    with pytest.raises(InvalidEvidence, match="both of the run and of every point"):
+        replay_counterexample(stored({"assume": [*CLAIM["assume"], "dot(w, w(t)) <= 1"]}))
+
+
+def test_only_the_engine_of_rationals_gives_a_rational():
+    problem, setting, _ = read_instance(stored())
+    assert isinstance(compare(problem, setting, Evidence("paths", 192)).value, arb)
+    assert isinstance(compare(problem, setting, Evidence("rationals", 192)).value, fmpq)
+
+
+@pytest.mark.parametrize(
+    ("value", "bound", "sharp"),
+    [
+        (arb(100, 0.9e-7), arb(1), True),
+        (arb(100, 1.1e-7), arb(1), False),
+        (arb(100), arb(1000, 90), True),
+        (arb(100), arb(1000, 110), False),
+        (arb(0, 0.9e-16), arb(100), True),
+        (arb(0, 1.1e-16), arb(100), False),
+        (arb(0), arb(0), True),
+    ],
+)
+def test_a_value_is_sharp_if_it_has_nine_digits_or_is_negligible_beside_its_bound(value, bound, sharp):
+    assert Comparison(value, bound, Evidence("paths", 192)).sharp is sharp
+
+
+@pytest.mark.parametrize(
+    ("value", "bound", "tight"),
+    [
+        (arb(100, 0.4e-58), arb(100, 0.4e-58), True),
+        (arb(100, 0.6e-58), arb(100, 0.6e-58), False),
+        (arb(0, 1e-161), arb(0), True),
+        (arb(101), arb(100), False),
+        (arb(99), arb(100), False),
+    ],
+)
+def test_a_comparison_is_tight_if_sixty_digits_do_not_decide_it(value, bound, tight):
+    assert Comparison(value, bound, Evidence("paths", 192)).tight is tight
+
+
+UNDECIDED, ROUGHLY_ABOVE, ROUGHLY_WITHIN, TIED = arb(1, 0.5), arb(3, 0.5), arb(0, 0.5), arb(1, 1e-70)
+
+
+@pytest.mark.parametrize(
+    ("values", "chosen", "tried"),
+    [
+        ([arb(2), arb(2), arb(2)], 0, [0]),
+        ([UNDECIDED, arb(0), arb(0)], 1, [0, 1]),
+        ([UNDECIDED, ROUGHLY_ABOVE, UNDECIDED], 1, [0, 1, 2]),
+        ([ROUGHLY_WITHIN, UNDECIDED, UNDECIDED], 0, [0, 1, 2]),
+        ([TIED, TIED, arb(1)], 2, [0, 2]),
+        ([None, None, arb(2)], 2, [0, 2]),
+    ],
+)
+def test_attempts_end_at_a_sharp_decision_and_never_lose_a_rough_one(values, chosen, tried, monkeypatch):
+    """The bound is 1, and None stands for an engine that refuses."""
+    attempts, made = [Evidence("paths", 192), Evidence("paths", 768), Evidence("rationals", 192)], []
+
+    def scripted(problem, setting, evidence):
+        made.append(attempts.index(evidence))
+        if values[made[-1]] is None:
+            raise Unsupported("refused")
+        return Comparison(values[made[-1]], fmpq(1), evidence)
+
+    monkeypatch.setattr(counterexample, "compare", scripted)
+    assert decide(None, None, attempts).evidence == attempts[chosen]
+    assert made == tried

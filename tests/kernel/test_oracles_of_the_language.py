@@ -94,3 +94,8 @@ def test_scalars_keep_an_axis_only_where_runs_differ():
     assert np.shape(plain["f"](np.array([1.0, 2, 1]), many)) == (3,)
     assert plain["f"](np.array([1.0, 2, 1]), many).tolist() == [-1, -1, -1]
     assert plain["grad_f"](np.array([1.0, 2]), one).tolist() == [[-1, 1], [-1, 3]]
+
+
+def test_a_sum_of_no_vectors_is_orthogonal_to_everything():
+    dot = problem_oracles(LASSO, FLOATS)["dot"]
+    assert dot(0.0, 2.0) == dot(2.0, 0.0) == 0

@@ -1,4 +1,4 @@
-"""The betting test and the proven ranges that it needs."""
+"""The betting test, and the conditions under which runs are evidence at all."""
 
 import math
 from fractions import Fraction
@@ -6,78 +6,28 @@ from fractions import Fraction
 import numpy as np
 import pytest
 
-from shufflecheck.kernel.runs.history import History, clock_of, paths_of
-from shufflecheck.kernel.runs.stepping import Stepper
-from shufflecheck.kernel.sampled import REFUTING_LEVEL, Side, certainly_above, level_of, seed_of, shown_above
-from shufflecheck.kernel.sampled_range import Range, proven_range
-from shufflecheck.language.arithmetic import FLOATS
+from shufflecheck.kernel.sampled import (
+    REFUTING_LEVEL,
+    Side,
+    certainly_above,
+    level_of,
+    seed_of,
+    shown_above,
+    why_never_above,
+    why_runs_say_nothing,
+)
+from shufflecheck.kernel.sampled_range import Range
 from shufflecheck.language.orders import Order
+from shufflecheck.language.schedules import Schedule
 from shufflecheck.language.setting import Setting
 from shufflecheck.library.claims import make_claim
-from shufflecheck.resolver import shape_for
-from shufflecheck_problems import Piecewise
+from shufflecheck_problems import Kinked, Piecewise, generators
 
-PROBLEMS = {
-    "strongly convex": Piecewise([[1, 2], [2, 1]], [3, -1], 2, knots=[1]),
-    "linear, and near the limit": Piecewise([[0, 0], [0, 1]], [-1, -1], -3, knots=[9]),
-    "concave": Piecewise([[1, -2, 1], [1, -2, 1]], [1, Fraction(1, 2)], 0, knots=[-50, 50]),
-    "bounded gradients": Piecewise([[0, 1, 0], [0, 2, 0]], [0, 1], 5, knots=[-1, 1]),
-}
-QUANTITIES = [
-    "mean-grad-sq",
-    "last-gap",
-    "last-dist-sq",
-    "norm(w(T) - w(0))",
-    "norm(Sum(w(t), (t, 0, T)) - 2*w(1, 1))",
-    "dot(grad_f(1, w(T)), w(1)/3) - Max(sqrt(norm(w(t))), (t, 0, T))",
-    "F(Mean(w(t), (t, 1, T))) - F_star",
-    "-Abs(dot(w(T), w(0)))*Min(2, norm(w(1))**3)/(1 + norm(w(T)))",
-    "Sum((t - 2)*norm(w(t))**2, (t, 0, T)) + norm(w(0) - w_star)",
-]
+SMOOTH = Piecewise([[1], [2]], [1, -1], 1)
 
 
-def setting_of(quantity, eta, method="sgd"):
-    claim = make_claim({"method": method, "order": "iid", "quantity": quantity, "bound": "1"})
-    values = {"n": 2, "T": 3, "eta": eta, "beta": Fraction(1, 2)}
-    return Setting(claim, {name: values[name] for name in claim.parameters}, shape_for(claim), Order("iid"))
-
-
-@pytest.mark.parametrize("eta", [Fraction(1, 50), Fraction(1), Fraction(4)])
-@pytest.mark.parametrize("name", PROBLEMS)
-def test_the_range_holds_every_path(name, eta):
-    problem = PROBLEMS[name]
-    for quantity in QUANTITIES:
-        setting = setting_of(quantity, eta)
-        clock = clock_of(setting)
-        history = History(setting, Stepper(problem, clock, FLOATS), paths_of(problem, setting.claim, clock))
-        values = setting.claim.quantity.floats(history.scope)
-        proven = proven_range(setting.claim.quantity.expr, problem, setting)
-        assert -math.inf < proven.low <= np.min(values) + 1e-12, quantity
-        assert np.max(values) - 1e-12 <= proven.high < math.inf, quantity
-
-
-def test_the_radius_is_reached_on_a_slope():
-    setting = setting_of("norm(w(T) - w(0))", Fraction(1))
-    proven = proven_range(setting.claim.quantity.expr, PROBLEMS["linear, and near the limit"], setting)
-    assert (proven.low, float(proven.high)) == (0, pytest.approx(3))
-
-
-@pytest.mark.parametrize(
-    ("quantity", "low", "high"),
-    [
-        ("last-gap", 0, math.inf),
-        ("last-grad-sq", 0, 9),
-        ("F(w(T)) - F(w(1))", -math.inf, math.inf),
-        ("norm(m(T))**3 - 2", -2, math.inf),
-        ("(1 - norm(w(T)))**3", -math.inf, math.inf),
-        ("1/(1 - norm(grad_F(w(T))))", -math.inf, math.inf),
-        ("Product(1 - norm(w(t)), (t, 1, 2))", -math.inf, math.inf),
-    ],
-)
-def test_without_a_radius_only_signs_and_gradients_are_limited(quantity, low, high):
-    setting = setting_of(quantity, Fraction(1), "smg")
-    proven = proven_range(setting.claim.quantity.expr, PROBLEMS["bounded gradients"], setting)
-    assert (proven.low, float(proven.high)) == (low, pytest.approx(high))
+def claim_with(**keys):
+    return make_claim({"method": "sgd", "order": "rr", "quantity": "last-gap", "bound": "1"} | keys)
 
 
 def test_the_confidence_bound_keeps_its_level_under_heavy_tails():
@@ -100,6 +50,8 @@ def side(low, high, value, allowance=0.0):
         (side(-100, math.inf, 2.0), side(1, 1, 1.0), False),
         (side(0, math.inf, 2.0), side(0, math.inf, 1.0), False),
         (side(0, math.inf, 2.0), side(0, 2, 0.0), True),
+        (side(0, math.inf, 2.0), side(0, 2, 2.0), False),
+        (side(0, math.inf, 1.5e308, 1e308), side(1, 1, 1.0), True),
         (side(0, math.inf, 2.0), side(0, 2, 0.0, 2.0), False),
         (side(0, math.inf, 2.0, 1.0), side(1, 1, 1.0), False),
         (side(0, math.inf, math.inf), side(1, 1, 1.0), False),
@@ -120,6 +72,88 @@ def test_the_attempts_of_a_search_share_one_level_and_no_seed():
     assert all(10**9 < seed_of(attempt) < 2**63 for attempt in attempts)
 
 
-def test_a_factor_below_the_least_float_leaves_a_range_unbounded():
-    tiny = Range(Fraction(1, 2**1100), Fraction(1, 2**1100))
-    assert tiny * Range(0, math.inf) == Range(0, math.inf)
+def test_a_stored_attempt_keeps_its_seed():
+    """A sampled counterexample stores only the number of its attempt. `printf 'attempt 1' | sha256sum` begins so."""
+    assert seed_of(1) == 0xB16DFFFFBD7FA32A // 2
+
+
+def test_the_level_is_that_of_the_mean_wealth():
+    """One run of 10⁶ times the mean multiplies the wealth at the stake s by 1 + s·(10⁶ − 1)."""
+    stakes = [*np.geomspace(1e-3, 0.9, 15), 0.999]
+    wealth = 1 + np.mean(stakes) * (1e6 - 1)
+    assert certainly_above(np.array([2e6]), 2.0, level=1.001 / wealth)
+    assert not certainly_above(np.array([2e6]), 2.0, level=0.999 / wealth)
+
+
+def test_a_mean_below_1_is_tested_like_any_other():
+    assert not certainly_above(np.full(400, 0.5), 0.5)
+    assert certainly_above(np.zeros(1), -0.5)
+
+
+@pytest.mark.parametrize("floor", [-4, 4])
+def test_a_run_counts_by_no_more_than_it_certainly_lies_above_the_floor(floor):
+    values = floor + np.array([-1, 0.75, 2, 9])
+    found = Side(Range(floor, floor + 3), values, np.full(4, 0.25)).above_floor()
+    assert found == pytest.approx([0, 0.5, 1.75, 3], rel=1e-9)
+    assert (found[1:] < [0.5, 1.75, 3]).all()
+
+
+def test_ranges_that_only_touch_need_one_run_that_is_apart():
+    assert shown_above(Side(Range(1, 2), np.array([1.001]), np.zeros(1)), Side(Range(0, 1), np.ones(1), np.zeros(1)), 0)
+    assert shown_above(side(2, 3, 2.0), side(0, 1, 1.0), 1e-300)
+
+
+@pytest.mark.parametrize("room", [Fraction(1, 10**400), Fraction(1, 3), Fraction(3)])
+def test_the_room_between_the_ranges_is_rounded_up(room, monkeypatch):
+    means = []
+    monkeypatch.setattr("shufflecheck.kernel.sampled.certainly_above", lambda values, mean, level: means.append(mean))
+    shown_above(side(0, 9, 1.0), side(0, room, 0.0), REFUTING_LEVEL)
+    assert room * (1 + Fraction(1, 10**13)) < means[0] < room * Fraction(1001, 1000) + 1e-300
+
+
+def stepping(line):
+    return {"method": {"step": [line]}}
+
+
+@pytest.mark.parametrize(
+    ("problem", "keys", "reason"),
+    [
+        (SMOOTH, {}, None),
+        (SMOOTH, {"order": "ig"}, "not random"),
+        (SMOOTH, {"quantity": "Expect(F(w(T)))**2"}, "inner Expect"),
+        (SMOOTH, {"bound": "Expect(F(w(T)))**2"}, "inner Expect"),
+        (SMOOTH, {"assume": ["smooth", "norm(w(t)) <= 1"]}, "every path"),
+        (Kinked([[0, 0]], [1], 2, knots=[0], jumps=[[3]]), {}, "kink"),
+        (SMOOTH, stepping("w = w - lr*floor(2*grad(w))"), "rounds its state"),
+        (SMOOTH, stepping("w = ceiling(w - lr*grad(w))"), "rounds its state"),
+        (SMOOTH, stepping("w = w - lr*grad(w)/ceiling(k/2)"), None),
+    ],
+)
+def test_runs_must_be_independent_draws_that_floats_can_follow(problem, keys, reason):
+    claim = claim_with(**keys)
+    found = why_runs_say_nothing(problem, Setting(claim, {}, Schedule("constant", 1), Order(claim.order.name)))
+    assert found is None if reason is None else reason in found
+
+
+@pytest.mark.parametrize(
+    ("larger", "smaller", "refused"),
+    [
+        ("F(w(T))", "1", False),
+        ("1", "F(w(T)) - F_star", False),
+        ("F(w(T)) - F_star", "1", True),
+        ("1", "F_star - F(w(T))", True),
+        ("F(w(1)) - F_star", "F(w(T)) - F_star", True),
+        ("1", "F(F_star*w(T)) - F_star", True),
+    ],
+)
+def test_a_gap_to_a_lower_bound_may_only_be_shown_to_be_small(larger, smaller, refused):
+    claim, limits = claim_with(quantity=larger, bound=smaller), Range(0, 1)
+    assert why_never_above(SMOOTH, claim.quantity, claim.bound, limits, limits) is None
+    found = why_never_above(generators.logistic(), claim.quantity, claim.bound, limits, limits)
+    assert found == ("the least value is not known" if refused else None)
+
+
+@pytest.mark.parametrize(("first", "second"), [(Range(-math.inf, 1), Range(0, 1)), (Range(0, 1), Range(0, math.inf))])
+def test_the_larger_side_needs_a_floor_and_the_smaller_a_ceiling(first, second):
+    claim = claim_with()
+    assert "no limit is proven" in why_never_above(SMOOTH, claim.quantity, claim.bound, first, second)
