@@ -273,11 +273,7 @@ def test_gaps_and_gradients_grow_with_the_radius(problem, eta, quantity, low, hi
 
 @pytest.mark.parametrize(
     ("quantity", "low"),
-    [
-        ("F(w(T)) + psi(w(T)) - F_star", 0),
-        ("F(w(T)) + psi(w(1)) - F_star", -inf),
-        ("F(w(T)) - F_star", -inf),
-    ],
+    [("F(w(T)) + psi(w(T)) - F_star", 0), ("F(w(T)) + psi(w(1)) - F_star", -inf), ("F(w(T)) - F_star", -inf)],
 )
 def test_with_a_regulariser_only_the_whole_objective_has_a_gap(quantity, low):
     assert ends(regularise(BOWL, l1=1), quantity, HALF, assume=["regulariser"]) == (low, inf)

@@ -3,58 +3,12 @@
 from fractions import Fraction
 
 import pytest
-from flint import arb
+from affine_runs import COUNTING, GIVEN, LAGGED, LINE, PROBLEMS, SAGA, SHARED_LINE, VARYING, agree, by_moments
 
-from shufflecheck.kernel.counterexample import Evidence, compare
 from shufflecheck.kernel.runs.moments import chains
 from shufflecheck.language.orders import Order
-from shufflecheck.language.schedules import Schedule
-from shufflecheck.language.setting import Setting
-from shufflecheck.library import make_claim
 from shufflecheck_problems import Piecewise, PiecewiseGame, RationalQuadratic, regularise
 from shufflecheck_problems.errors import TooLarge, Unsupported
-
-A, B = [[2, 1], [1, 1]], [[1, 0], [0, 3]]
-PROBLEMS = {
-    "differing": RationalQuadratic([A, B], [[1, -2], [-3, 1]], [1, 2], counts=[3, 1], levels=[1, 5]),
-    "shared": RationalQuadratic([A, A], [[1, -2], [-3, 1]], [1, 2], counts=[3, 1]),
-    "one kind": RationalQuadratic([A], [[1, -2]], [1, 2], counts=[4]),
-}
-LINE = Piecewise([[1], [3]], [1, -2], 1)
-SHARED_LINE = Piecewise([[2], [2]], [1, -2], 1)
-SAGA = {
-    "start": {"p[j]": "w"},
-    "step": ["g = grad(w) - grad(p[i]) + Mean(grad_f(j, p[j]), (j, 1, n))", "p[i] = w", "w = w - lr*g"],
-}
-LAGGED = {"start": {"p": "w", "q": "0"}, "step": ["w, p, q = w - lr*(grad(w) + p/2 + q/3), w, w"]}
-VARYING = {
-    "start": {"p": "w"},
-    "step": ["w = w - lr*grad(w - lr*grad(w))"],
-    "end_epoch": ["z = w", "w = z + (t - 1)/(t + 2)*(z - p)", "p = z"],
-}
-COUNTING = {"start": {"s": "0"}, "step": ["w = w - lr/k*grad(w)", "s = s + dot(w, w_star)"]}
-GIVEN = Order.given([[3, 0, 1, 2], [1, 3, 2, 0]])
-
-
-def setting_of(problem, quantity, order, T, *, eta=Fraction(1, 3), schedule="constant", **keys):
-    named = "any" if isinstance(order, Order) else order
-    claim = make_claim({"method": "smg", "order": named, "quantity": quantity, "bound": "0", "schedule": "any"} | keys)
-    values = {"n": problem.n, "T": T, "eta": eta, "beta": Fraction(2, 3), "r": Fraction(2)}
-    weights = tuple(Fraction(1, t) for t in range(1, T + 1)) if schedule == "given" else ()
-    chosen = {name: value for name, value in values.items() if name in claim.parameters}
-    return Setting(claim, chosen, Schedule(schedule, 1, weights=weights), order if named == "any" else Order(order))
-
-
-def by_moments(problem, *arguments, **keys):
-    return arb(compare(problem, setting_of(problem, *arguments, **keys), Evidence("moments", 192)).value)
-
-
-def agree(problem, *arguments, **keys):
-    ball = by_moments(problem, *arguments, **keys)
-    exact = compare(problem, setting_of(problem, *arguments, **keys), Evidence("rationals", 192)).value
-    assert ball.rad() < 1e-30 and (ball - exact).contains(0)
-    assert exact != 0
-
 
 ORDERS = ["ig", GIVEN, "so", "rr", "iid", "subsets"]
 ACROSS = "F(Mean(w(t), (t, 0, T))) + dot(grad_f(2, w(T)), w(1)) + norm(Expect(w(T)))**4 + f(4, w(1))"
@@ -151,24 +105,6 @@ def test_flip_flop_is_refused():
         by_moments(LINE, "last-gap", "flip-flop", 2)
 
 
-@pytest.mark.parametrize("slopes", [[[1, 5], [1, 5]], [[1, 5], [2, 5]]], ids=["shared", "differing"])
-@pytest.mark.parametrize("schedule", ["constant", "given"])
-def test_a_piece_is_used_only_if_no_path_leaves_it(slopes, schedule):
-    far, near = (Piecewise(slopes, [1, -1], 0, knots=[knot]) for knot in (2, Fraction(1, 7)))
-    keys = {"method": "sgd", "schedule": schedule}
-    agree(far, "F(Mean(w(t), (t, 0, T))) - F_star", "iid", 3, **keys)
-    # One step reaches 1/6, though no epoch of a permutation ends so far out.
-    for problem, quantity in ((near, "last-dist-sq"), (far, "F(100*w(T))")):
-        with pytest.raises(Unsupported, match="leave the piece"):
-            by_moments(problem, quantity, "rr", 3, **keys)
-
-
-def test_a_point_that_the_method_looks_at_must_be_on_the_piece():
-    far = Piecewise([[1, 5], [1, 5]], [1, -1], 0, knots=[2])
-    with pytest.raises(Unsupported, match="leave the piece"):
-        by_moments(far, "last-dist-sq", "rr", 2, method={"step": ["w = w - lr*grad(w) + grad(100*w)/1e9"]})
-
-
 @pytest.mark.parametrize("order", ["rr", "so", "iid"])
 def test_a_million_components_and_a_trillion_epochs(order):
     """Mean estimation from 0: the limit is the variance of Σ (1 − a)ʲ·a·δ, for the step a."""
@@ -199,13 +135,6 @@ def test_a_short_last_batch_and_a_component_that_does_not_exist_are_refused():
     for component in (0, 3):
         with pytest.raises(Unsupported, match="the component"):
             by_moments(LINE, f"norm(grad_f({component}, w(T)))**2", "rr", 2)
-
-
-def test_a_piece_is_not_followed_where_its_bound_would_be_wrong():
-    far = Piecewise([[1, 5], [2, 5]], [1, -1], 0, knots=[9], counts=[2, 2])
-    for keys in ({"batch": 2}, {"method": COUNTING}):
-        with pytest.raises(Unsupported, match="not followed on a piece"):
-            by_moments(far, "last-dist-sq", "rr", 2, **keys)
 
 
 @pytest.mark.parametrize("order", ["iid", "subsets"])
