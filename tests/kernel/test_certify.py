@@ -345,9 +345,9 @@ def test_the_kernel_has_its_own_guards_behind_the_reader():
         assert "no component" in unmet_inequality(built(Call("f", (number(j), w))), ROWS, scope)
     # The three components are w², w² and 3w²/2, and j is also used as a number.
     j = Name(EVERY_COMPONENT)
-    for shift, holds in ((3, True), (2, False)):
-        growing = apply("*", apply("-", j, number(shift)), Call("f", (j, w)))
-        assert (unmet_inequality(built(growing), ROWS, scope) is None) is holds
+    for factor, holds in (((j, number(3)), True), ((j, number(2)), False), ((number(2), j), False)):
+        weighted = apply("*", apply("-", *factor), Call("f", (j, w)))
+        assert (unmet_inequality(built(weighted), ROWS, scope) is None) is holds
     of_a_buffer = replace(claim_with(GAME, "norm(x(0)) <= c").written_out[0], iterates=("x",))
     assert "is not the start" in unmet_inequality(of_a_buffer, ROWS, scope)
 

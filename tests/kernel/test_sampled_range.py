@@ -250,6 +250,11 @@ def test_the_radius_is_the_least_of_those_that_apply(problem, eta, keys, radius)
     assert ends(problem, "norm(w(T) - w(0))", eta, **keys) == pytest.approx((0, radius))
 
 
+def test_a_mu_that_may_be_anything_gives_no_radius_of_its_own(monkeypatch):
+    monkeypatch.setattr(CONVEX, "convexity", lambda: {"mu": inf})
+    assert ends(CONVEX, "norm(w(T) - w(0))", HALF) == pytest.approx((0, 3 * 1.5))
+
+
 GAME = RationalQuadratic([[[1, 2], [2, -4]]], [[0, 0]], [3, 4], split=1, counts=[2])
 PLANE = RationalQuadratic([np.eye(2), 2 * np.eye(2)], [[0, 0], [0, 0]], [3, 4])
 BOWL = Piecewise([[1], [3]], [1, -3], 2)

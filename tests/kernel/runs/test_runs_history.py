@@ -5,6 +5,7 @@ from flint import arb, fmpq
 from small_runs import PROBLEM, SAG, setting_of, value
 
 from shufflecheck.kernel.counterexample import checked_history
+from shufflecheck.kernel.runs.history import interchangeable
 from shufflecheck.language.arithmetic import Undefined
 from shufflecheck.language.setting import Inapplicable
 from shufflecheck_problems.errors import Unsupported
@@ -49,3 +50,16 @@ def test_an_assumption_is_tested_from_t_0_to_T():
     for assumption in ("t + 0*norm(w(t - 1)) < T", "0 < t + 0*norm(w(t + 1))"):
         with pytest.raises(Inapplicable, match="every path"):
             checked_history(PROBLEM, setting_of("last-gap", order="ig", assume=[assumption]), in_balls=False)
+
+
+@pytest.mark.parametrize(
+    ("quantity", "method", "counts"),
+    [
+        ("Expect(F(w(T)))", "sgd", [3, 1]),
+        ("F(w(T))", SAG, [3, 1]),
+        ("Expect(F(w(T)))", SAG, [1, 1, 1, 1]),
+        ("f(2, w(T))", "sgd", [1, 1, 1, 1]),
+    ],
+)
+def test_identical_components_are_interchangeable_only_if_nothing_tells_them_apart(quantity, method, counts):
+    assert interchangeable(PROBLEM, setting_of(quantity, method=method).claim) == counts

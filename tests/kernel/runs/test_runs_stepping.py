@@ -13,7 +13,7 @@ from shufflecheck.language.arithmetic import RIGOROUS
 
 def test_the_start_knows_the_first_step():
     method = {"start": {"s": "lr"}, "step": ["w = w - s*grad(w)"]}
-    assert value("s(0)", method=method, schedule="any", weights=(1, Fraction(1, 2))) == fmpq(1, 4)
+    assert value("s(0)", method=method, schedule="any", weights=(1, Fraction(1, 2)), clock="steps") == fmpq(1, 4)
 
 
 def test_a_single_path_has_no_axis_of_its_own():

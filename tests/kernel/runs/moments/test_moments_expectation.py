@@ -2,11 +2,15 @@
 
 from itertools import pairwise
 
+import numpy as np
 import pytest
-from affine_runs import LINE, SHARED_LINE, agree, by_moments, chain_of, setting_of
+from affine_runs import LINE, SHARED_LINE, agree, by_moments, chain_of, setting_of, steps_of
 
 from shufflecheck.kernel.runs.moments import expectation
-from shufflecheck.kernel.runs.moments.expectation import Moments, whole_epochs
+from shufflecheck.kernel.runs.moments.expectation import Expectations, Moments, whole_epochs
+from shufflecheck.kernel.runs.moments.in_order import InOrder
+from shufflecheck.language.arithmetic import FLOATS
+from shufflecheck.language.evaluate import Scope
 from shufflecheck_problems.errors import TooLarge
 
 
@@ -56,3 +60,10 @@ def test_only_a_sum_is_taken_by_periods(word):
 )
 def test_whole_epochs_are_enough_only_if_no_time_lies_inside_one(quantity, clock, whole):
     assert whole_epochs(setting_of(LINE, quantity, "so", 1, clock=clock).claim) is whole
+
+
+def test_in_floats_a_series_that_does_not_speak_of_the_run_is_one_array():
+    expectations = Expectations(Moments(InOrder(steps_of(LINE, "ig", 1, FLOATS), np.asarray)), Scope({}))
+    asked = []
+    assert expectations.fold("+", lambda t: asked.append(t) or t, range(1, 101), at_once=True) == 5050
+    assert len(asked) == 1

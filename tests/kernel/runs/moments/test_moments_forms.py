@@ -67,3 +67,9 @@ def test_a_form_may_be_measured_from_any_origin():
 def test_the_times_of_a_long_series_are_not_mixed_with_fixed_ones(order, term):
     """With one kind of component the order is as good as known, so the paths are few."""
     agree(Piecewise([[2]], [1], 1, counts=[2]), f"Sum({term}, (t, 1, T))", order, 6, method="sgd")
+
+
+def test_a_known_factor_may_stand_before_the_terms_of_a_long_series():
+    """In file order, w is (2/3)ᵗ after t steps, and the squares from t = 1 on add up to 4/5."""
+    quantity = "Sum(norm(w(0))**2*norm(w(t))**2, (t, 1, T))"
+    assert float(by_moments(Piecewise([[1]], [0], 1), quantity, "ig", 10**9, method="sgd")) == pytest.approx(4 / 5)

@@ -27,20 +27,28 @@ def test_runs_of_equal_batches_spell_out_the_permutation(permutation, batch):
         assert np.repeat(kinds[:, 0], lengths, axis=0).tolist() == listed[first:stop].tolist()
 
 
-def test_a_long_epoch_is_multiplied_in_parts():
-    """Each part has at most 2¹⁸ numbers. Here a step has 64², and two steps in a row are alike."""
-    d, kinds = 9, 70
+def wide_steps(counts, **keys):
+    """Kind k has the gradient w + k in each of 9 coordinates. With six buffers, the state has 64 numbers."""
+    offsets = np.repeat(np.arange(len(counts))[:, None], 9, axis=1)
+    problem = RationalQuadratic([np.eye(9)] * len(counts), offsets, np.zeros(9), counts=counts)
     method = {"start": dict.fromkeys(["p", "q", "m", "u", "v", "z"], "w"), "step": ["w = w - lr*grad(w)"]}
-    offsets = np.repeat(np.arange(kinds)[:, None], d, axis=1)
-    problem = RationalQuadratic([np.eye(d)] * kinds, offsets, np.zeros(d), counts=[2] * kinds)
-    steps = steps_of(problem, "ig", 1, FLOATS, method=method, eta=Fraction(7))
-    parts = InOrder(steps, np.asarray).alike(1, 2 * kinds)
-    assert len(parts) == 2
+    return steps_of(problem, "ig", 1, FLOATS, method=method, eta=Fraction(sum(counts), 20), **keys)
+
+
+def test_a_long_epoch_is_multiplied_in_parts():
+    """Each part has at most 2¹⁸ numbers, which here are 64 runs of equal steps."""
+    counts = [2] * 65 + [3, 1]
+    steps = wide_steps(counts)
+    first, second = InOrder(steps, np.asarray).alike(1, sum(counts))
     w = 0
-    for offset in np.repeat(np.arange(kinds), 2):
+    for offset in np.repeat(np.arange(len(counts)), counts):
         w -= (w + offset) / 20
-    end = parts[1].matrix @ parts[0].matrix @ steps.start
-    assert end[0, :d, 0] + steps.field.centre == pytest.approx(np.full(d, w))
+    end = second.matrix @ first.matrix @ steps.start
+    assert end[0, :9, 0] + steps.field.centre == pytest.approx(np.full(9, w))
+
+
+def test_a_step_that_is_larger_than_a_part_goes_alone():
+    assert len(InOrder(wide_steps([70, 70], batch=70), np.asarray).alike(1, 2)) == 2
 
 
 def test_one_permutation_has_a_case_for_each_order_of_the_kinds():

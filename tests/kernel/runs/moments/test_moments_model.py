@@ -71,7 +71,11 @@ def test_gradients_that_are_not_affine_are_refused():
     ("problem", "method", "gap"),
     [
         (RationalQuadratic([[[3]]], [[1000]], [0], levels=[Fraction(1, 7)]), "sgd", "F(w(T)) - F_star"),
-        (RationalQuadratic([[[3, 1], [1, -3]]], [[1000, 7]], [0, 0], split=1), "sgda", "F(x(T), y(T)) - Phi_star"),
+        (
+            RationalQuadratic([[[3, 2], [2, -3]]], [[1001, 7]], [0, 0], split=1, levels=[Fraction(1, 7)]),
+            "sgda",
+            "F(x(T), y(T)) - Phi_star",
+        ),
     ],
 )
 def test_a_tiny_gap_survives_in_floats_beside_a_large_value(problem, method, gap):

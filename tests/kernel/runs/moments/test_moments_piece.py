@@ -57,6 +57,9 @@ NAMING = {"step": ["w = w - lr*grad_f(i, w)"]}
         # |w| grows to at most 3|w|/4 + 1/2, so an epoch adds 7/8: once before its start, and once inside.
         ([HALF, 1], [1, -1], [1, 1], {"T": 1}, 1 + 7 / 8 + 7 / 8),
         ([1, HALF], [1, -1], [1, 1], {"T": 1}, 1 + 7 / 8 + 7 / 8),
+        ([HALF, 1], [0, 0], [1, 1], {"T": 1}, 1),
+        # The claim asks about a point that lies 1 further out than the iterate.
+        ([1, 1], [1, -1], [1, 1], {"T": 1, "quantity": "F(w(T) + exp(0*w_star))"}, 2 + (1 + 1 / 4) * 3 / 4 + 3 / 4),
         # A method that names its component may treat each differently, so no Hessian counts as shared.
         ([1, 1], [1, -1], [1, 1], {"T": 1, "method": NAMING}, 1 + 3 / 4 + 3 / 4),
     ],
@@ -67,7 +70,7 @@ def test_the_piece_must_hold_the_bound_on_both_sides(slopes, offsets, counts, ke
     def value(knot):
         knots = sorted([side * knot, -side * 1000])
         problem = Piecewise([[5, slope, 5] for slope in slopes], offsets, 1, knots=knots, counts=counts)
-        return by_moments(problem, "last-dist-sq", "rr", **{"method": "sgd", "eta": 1} | keys)
+        return by_moments(problem, order="rr", **{"quantity": "last-dist-sq", "method": "sgd", "eta": 1} | keys)
 
     assert value(Fraction(reach)).is_finite()
     with pytest.raises(Unsupported, match="leave the piece"):

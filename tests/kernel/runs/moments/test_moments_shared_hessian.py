@@ -7,8 +7,9 @@ from shufflecheck.kernel.runs.moments.shared_hessian import SharedHessianOnce
 from shufflecheck_problems.errors import Unsupported
 
 
-def test_the_end_of_each_epoch_knows_its_own_epoch():
-    agree(SHARED_LINE, "last-gap", "so", 3, method=VARYING)
+@pytest.mark.parametrize("batch", [1, 2])
+def test_the_end_of_each_epoch_knows_its_own_epoch(batch):
+    agree(SHARED_LINE, "last-gap", "so", 3, method=VARYING, batch=batch)
 
 
 @pytest.mark.parametrize(("method", "stop"), [("sgd", 1), (COUNTING, 3)], ids=["inside an epoch", "steps that differ"])

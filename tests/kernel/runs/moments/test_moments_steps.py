@@ -42,7 +42,7 @@ def test_a_copy_of_the_iterate_is_measured_from_the_centre():
 
 def test_the_start_knows_the_first_step():
     method = {"start": {"s": "lr"}, "step": ["w = w - lr*grad(w)"]}
-    start = steps_of(LINE, "rr", 2, method=method, schedule="given").start
+    start = steps_of(LINE, "rr", 2, method=method, schedule="given", clock="steps").start
     assert start.ravel().tolist() == [1 - fmpq(1, 4), fmpq(1, 6), 1]
 
 
@@ -63,3 +63,8 @@ def test_each_block_of_a_game_gets_its_own_gradient():
 def test_a_step_that_is_not_affine_is_refused(line, reason):
     with pytest.raises(Unsupported, match=reason):
         by_moments(LINE, "last-gap", "rr", 1, method={"step": [line]})
+
+
+def test_a_step_may_set_a_slot_to_a_constant():
+    method = {"start": {"s": "0"}, "step": ["w = w - lr*grad(w)", "s = 7"]}
+    agree(LINE, "s(T)*dot(w(T), w_star)", "rr", 1, method=method)

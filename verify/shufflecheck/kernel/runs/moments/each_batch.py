@@ -1,4 +1,9 @@
-"""Random orders of any affine components: each step is the mean over every batch that it can draw."""
+"""Random orders of any affine components: each step is the mean over every batch that it can draw.
+
+A batch B moves the state by its matrix M_B, which depends only on the kinds in B. Given the kinds that the epoch has
+left, the next batch is independent of the past. So if p(B | c) is its probability in the case c, and it leads to the
+case c′, the step adds p(B | c)·M_B·P_c·M_Bᵀ to the moment P of c′. With replacement or with subsets, nothing is
+used up, and there is only one case."""
 
 from collections import Counter, defaultdict
 from fractions import Fraction

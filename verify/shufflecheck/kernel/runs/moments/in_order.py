@@ -1,4 +1,7 @@
-"""Orders in which every step's batch is known: a chain is then a product of the steps' matrices."""
+"""Orders in which every step's batch is known: a chain is then a product of the steps' matrices.
+
+Identical components in a row give one matrix again and again, which is raised to a power. If one random permutation
+serves for all epochs, the run is such a product given that permutation, so each is a case with its own probability."""
 
 from dataclasses import replace
 

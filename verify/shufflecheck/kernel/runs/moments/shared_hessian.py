@@ -85,6 +85,7 @@ class SharedHessianOnce(SharedHessian):
             raise Unsupported("with one permutation of many components, moments go by whole epochs")
         size, d, k = self.steps.size, self.steps.problem.d, epoch * self.length + 1
         if self.steps.stationary:
+            # (shift, u) ↦ (shift, shift + Mu).
             matrix = self.identity(2 * size).copy()
             matrix[size:, :size], matrix[size:, size:] = self.identity(size), self._shuffled[0]
             return [Affine(matrix)]
@@ -97,6 +98,7 @@ class SharedHessianOnce(SharedHessian):
         for place in range(1, self.length):
             powers[place] = times(resting, powers[place - 1])
         cases = np.zeros_like(acting, shape=(self.length + 1, *acting.shape))
+        # The ξ of step s rests before and after that step, and ζ acts in every step.
         cases[:-1] = times(powers[::-1], times(acting, powers))
         cases[-1] = repeated(acting, self.length, times)
         return [Affine(times(end, cases))]
