@@ -141,7 +141,7 @@ class Schedule:
             positions = wholes(ticks)
             if np.any(positions < 0):
                 raise Undefined(f"there is no step eta({positions.min()})")
-            return steps[np.clip(positions, 1, len(steps)) - 1]
+            return cast(Float, steps[np.clip(positions, 1, len(steps)) - 1])
 
         return step
 
