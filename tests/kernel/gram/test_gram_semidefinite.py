@@ -121,3 +121,8 @@ def test_terms_that_cancel_in_one_block_do_not_excuse_another():
     y = basis_vector("y", 1)
     assert sum_of_squares(square(A / 3 - B) + square(y))
     assert not sum_of_squares(square(A / 3 - B) - square(y))
+    assert not sum_of_squares(square(A / 3 - B) + square(y / 3 - basis_vector("z", 1)) - square(y) * TINY)
+
+
+def test_a_vector_that_occurs_only_in_terms_that_cancel_does_no_harm():
+    assert sum_of_squares(square(A) + dot(A, B) / 3 - dot(B, A) / 3)
