@@ -1,5 +1,6 @@
 """Statements and windows that are made with no search, and forms that are compared entry by entry."""
 
+from dataclasses import replace
 from fractions import Fraction
 
 from shufflecheck.kernel.gram.linear import is_zero
@@ -29,6 +30,11 @@ def statement(values=(), free=None, steps=None, **keys):
     loose = {name for name, p in claim.parameters.items() if p.degree is not None or p.role is Role.OWN or name == "t"}
     order = Order("ig" if claim.order.adversarial else claim.order.name)
     return Statement(Setting(claim, chosen, shape, order), frozenset(loose - dict(values).keys() | set(free or ())))
+
+
+def with_order(of, order):
+    """For an order that has no name."""
+    return replace(of, setting=replace(of.setting, claim=replace(of.claim, order=order)))
 
 
 def window(of, steps, before=None, **layout):

@@ -65,6 +65,11 @@ def test_each_assumption_but_curvature_is_a_condition_and_is_squared_only_if_it_
     assert [condition.name for condition in assumed_conditions(assuming(*assume, **keys))] == names
 
 
+@pytest.mark.parametrize(("text", "on_the_run"), [("F(w) <= c", False), ("F(w(0)) <= c", True)])
+def test_a_condition_is_on_the_run_if_it_names_a_time(text, on_the_run):
+    assert next(assumed_conditions(assuming(text))).on_the_run == on_the_run
+
+
 def test_a_requirement_is_a_condition_if_it_limits_a_free_constant_at_every_t():
     require = ["L <= 2", "c <= t", "c == R"]
     found = assuming("smooth", "convex", require=require, quantity="F(w(t))", free=["c"])
@@ -158,6 +163,12 @@ def test_the_drawn_components_stand_for_all_only_at_a_point_that_was_fixed_befor
     [(place, form)] = imposed(found).items()
     assert place == "step 1; start"
     assert same(form, C - (square(first) + square(second)) * factor / 2)
+
+
+def test_a_series_that_is_not_over_the_components_keeps_all_its_terms():
+    text = "norm(Sum(k*grad_f({}, {}), (k, 1, 3)))**2"
+    found = window(assuming(text.format("j", "w") + " <= c", n=2, order="iid"), 1)
+    assert_imposed(found, {"f1 of step 1, place 1; start": text.format("pick(0, 1)", "w(0)")})
 
 
 def test_each_drawn_component_meets_what_all_meet():

@@ -6,7 +6,7 @@ import pytest
 from flint import fmpq
 from small_windows import by_name, same
 
-from shufflecheck.kernel.gram.linear import Form, Vector, dot, mean_form, mean_vector, same_vector
+from shufflecheck.kernel.gram.linear import Basis, Form, Vector, dot, mean_form, mean_vector, same_vector
 from shufflecheck.kernel.gram.space import Space
 from shufflecheck.kernel.unrolled.draws import Draw
 from shufflecheck.kernel.unrolled.functions import Function, Point
@@ -89,13 +89,12 @@ def test_the_gradients_of_all_components_have_that_of_the_objective_for_their_me
         assert same_vector(mean_vector(gradients), scene.F.samples[point.name].gradient)
 
 
-def test_those_of_fewer_are_unknowns_of_their_own():
-    scene = Scene(3, 2)
+@pytest.mark.parametrize("count", [1, 2])
+def test_those_of_fewer_are_that_of_the_objective_plus_an_unknown(count):
+    scene = Scene(3, count)
     scene.spread(scene.a, scene.u)
-    assert [[key.name for key in deviation.terms] for deviation in scene.deviations(scene.a)] == [
-        ["∇f1 of d(a)"],
-        ["∇f2 of d(a)"],
-    ]
+    expected = [{Basis(f"∇f{i + 1} of d(a)"): 1} for i in range(count)]
+    assert [deviation.terms for deviation in scene.deviations(scene.a)] == expected
     assert not scene.facts("mean")
 
 

@@ -29,7 +29,7 @@ def test_a_point_is_sampled_once():
 def test_each_gradient_is_the_one_before_plus_a_new_unknown():
     f, points = function(None)
     gradients = [f.at(point).gradient for point in points]
-    assert [len(gradient.terms) for gradient in gradients] == [1, 2, 3]
+    assert [list(gradient.terms.values()) for gradient in gradients] == [[1], [1, 1], [1, 1, 1]]
     assert not list(f.facts(everything))
 
 

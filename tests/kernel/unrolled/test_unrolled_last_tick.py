@@ -40,6 +40,11 @@ def test_a_lemma_that_looks_ever_further_ends_once_it_is_beyond_the_run(quantity
     assert ends_before(4, lemma(quantity))
 
 
+def test_the_entry_of_a_table_is_not_a_time():
+    table = {"start": {"p[j]": "w"}, "step": ["w = w"]}
+    assert ends_before(4, lemma("F(p(t, 1)[Max(2 - t, 1)])", method=table))
+
+
 def test_it_does_not_end_while_it_is_within_the_run():
     assert [ends_before(t, lemma("F(w(t))")) for t in range(5)] == [False, False, False, True, True]
 

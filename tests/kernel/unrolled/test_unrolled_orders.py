@@ -5,12 +5,12 @@ from itertools import combinations, permutations, product
 
 import pytest
 from flint import fmpq
-from small_windows import method, statement, window
+from small_windows import method, statement, window, with_order
 
 from shufflecheck.kernel.unrolled import orders
 from shufflecheck.kernel.unrolled.statement import Layout
 from shufflecheck.kernel.unrolled.window import Window
-from shufflecheck.language.orders import Law
+from shufflecheck.language.orders import Law, OrderKind
 from shufflecheck_problems.errors import TooLarge, Unsupported
 
 STILL = method("w = w")
@@ -99,6 +99,12 @@ def test_components_keep_their_numbers_only_if_every_epoch_is_the_same(order, ke
     found = run(order, 2, 0)
     assert (found.numbering.kept is not None) == kept
     assert len(found.problem.draws) == kept
+
+
+@pytest.mark.parametrize(("opening", "cycle"), [((Law.SHUFFLE,) * 2, (Law.REPEAT,)), ((Law.FILE,), (Law.SHUFFLE,))])
+def test_nor_if_only_the_later_ones_are(opening, cycle):
+    found = with_order(statement({"n": 2}), OrderKind("another", "", opening, cycle))
+    assert window(found, 0).numbering.kept is None
 
 
 @pytest.mark.parametrize("order", ["rr", "iid", "any"])

@@ -4,7 +4,7 @@ import pytest
 from flint import fmpq
 from small_windows import by_name, everything, same, statement
 
-from shufflecheck.kernel.gram.linear import Form, Vector, dot, mean_vector, same_vector, scalar, square
+from shufflecheck.kernel.gram.linear import Basis, Vector, dot, mean_vector, same_vector, scalar, square
 from shufflecheck.kernel.gram.space import Space
 from shufflecheck.kernel.unrolled.monomials import LEAST_VALUE
 from shufflecheck.kernel.unrolled.problem import NotSampled, Problem, curvature_of, modulus_of
@@ -173,7 +173,7 @@ def test_the_solution_has_the_least_value_and_no_gradient():
     found, start = problem(CONVEX, minimiser=True)
     words = oracles(found)
     best = words["w_star"]()
-    assert [key.name for key in (best - start).terms] == ["w* − w"]
+    assert (best - start).terms == {Basis("w* − w"): 1}
     assert same(words["F"](best), LEAST)
     assert not words["grad_F"](best)
     with pytest.raises(Unsupported, match="not among the points"):
@@ -208,7 +208,7 @@ def test_with_a_regulariser_the_oracles_put_the_gradient_at_the_solution_back():
     slope = words["grad_F"](best)
     assert slope
     assert same(words["F"](best) + words["psi"](best), LEAST)
-    assert not same(words["psi"](best), Form())
+    assert same(words["psi"](best), scalar("ψ(w*)"))
     rise = words["psi"](x) - words["psi"](best)
     bregman = words["F"](x) - words["F"](best) - dot(slope, x - best)
     expected = {
@@ -335,6 +335,22 @@ def test_one_component_is_sampled_as_the_objective():
     assert found.draws == [draw]
     assert found.functions == [found.objective, found.envelope]
     assert not list(draw.facts())
+
+
+def test_descents_divide_the_gradient_step_from_each_sample_evenly():
+    found, start = problem(["smooth"], {"L": 2})
+    gradient = found.sample(found.point(start)).gradient
+    found.add_descents(3)
+    moves = [sample.point - start for sample in found.objective.samples.values()]
+    assert [move.terms for move in moves] == [(gradient * fmpq(-k, 6)).terms for k in range(4)]
+
+
+@pytest.mark.parametrize("keys", [{"assume": []}, {"assume": ["convex"]}, {"assume": ["smooth"], "method": "sgda"}])
+def test_only_a_smooth_function_has_descents(keys):
+    found, _ = problem(**keys)
+    found.add_descents(0)
+    with pytest.raises(Unsupported, match="step of descent"):
+        found.add_descents(1)
 
 
 def test_closing_samples_the_objective_wherever_all_its_components_are():

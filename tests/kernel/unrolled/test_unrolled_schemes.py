@@ -3,7 +3,7 @@
 from fractions import Fraction
 
 import pytest
-from small_windows import expression, method, read, same, statement
+from small_windows import expression, method, read, same, statement, with_order
 
 from shufflecheck.kernel.gram.linear import ONE, UNIT, scalar
 from shufflecheck.kernel.unrolled import schemes
@@ -44,6 +44,7 @@ def on_a_run(pieces, weights):
 
 def assert_covers_the_run(scheme, weights, horizon, equations):
     assert [block.name for block in scheme.blocks] == list(weights)
+    assert not any(block.window.steps for block in scheme.blocks if block.name.startswith("end"))
     assert [at_horizon(block.weight, horizon) for block in scheme.blocks] == [sum(w.values()) for w in weights.values()]
     sums = {name: on_a_run(own.pieces, weights) for name, own in scheme.equations.items() if name.endswith(": F(w)")}
     assert sums == {f"{name}: F(w)": 0 for name in equations}
@@ -209,6 +210,7 @@ def test_a_chain_has_each_step_in_one_window_and_ties_each_to_the_next(span, las
     assert [block.window.steps for block in scheme.blocks] == [range(t, min(t + span, last)) for t in starts]
     weights = {f"from step {start}": {start: 1} for start in starts}
     assert_covers_the_run(scheme, weights, 1, [f"after step {start}" for start in starts[1:]])
+    assert "last link" not in scheme.blocks[-1].window.problem.objective.samples
     for t in range(last + 1):
         assert placed(scheme, found, f"F(w({t}))", weights, 1) == potential(t)
     assert scheme.place(expression(found, "n"))[0][0][0] is scheme.blocks[0]
@@ -226,6 +228,11 @@ def test_a_chain_has_each_step_in_one_window_and_ties_each_to_the_next(span, las
 def test_a_window_is_used_again_only_from_a_like_state_with_the_same_laws_and_steps(keys, starts):
     scheme = schemes.chain(statement({"n": 2, "T": 5}, **keys), Layout(), 9)
     assert [block.window.steps.start for block in scheme.blocks] == starts
+
+
+def test_so_an_order_that_settles_late_gets_a_new_window_where_it_does():
+    found = with_order(statement({"n": 2}), OrderKind("late", "", (Law.SHUFFLE,) * 3, (Law.REPEAT,)))
+    assert [block.window.steps.start for block in schemes.chain(found, Layout(), 10).blocks] == [0, 2, 2, 6, 6]
 
 
 def test_a_window_that_is_used_again_is_read_at_its_place_in_the_run():

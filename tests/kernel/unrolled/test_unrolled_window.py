@@ -55,7 +55,7 @@ def test_a_number_that_changes_is_not_known(other):
         ("m = 0*w", Held(0, True, False)),
         ("m = grad(w)", Held(0, False, False)),
         ("m = w", Held(1, True, True)),
-        ("m = 3*w", Held(3, True, False)),
+        ("m = 2*w", Held(2, True, False)),
         ("m = w - grad(w)", Held(1, False, False)),
         ("m = prox(1, w)", Held(1, False, True)),
         ("m = sqrt(2)*w", Held(1, False, False)),
@@ -121,6 +121,11 @@ def test_the_method_is_told_its_step_its_share_and_its_counters():
     states = [[moment.state[name] for name in "acez"] for moment in found.paths[0].moments]
     assert states == [[fmpq(5, 2), 0, 0, 0], [fmpq(5, 2), 1, 1, 0], [5, 2, 1, 2], [fmpq(15, 2), 3, 2, 2], [10, 4, 2, 6]]
     assert found.paths[0].moments[1].state["s"] == fmpq(1, 2)
+
+
+def test_the_last_lines_run_only_after_the_last_step_of_an_epoch():
+    found = window(statement({"n": 3}, method=method("w = w", start={"c": "0"}, end_epoch=["c = c + 1"])), 6)
+    assert [moment.state["c"] for moment in found.paths[0].moments] == [0, 0, 0, 1, 1, 1, 2]
 
 
 def test_a_step_takes_the_mean_gradient_of_its_batch():
@@ -307,7 +312,7 @@ def test_the_last_link_is_the_mean_over_the_paths():
 
 
 def test_an_entry_that_one_path_lacks_is_left_out():
-    lines = method("w = w - grad(prox(c[1], w))", "c[i] = 0", start={"c[j]": "1"})
+    lines = method("w = w - grad(prox(c[2], w))", "c[i] = 0", start={"c[j]": "1"})
     found = window(statement({"n": 2}, order="iid", method=lines, assume=PROX), 1, enumerated=True)
     link = found.last_link({("w", 1): Held(1, True, False), ("c", 1): 0, ("c", 2): 0})
     assert "F(w)" in link and "F(query)" not in link
@@ -325,3 +330,8 @@ def test_an_entry_that_one_path_lacks_is_left_out():
 def test_a_component_is_sampled_at_an_entry_only_of_a_table_of_whole_points(lines, shared):
     found = window(statement(method=lines), 1)
     assert ("f(p[1]) − f(w)" in found.last_link(found.boundary)) == shared
+
+
+def test_each_entry_of_a_table_is_that_of_its_own_component():
+    found = window(statement({"n": 3}, method=method("p[i] = w", "w = w - grad(w)", start={"p[j]": "w"})), 3)
+    assert same(found.last_link(found.boundary)["f(p[2]) − f(w)"], read(found, "f(2, w(0, 1)) - f(2, w(1))"))
