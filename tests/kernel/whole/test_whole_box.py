@@ -8,7 +8,7 @@ from flint import fmpq
 
 from shufflecheck.kernel.whole import box as boxes
 from shufflecheck.kernel.whole.box import UNIT, Box, Interval
-from shufflecheck.kernel.whole.ratio import MAX_DEGREE, ZERO, Ratio
+from shufflecheck.kernel.whole.ratio import MAX_DEGREE, ONE, ZERO, Ratio
 from shufflecheck_problems.errors import TooLarge
 
 x, y = Ratio.symbol("x"), Ratio.symbol("y")
@@ -64,6 +64,7 @@ def test_a_polynomial_that_vanishes_at_one_corner_is_not_positive():
 def test_pieces_cover_the_interval_and_cannot_be_none():
     rows = Interval(fmpq(1), fmpq(3)).conversion(1, pieces=2).tolist()
     assert rows == [[1, 1], [1, 2], [1, 2], [1, 3]]
+    assert Interval(fmpq(1), fmpq(7)).conversion(1, pieces=2).tolist() == [[1, 1], [1, 4], [1, 4], [1, 7]]
     for degree, pieces in ((1, 0), (-1, 1), (1000, 1)):
         with pytest.raises(TooLarge):
             UNIT.conversion(degree, pieces)
@@ -114,3 +115,12 @@ def test_too_many_coefficients_are_refused(monkeypatch):
 def test_poles(ratio, defined, nonnegative_where_defined):
     box = Box({"x": UNIT})
     assert (box.defined(ratio), box.nonnegative_where_defined(ratio)) == (defined, nonnegative_where_defined)
+
+
+def test_a_constant_is_its_only_coefficient():
+    assert Box({"x": UNIT}).bernstein([3 * ONE], {"x": 0}).tolist() == [[3]]
+
+
+@pytest.mark.parametrize(("polynomial", "sign"), [(x + 1, 1), (-x - 1, -1), (x - 2, -1), (2 - x, 1), (2 * x - 1, 0)])
+def test_the_sign_of_a_polynomial(polynomial, sign):
+    assert Box({"x": UNIT})._sign(polynomial, strict=True) == sign

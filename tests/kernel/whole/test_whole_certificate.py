@@ -46,6 +46,8 @@ def test_a_split_leaves_no_gap_except_between_whole_numbers():
     claim = claim_that("0", "1")
     assert sides(claim, L - 2) == (Condition(L - 2), Condition(2 - L, strict=True))
     assert sides(claim, n - 2) == (Condition(n - 2), Condition(1 - n))
+    in_all = n * L - eta * Ratio.symbol("T")
+    assert sides(claim, in_all) == (Condition(in_all), Condition(-in_all, strict=True))
     assert sides(claim, n / 2 - 1) == (Condition(n / 2 - 1), Condition(1 - n / 2, strict=True))
 
 

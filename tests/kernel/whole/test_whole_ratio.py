@@ -46,7 +46,7 @@ def first(x, y):
 
 
 def second(x, y):
-    return 4 / (1 - y) - x**-2
+    return 4 / (1 - y) - (x / (y + 2)) ** -2
 
 
 def third(x, y):

@@ -124,3 +124,7 @@ def test_what_follows_from_a_condition(condition, wanted, multiplier, strict):
 )
 def test_what_does_not_follow(condition, wanted, multiplier):
     assert Region(Box({"x": HALF_LINE, "y": OPEN}), (Condition(condition),)).follows(wanted, 0, multiplier) is None
+
+
+def test_further_conditions_come_last_so_that_the_others_keep_their_numbers():
+    assert below(y).with_conditions(Condition(x - 1)).conditions == (Condition(y - x), Condition(x - 1))

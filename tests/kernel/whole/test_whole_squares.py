@@ -78,6 +78,8 @@ def test_a_dip_on_a_half_line():
     half_line = Box({"x": Interval(fmpq(0))})
     assert is_sum_of_squares(half_line, {(0, 0): (x - 3) ** 2 + TINY}, 1)
     assert not is_sum_of_squares(half_line, {(0, 0): 1 - TINY * x}, 1)
+    # The first cut is at 1. A stored proof may rest on where the cuts are.
+    assert is_sum_of_squares(half_line, {(0, 0): (x - fmpq(2, 2**MAX_BISECTIONS)) ** 2 + TINY}, 1)
 
 
 def test_the_number_of_bisections_is_as_stated():

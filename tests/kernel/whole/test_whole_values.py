@@ -49,7 +49,7 @@ def atom_of(arithmetic, ratio):
 
 def test_arithmetic_on_numbers():
     assert value("-(a - 0.1)*c/(L + 2) + L**-2 + lr") == (fmpq(1, 10) - a) * c / (L + 2) + 1 / L**2 + eta / n
-    assert value("sqrt(a)*sqrt(a) + sqrt(9)") == a + 3
+    assert value("sqrt(a)*sqrt(a)*sqrt(9)") == 3 * a
     assert value("1/(sqrt(a) + 1) + 1/(1 - sqrt(a))") == 2 / (1 - a)
     assert [value(text) for text in ("Abs(a)", "Abs(-a)", "Max(a, -c)", "Min(a, -c)")] == [a, a, a, -c]
 
@@ -327,3 +327,10 @@ def test_how_far_ahead_a_term_may_be():
 def test_a_recurrence_that_is_not_evidently_nonnegative_is_refused(let, message):
     with pytest.raises(Unsupported, match=message):
         value("s(t)", quantity=LEMMA, let=let)
+
+
+def test_a_term_leaves_no_rule_open():
+    """The count of open rules is what stops a rule that speaks of itself."""
+    arithmetic = read("s(t + 3)", LEMMA, let=DOUBLING)
+    value_in(arithmetic)
+    assert arithmetic._terms_open == 0

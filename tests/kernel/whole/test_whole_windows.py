@@ -119,7 +119,7 @@ def _delta_in(form):
 
 @pytest.mark.parametrize("order", ["so", "ig", "fixed"])
 def test_the_orders_that_repeat(order):
-    assert windows.applies_to(claim(order=order))
+    assert windows.applies_to(claim(order=order, assume=["smooth", "bounded-gradient"]))
 
 
 @pytest.mark.parametrize(

@@ -185,7 +185,7 @@ class Symbols:
         constant = fmpq(0)
         if exponent.bottom.is_one():
             constant = sum((c for powers, c in polynomial_terms(exponent.top) if not powers), constant)
-        multiple = (exponent - constant).top.leading_coefficient()
+        multiple = exponent.top.leading_coefficient()
         if constant.q != 1 or multiple.q != 1:
             return 1, 0
         if not self.box.positive(base):

@@ -1,7 +1,16 @@
 """The language's expressions, evaluated on symbols.
 
 A value is a rational function of the parameters, a vector, or a form that is linear in inner products and in the values
-of functions. A norm may only be squared, or compared with another norm or a number. Anything else is refused."""
+of functions. A norm may only be squared, or compared with another norm or a number. Anything else is refused.
+
+At every allowed point, with each atom of `symbols` at its real value, a value equals the expression that it came from.
+The requirements become conditions on that point. One that cannot be read is left out, so the region only grows.
+
+- A requirement on every tick is taken at the present one. The tick after the run, which a lemma may reach, repeats the
+  last step, and so is given only the requirements that a repeated step meets.
+- A series of numbers has its closed form if its terms are alike or are a polynomial in the index. Any other sum over
+  the T ticks is an atom.
+- The present term of a recurrence is an atom, and the rule gives the terms after it."""
 
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
@@ -126,7 +135,7 @@ class Symbolic(Arithmetic[Value]):
         self.unread: list[str] = []
         """The requirements that were left out, which only makes the region larger."""
         for requirement in claim.require:
-            scope = self.scope | ({"t": symbols.now + min(requirement.from_tick, 1)} if requirement.every_tick else {})
+            scope = self.scope | ({"t": symbols.now + requirement.from_tick} if requirement.every_tick else {})
             try:
                 if requirement.every_tick and requirement.first_tick > 1:
                     raise Unsupported("a requirement that leaves the first tick out")
