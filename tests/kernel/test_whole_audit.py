@@ -171,3 +171,9 @@ def test_a_power_with_a_falling_exponent_may_be_0_to_the_0():
     """β = 0 and c = 2 meet the requirement, and the claim then says 1 ≤ 0."""
     claim = {"method": "sgd", "order": "rr", "assume": ["smooth"], "parameters": ["c"], "require": ["beta**c == beta"]}
     assert not is_proved(**claim, quantity="0*norm(w(T))**2 + beta**(2 - c)", bound="beta")
+
+
+def test_a_power_with_an_even_factor_in_its_exponent_may_be_negative():
+    """a = 1/2 and c = 0 meet the requirement, since the divisor is −1/2. The claim then says 1 ≤ 0."""
+    claim = {"method": "sgd", "order": "rr", "assume": ["smooth"], "parameters": ["a", "c"], "bound": "c"}
+    assert not is_proved(**claim, quantity="0*norm(w(T))**2 + 1", require=["(c - 1)/(a - 1)**(2*a) >= 0"])

@@ -73,6 +73,11 @@ def test_earlier_steps_are_larger_only_if_the_steps_fall(schedule, time, falling
     assert kept(symbols, first) == (POSITIVE if falling else NONNEGATIVE, below, set())
 
 
+def test_a_polynomial_in_counts_is_whole(symbols):
+    assert symbols.is_whole(n * T - 2 * tick)
+    assert not any(map(symbols.is_whole, (n + T / 2, n / T, n + L)))
+
+
 def test_the_steps_that_can_be_named(symbols):
     assert (symbols.step(T), symbols.varying) == (eta, {TICK})
     symbols = Symbols(claim("any"))
@@ -185,6 +190,11 @@ def test_the_largest_power(symbols):
         (beta, c - a, c - a, 1, 0),
         (ZERO, 1 - a, 1 - a, 1, 0),
         (ZERO, n + 1, n + 1, 1, 0),
+        # A negative base has the power 2c at c = 1/2, but not the power c.
+        (a - 1, 2 * c, 2 * c, 1, 0),
+        (a - 1, -2 * c, -2 * c, 1, 0),
+        (a - 1, 2 * T + 2, T, 2, 2),
+        (a - 1, c + 1, c, 1, 1),
         # In pieces these would be 0/0 at β = 0.
         (beta, n - 1, n - 1, 1, 0),
         (beta, 2 - n, 2 - n, 1, 0),

@@ -118,12 +118,6 @@ def test_an_index_is_a_fixed_whole_number():
             arithmetic.whole(index)
 
 
-def test_a_polynomial_in_counts_is_whole():
-    arithmetic = read()
-    assert arithmetic.is_whole(n * T - 2 * tick)
-    assert not any(map(arithmetic.is_whole, (n + T / 2, n / T, n + L)))
-
-
 @pytest.mark.parametrize(
     ("bound", "nonzero"),
     [

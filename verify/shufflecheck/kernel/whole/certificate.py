@@ -70,12 +70,11 @@ Cover: TypeAlias = Cell | Split | None
 
 def sides(claim: Claim, polynomial: Ratio) -> tuple[Condition, Condition]:
     """p ≥ 0 and p < 0. If p takes only whole values, the second is p ≤ −1."""
-    arithmetic = Symbolic(claim)
-    symbols = arithmetic.symbols
+    symbols = Symbolic(claim).symbols
     lasting = frozenset[str]().union(*(value.variables for value in symbols.names.values())) - symbols.varying
     if not polynomial.bottom.is_one() or not polynomial.variables <= lasting:
         raise InvalidEvidence("a split is not a polynomial in parameters that last through the run")
-    if arithmetic.is_whole(polynomial):
+    if symbols.is_whole(polynomial):
         return Condition(polynomial), Condition(-polynomial - 1)
     return Condition(polynomial), Condition(-polynomial, strict=True)
 

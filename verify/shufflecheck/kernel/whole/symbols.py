@@ -84,6 +84,11 @@ class Symbols:
         self.intervals[name] = interval
         return Ratio.symbol(name)
 
+    def is_whole(self, ratio: Ratio) -> bool:
+        counts = {name for name, parameter in self.claim.parameters.items() if parameter.domain.whole}
+        integral = ratio.bottom.is_one() and all(coefficient.q == 1 for coefficient in ratio.top.coeffs())
+        return integral and ratio.variables <= counts | self.now.variables
+
     def step(self, tick: Ratio) -> Ratio:
         """The oracle eta."""
         if self.constant_steps or tick == self.now + 1:
@@ -188,9 +193,13 @@ class Symbols:
         multiple = exponent.top.leading_coefficient()
         if constant.q != 1 or multiple.q != 1:
             return 1, 0
+        rest = (exponent - constant) / multiple
+        # Where the base is negative and e is a fraction, the power may have a value though base^e has none.
+        if abs(multiple) > 1 and not (self.box.nonnegative(base) or self.is_whole(rest)):
+            return 1, 0
         if not self.box.positive(base):
-            # Where the base is 0 and e is negative, the power may have a value though base^e has none.
-            has_value = bool(base) and self.box.nonnegative((exponent - constant) / multiple)
+            # The same goes where the base is 0 and e is negative.
+            has_value = bool(base) and self.box.nonnegative(rest)
             if (constant > 0 or multiple < 0) and not has_value:
                 return 1, 0
             # A base such as β does reach 0. Only a rate needs the pieces.

@@ -279,14 +279,10 @@ class Symbolic(Arithmetic[Value]):
     def extent(self, series: Series, scope: Scope[Value]) -> tuple[Ratio, Ratio]:
         """Its first index and its number of terms, of which there is at least one."""
         first, last = self.static(series.first, scope), self.static(series.last, scope)
-        if not (self.is_whole(first) and self.is_whole(last) and self.symbols.box.nonnegative(last - first)):
+        symbols = self.symbols
+        if not (symbols.is_whole(first) and symbols.is_whole(last) and symbols.box.nonnegative(last - first)):
             raise Unsupported(f"a {series.word} whose ends may not be whole numbers, or that may have no terms")
         return first, last - first + 1
-
-    def is_whole(self, ratio: Ratio) -> bool:
-        counts = {name for name, parameter in self.claim.parameters.items() if parameter.domain.whole}
-        integral = ratio.bottom.is_one() and all(coefficient.q == 1 for coefficient in ratio.top.coeffs())
-        return integral and ratio.variables <= counts | self.symbols.now.variables
 
     def series_of_numbers(self, series: Series, scope: Scope[Value]) -> Value:
         """A series whose terms are all alike, a sum of a polynomial, or a sum over the T ticks."""
