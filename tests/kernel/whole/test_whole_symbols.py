@@ -193,6 +193,7 @@ def test_the_largest_power(symbols):
         # A negative base has the power 2c at c = 1/2, but not the power c.
         (a - 1, 2 * c, 2 * c, 1, 0),
         (a - 1, -2 * c, -2 * c, 1, 0),
+        (a - 1, 2 * T + n, 2 * T + n, 1, 0),
         (a - 1, 2 * T + 2, T, 2, 2),
         (a - 1, c + 1, c, 1, 1),
         # In pieces these would be 0/0 at β = 0.
