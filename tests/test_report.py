@@ -143,6 +143,24 @@ def test_several_runs_give_one_figure_and_their_numbers(cli):
     assert [float(row["loss"]) for row in rows] == alone.loss.tolist()
 
 
+def test_a_run_that_diverges_does_not_flatten_the_others():
+    runs = compare("quadratic", method="sgd", order="ig", eta=[1, 17, 100], epochs=60, engine="reference")
+    calm, slow, fast = runs.plot().series
+    assert [calm.label, slow.label, fast.label] == ["η = 1", "η = 17 (diverges)", "η = 100 (diverges)"]
+    assert len(calm.y) == 60 and slow.y and max(slow.y + fast.y) <= 100 * runs.curves[0].result.means["gap"].max()
+    assert b"100 (diverges)" in figures.render(runs.plot(), ("svg",))[0]
+    assert len(runs.csv().splitlines()) == 1 + 3 * 61
+
+
+def test_a_method_without_momentum_is_run_once_beside_those_that_have_it():
+    runs = compare("quadratic", method=["sgd", "smg"], beta=[0, 0.9], eta=0.1, epochs=2, exact=True)
+    assert [curve.label for curve in runs.curves] == ["sgd", "smg, β = 0", "smg, β = 0.9"]
+
+
+def test_a_minus_that_opens_a_bracket_is_not_spaced_as_a_difference():
+    assert mathml("( -B )").count('form="prefix"') == 1 and 'form="prefix"' not in mathml("( A ) - B")
+
+
 def test_a_given_order_and_given_steps_are_one_value_each(cli):
     runs = cli("run quadratic:n=3 --method sgd --order 2,0,1 --order ig --schedule 0.2,0.1 --exact --json")[1]["runs"]
     assert [(one["order"], one["epochs"]) for one in runs] == [("2,0,1", [0, 1, 2]), ("ig", [0, 1, 2])]

@@ -5,6 +5,7 @@ page wraps the pieces like words. A piece that cannot be cut, such as a fraction
 which the page shrinks it if it must.
 """
 
+import itertools
 from collections.abc import Iterator
 from html import unescape
 from xml.etree.ElementTree import Element, tostring
@@ -17,6 +18,7 @@ _TAGS = "mrow mi mn mo mtext mspace mfrac msqrt mroot msub msup msubsup munder m
 _ATTRIBUTES = "displaystyle stretchy fence form mathvariant width accent lspace rspace minsize maxsize linethickness"
 _RELATIONS = frozenset("=<>≤≥≠←→⪰⪯≽≼∈≔")
 _SIGNS = frozenset("+−±")
+_BEFORE_AN_OPERAND = (*_RELATIONS, *_SIGNS, "(", "[", "{", ",")
 _SCRIPTS = ("msub", "msup", "msubsup")
 _LIMITS = ("munder", "mover", "munderover")
 _SCRIPT_SCALE = 0.75
@@ -74,7 +76,7 @@ def _pieces(root: Element) -> list[list[Element]]:
     pieces: list[list[Element]] = [[]]
     for element in _flattened(root):
         last, text = pieces[-1], _text(element)
-        after_operand = bool(last) and _text(last[-1]) not in (*_RELATIONS, *_SIGNS, "(", "[", "{", ",")
+        after_operand = bool(last) and _text(last[-1]) not in _BEFORE_AN_OPERAND
         joint = after_operand and (text in _RELATIONS or text in _SIGNS)
         crowded = bool(last) and sum(map(_width, [*last, element])) > _WIDEST_PIECE and element.tag != "mo"
         if joint:
@@ -97,6 +99,9 @@ def _repair(root: Element) -> None:
             element.attrib |= {"lspace": "0", "rspace": "0"}
         if element.tag == "mi" and _text(element) in tuple("ΓΔΘΛΞΠΣΦΨΩ"):
             element.set("mathvariant", "normal")
+        for before, child in itertools.pairwise(element):
+            if _text(child) in _SIGNS and _text(before) in _BEFORE_AN_OPERAND:
+                child.set("form", "prefix")
         # The converter leaves characters as references, which would be escaped a second time.
         element.text = _text(element) or None
 

@@ -18,7 +18,7 @@ from shufflecheck.language.orders import Order
 from shufflecheck.language.schedules import Schedule
 from shufflecheck.progress import progress_bar
 from shufflecheck.reporting import write_report
-from shufflecheck.running import RunResult, parameters_taken_by, run
+from shufflecheck.running import RunResult, ignores_momentum, parameters_taken_by, run
 from shufflecheck_problems.errors import InputError, TooLarge, unknown
 from shufflecheck_reports.bundle import named_figures
 from shufflecheck_reports.schema import Block, Plot, Results, Section, Series, Table, Text
@@ -28,6 +28,10 @@ MAX_RUNS = 24
 MAX_CSV_EPOCHS = 10_000
 CSV = "data/runs.csv"
 _DRAWN_EPOCHS = 200
+_BLOWN_UP = 1e6
+"""A run diverges if it ends this many times above its start and its first epoch."""
+_HEADROOM = 100
+"""A run that diverges is drawn up to this many times the highest of the others."""
 _VARIED = ("method", "order", "eta", "beta", "ratio", "schedule", "batch")
 _SYMBOLS = {"eta": "η = ", "beta": "β = ", "ratio": "r = ", "batch": "batch ", "order": "order ", "schedule": "steps "}
 _MEASURES = {
@@ -63,11 +67,19 @@ class Curve:
     choices: dict[str, str]
     result: RunResult
 
-    def series(self, measure: str) -> Series:
+    def diverges(self, measure: str) -> bool:
+        means = self.result.means[measure]
+        return not means[-1] / _BLOWN_UP <= np.abs(means[:2]).max() < math.inf
+
+    def series(self, measure: str, ceiling: float) -> Series:
         # A log axis has no place for epoch 0.
         places = _spread_over(len(self.result.epochs), _DRAWN_EPOCHS)[1:]
+        label = self.label
+        if self.diverges(measure):
+            label += " (diverges)"
+            places = list(itertools.takewhile(lambda place: self.result.means[measure][place] <= ceiling, places))
         mean = self.result.means[measure][places]
-        series = Series(label=self.label, x=self.result.epochs[places].tolist(), y=mean.tolist())
+        series = Series(label=label, x=self.result.epochs[places].tolist(), y=mean.tolist())
         if measure in self.result.errors:
             margin = 2 * self.result.errors[measure][places]
             with np.errstate(invalid="ignore"):
@@ -110,23 +122,33 @@ class Comparison(Displayed):
         runs = [{"label": curve.label, **curve.choices, **curve.result.as_json()} for curve in self.curves]
         return {"problem": self.problem, "measure": self.measure, "runs": runs}
 
-    def blocks(self) -> list[Block]:
-        name, first = _MEASURES[self.measure], self.curves[0]
-        same = {k: v for k, v in first.choices.items() if all(curve.choices[k] == v for curve in self.curves)}
-        sampled = any(curve.result.errors for curve in self.curves)
-        plot = Plot(
+    def plot(self) -> Plot:
+        """A run that diverges is cut short, since on its scale the others would lie on one line."""
+        calm = [curve for curve in self.curves if not curve.diverges(self.measure)]
+        ceiling, notes = math.inf, []
+        if any(curve.result.errors for curve in self.curves):
+            notes.append("A band is two standard errors wide on each side of the mean.")
+        if 0 < len(calm) < len(self.curves):
+            ceiling = _HEADROOM * max(np.abs(curve.result.means[self.measure]).max() for curve in calm)
+            notes.append(f"A run that diverges is drawn until it is {_HEADROOM} times the highest of the others.")
+        name = _MEASURES[self.measure]
+        return Plot(
             title=f"{self.problem}: {name} in each run",
             x_label="epoch",
             y_label=name,
-            series=[curve.series(self.measure) for curve in self.curves],
-            caption="A band is two standard errors wide on each side of the mean." if sampled else "",
+            series=[curve.series(self.measure, ceiling) for curve in self.curves],
+            caption=" ".join(notes),
         )
+
+    def blocks(self) -> list[Block]:
+        name, first = _MEASURES[self.measure], self.curves[0]
+        same = {k: v for k, v in first.choices.items() if all(curve.choices[k] == v for curve in self.curves)}
         table = Table(
             columns=["run", f"{name} at epoch {first.result.epochs[-1]}", "evidence"],
             rows=[[c.label, float(c.result.means[self.measure][-1]), c.evidence()] for c in self.curves],
         )
         heading = f"{self.problem}: {len(self.curves)} runs"
-        return [Text(text=f"{heading}, each with {_label(same)}" if same else heading), plot, table]
+        return [Text(text=f"{heading}, each with {_label(same)}" if same else heading), self.plot(), table]
 
     def write(self, out: Path | str) -> ComparisonFiles:
         """Writes the figure as a PDF, the numbers as CSV, and a page that shows both."""
@@ -143,7 +165,21 @@ class Comparison(Displayed):
 
 
 def _label(choices: Mapping[str, str]) -> str:
-    return ", ".join(_SYMBOLS.get(name, "") + value for name, value in choices.items())
+    return ", ".join(_SYMBOLS.get(name, "") + value for name, value in choices.items() if value)
+
+
+def _combinations(axes: Mapping[str, Mapping[str, Any]]) -> list[dict[str, str]]:
+    """A label from each axis. Beside methods that have a momentum, one without gets no β, and so is run once."""
+    methods = axes.get("method", {})
+    without = {label for label, method in methods.items() if ignores_momentum(method)}
+    combinations = []
+    for labels in itertools.product(*axes.values()):
+        choices = dict(zip(axes, labels, strict=True))
+        if "beta" in choices and choices.get("method") in without and len(without) < len(methods):
+            choices["beta"] = ""
+        if choices not in combinations:
+            combinations.append(choices)
+    return combinations
 
 
 def compare(problem: ProblemLike, *, measure: str | None = None, progress: bool = False, **options: Any) -> Comparison:
@@ -161,12 +197,13 @@ def compare(problem: ProblemLike, *, measure: str | None = None, progress: bool 
     given = options.pop("set", None) or {}
     taken = {label: parameters_taken_by(method) for label, method in axes.get("method", {}).items()}
     curves = []
-    with progress_bar("running", count, progress) as advance:
-        for labels in itertools.product(*axes.values()):
-            choices = dict(zip(axes, labels, strict=True))
+    combinations = _combinations(axes)
+    with progress_bar("running", len(combinations), progress) as advance:
+        for choices in combinations:
             of_others = frozenset[str]().union(*taken.values()) - taken.get(choices.get("method", ""), set())
             options["set"] = {name: value for name, value in given.items() if name not in of_others}
-            result = run(problem, **options, **{name: axes[name][label] for name, label in choices.items()})
+            chosen = {name: axes[name][label] for name, label in choices.items() if label in axes[name]}
+            result = run(problem, **options, **chosen)
             measure = measure or next(name for name in _MEASURES if name in result.means)
             if measure not in result.means:
                 raise unknown(f"measure of {problem.name}", measure, result.means)

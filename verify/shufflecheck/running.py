@@ -115,6 +115,12 @@ def parameters_taken_by(method: str | Method | Path | Claim) -> frozenset[str]:
     return frozenset(parameters_of(_method_of(method))) - _OF_THE_RUN - {*_OF_SCHEDULES}
 
 
+def ignores_momentum(method: str | Method | Path | Claim) -> bool:
+    """That is not known of a method that could not be traced."""
+    method = _method_of(method)
+    return isinstance(method, WrittenMethod) and "beta" not in method.program.parameters
+
+
 def _parameters_of(method: Method, values: Mapping[str, Real], sizes: Mapping[str, int]) -> dict[str, Real]:
     """The values of the method's own parameters. Those of a method that could not be traced are not known."""
     if taken := sorted(values.keys() & _OF_THE_RUN):
