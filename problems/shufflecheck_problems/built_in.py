@@ -15,24 +15,40 @@ from shufflecheck_problems.rational import Array
 
 # name: (generator, its arguments, what it is)
 BUILT_IN: dict[str, tuple[str, dict[str, Any], str]] = {
-    "quadratic": ("quadratic", {}, "one shared Hessian"),
-    "quadratic-at-optimum": ("quadratic", {"n": 64, "distance": 0.0}, "started at the minimiser"),
-    "quadratic-indefinite": ("quadratic", {"spread": 0.6}, "differing Hessians, some indefinite"),
-    "quadratic-singular": ("quadratic", {"d": 5, "rank": 3, "spread": 0.2, "n": 6}, "a singular mean Hessian"),
-    "huber": ("separable", {"shape": "huber", "spread": 0.3}, "convex, with bounded gradients"),
-    "cosine": ("separable", {"shape": "cosine", "spread": 0.3}, "nonconvex, with bounded gradients"),
+    "quadratic": ("quadratic", {}, "quadratics with one shared Hessian"),
+    "quadratic-at-optimum": ("quadratic", {"n": 64, "distance": 0.0}, "quadratics, started at the minimiser"),
+    "quadratic-indefinite": ("quadratic", {"spread": 0.6}, "quadratics whose Hessians differ, some indefinite"),
+    "quadratic-singular": (
+        "quadratic",
+        {"d": 5, "rank": 3, "spread": 0.2, "n": 6},
+        "quadratics with a singular mean Hessian",
+    ),
+    "huber": ("separable", {"shape": "huber", "spread": 0.3}, "Huber's function: convex, with bounded gradients"),
+    "cosine": ("separable", {"shape": "cosine", "spread": 0.3}, "1 − cos w: nonconvex, with bounded gradients"),
     "nonconvex-pl": ("separable", {"shape": "wavy", "spread": 0.2}, "w² + 3 sin² w: PŁ but not convex"),
     "piecewise": ("piecewise", {}, "nonconvex piecewise quadratics in one variable"),
     "logistic": ("logistic", {}, "nonconvex logistic regression on dense data"),
-    "logistic-sparse": ("logistic", {"n": 200, "d": 50, "density": 0.1}, "the same on sparse data"),
+    "logistic-sparse": (
+        "logistic",
+        {"n": 200, "d": 50, "density": 0.1},
+        "nonconvex logistic regression on sparse data",
+    ),
     "least-squares": ("least_squares", {}, "least squares on dense data"),
     "breast-cancer": ("", {}, "logistic regression on scikit-learn's Wisconsin breast cancer data"),
     "diabetes": ("", {}, "least squares on scikit-learn's diabetes data"),
-    "game": ("quadratic_game", {}, "a quadratic game with indefinite A"),
-    "game-at-optimum": ("quadratic_game", {"n": 64, "distance": 0.0}, "started at the solution"),
-    "game-singular": ("quadratic_game", {"dx": 4, "dy": 4, "rank_x": 3, "rank_y": 3}, "singular C and M"),
-    "game-differing": ("quadratic_game", {"spread": 0.2}, "differing Hessians: τ exists only on a ball"),
-    "game-nonconvex": ("nonconvex_game", {}, "nonconvex-PŁ, but not primal-PŁ"),
+    "game": ("quadratic_game", {}, "a quadratic game that is not convex in x"),
+    "game-at-optimum": ("quadratic_game", {"n": 64, "distance": 0.0}, "a quadratic game, started at its solution"),
+    "game-singular": (
+        "quadratic_game",
+        {"dx": 4, "dy": 4, "rank_x": 3, "rank_y": 3},
+        "a quadratic game that is flat in some directions",
+    ),
+    "game-differing": (
+        "quadratic_game",
+        {"spread": 0.2},
+        "a quadratic game whose Hessians differ, so that its noise is bounded only on a ball",
+    ),
+    "game-nonconvex": ("nonconvex_game", {}, "a game that is PŁ in y, and whose maximum over y is not PŁ"),
 }
 
 
