@@ -183,6 +183,7 @@ def test_counterexamples_compile_as_latex(tmp_path, cli):
     status, first = cli("replay --latex", str(library_files()[names[0]].with_suffix(".json")))
     assert status == 1 and r"\paragraph{A counterexample.}" in first
     body = "\n".join([first, *(counterexample_latex(stored(name)) for name in names[1:])])
+    assert r"1,\ldots,2" in body and r"$\text{start}\colon" in body
     source = rf"\documentclass{{article}} {PREAMBLE} \begin{{document}}" + f"\n{body}\n" + r"\end{document}"
     (tmp_path / "all.tex").write_text(source, encoding="utf-8")
     done = subprocess.run(["pdflatex", "-halt-on-error", "all.tex"], cwd=tmp_path, capture_output=True, text=True)

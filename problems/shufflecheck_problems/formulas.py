@@ -129,9 +129,10 @@ def _miss(response: Real) -> str:
 
 
 def _of_a_piecewise_game(problem: PiecewiseGame) -> Iterator[str]:
+    square = "y^2" if problem.response == 0 else f"({_miss(problem.response)})^2"
     for kind, (scale, pull) in enumerate(zip(problem.scales, problem.pulls, strict=True)):
         yield from _one_variable(problem, kind, "h_i", "x")
-        terms = [(1, "h_i(x)"), (-scale * problem.curvature / 2, f"({_miss(problem.response)})^2"), (-pull, "y")]
+        terms = [(1, "h_i(x)"), (-scale * problem.curvature / 2, square), (-pull, "y")]
         yield f"    f_i(x, y) = {sum_of(terms)}"
 
 

@@ -19,7 +19,7 @@ Sample: TypeAlias = "SampledCounterexample"
 _MOST_LINES = 30
 _MOST_CHARACTERS = 600
 _SUBSCRIPTED = r"[A-Za-z]+(?:_\w+|\d+)"
-_TOKEN = re.compile(rf"\d+/\d+|\d+\.?\d*(?:e[-+]?\d+)?|{_SUBSCRIPTED}|[A-Za-z]+|<=|\.\.+|\|_1|\s+|.")
+_TOKEN = re.compile(rf"\d+/\d+|\d+(?:\.\d+)?(?:e[-+]?\d+)?|{_SUBSCRIPTED}|[A-Za-z]+|<=|\.\.+|\|_1|\s+|.")
 _SIGNS = {
     "*": r"\,",
     "<=": r"\le ",
@@ -49,6 +49,10 @@ def outcome(instance: Instance) -> str:
     return f"{instance.claim.text.quantity} = {shown(comparison.value)} {relation} {shown(comparison.bound)} = bound"
 
 
+def _is_word(token: str, symbols: frozenset[str]) -> bool:
+    return re.fullmatch("[A-Za-z]{2,}", token) is not None and token not in (*symbols, *_FUNCTIONS)
+
+
 def _token_latex(token: str, symbols: frozenset[str]) -> str:
     from shufflecheck.typesetting import escaped, name_latex
 
@@ -59,10 +63,10 @@ def _token_latex(token: str, symbols: frozenset[str]) -> str:
     if token[0].isdigit():
         fraction = re.sub(r"(\d+)/(\d+)", r"\\tfrac{\1}{\2}", token)
         return re.sub(r"e\+?(-?)0*(\d+)", r" \\cdot 10^{\1\2}", fraction)
+    if _is_word(token, symbols):
+        return rf"\text{{{token}}}"
     if token[0].isascii() and token[0].isalpha():
-        if len(token) == 1 or token in symbols or token in _FUNCTIONS or re.fullmatch(_SUBSCRIPTED, token):
-            return f"{name_latex(token)} "
-        return rf"\text{{ {token} }}"
+        return f"{name_latex(token)} "
     return _SIGNS.get(token) or (token if token in "+-=<>()^/." else rf"\text{{{escaped(token)}}}")
 
 
@@ -71,8 +75,17 @@ def _line_latex(line: str, symbols: frozenset[str]) -> str:
         from shufflecheck.typesetting import escaped
 
         return escaped(line.replace(" | ", "; then "))
-    latex = "".join(_token_latex(token, symbols) for token in _TOKEN.findall(line))
-    return "$" + latex.replace(r" } \text{", "") + "$"
+    tokens = _TOKEN.findall(line)
+    parts = []
+    for before, token, after in zip(["", *tokens], tokens, [*tokens[1:], ""], strict=False):
+        beside_a_word = _is_word(before, symbols) or _is_word(after, symbols)
+        if token == " " and beside_a_word and before not in _SIGNS:
+            parts.append(r"\ ")
+        elif token == "-" and parts[-1:] == [r"\ "]:
+            parts.append("{-}")
+        else:
+            parts.append(_token_latex(token, symbols))
+    return "$" + "".join(parts) + "$"
 
 
 def _outcome_latex(found: "Instance | Sample") -> str:

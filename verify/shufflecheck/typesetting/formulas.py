@@ -16,6 +16,7 @@ from shufflecheck.typesetting.spelling import spell
 _RELATIONS: dict[type, str] = {ast.LtE: r"\le", ast.Lt: "<", ast.GtE: r"\ge", ast.Gt: ">", ast.Eq: "="}
 _SIGNS: dict[type, str] = {ast.Add: "+", ast.Sub: "-", ast.Mult: r"\cdot", ast.Div: "/", ast.Pow: "^"}
 _GREEK = {name: f"\\{name}" for name in GREEK.values() if name.islower() and name != "omicron"} | {"lam": r"\lambda"}
+_GREEK |= {name: f"\\{name}" for name in ["ell", "varepsilon", "varphi", "varrho", "vartheta"]}
 _GREEK |= {
     name: f"\\{name}"
     for name in ["Gamma", "Delta", "Theta", "Lambda", "Xi", "Pi", "Sigma", "Upsilon", "Phi", "Psi", "Omega"]
@@ -68,6 +69,15 @@ def _ends_in_series(node: ast.expr) -> bool:
     if isinstance(node, ast.BinOp) and isinstance(node.op, ast.Mult):
         return _ends_in_series(node.right)
     return _is_series(node)
+
+
+def _needs_dot(first: str, second: str) -> bool:
+    """Side by side, these factors would read as one number, as a mixed fraction or as one name."""
+    if first == "0" or second[0] in "0123456789.":
+        return True
+    if second.startswith(r"\frac"):
+        return first[-1].isdigit()
+    return second.startswith(r"\mathrm") and re.search(r"\\mathrm\{[^{}]*\}$", first) is not None
 
 
 class _Typesetter:
@@ -125,6 +135,8 @@ class _Typesetter:
             match left:
                 case ast.BinOp(ast.BinOp(op=ast.Div()) as fraction, ast.Mult(), top):  # a/b*c/d is two fractions
                     return self(ast.BinOp(fraction, ast.Mult(), ast.BinOp(top, ast.Div(), right)))
+                case ast.BinOp(op=ast.Div()) if isinstance(right, ast.Name | ast.Constant):  # and so is a/b/c
+                    return rf"\frac{{1}}{{{self(right)}}} \cdot {self(left)}"
             return rf"\frac{{{self(left)}}}{{{self(right)}}}"
         if isinstance(node.op, ast.Pow):
             base = self(left)
@@ -133,10 +145,7 @@ class _Typesetter:
             )
             exponent = self(right)
             if isinstance(right, ast.BinOp) and isinstance(right.op, ast.Div):
-                exponent = "/".join(
-                    self(part) if isinstance(part, ast.Name | ast.Constant) else _bracketed(self(part))
-                    for part in (right.left, right.right)
-                )
+                exponent = self._slashed(right.left, right.right)
             return f"{base if simple else _bracketed(base)}^{{{exponent}}}"
         if not isinstance(node.op, ast.Mult):
             return f"{self(left)} {_SIGNS[type(node.op)]} {self._term(right)}"
@@ -146,8 +155,16 @@ class _Typesetter:
             else self(left)
         )
         second = self._term(right)
-        needs_dot = second[0] in "0123456789." or (first[-1].isdigit() and second.startswith(r"\frac"))
-        return first + (r" \cdot " if needs_dot else r" \, ") + second
+        return first + (r" \cdot " if _needs_dot(first, second) else r" \, ") + second
+
+    def _slashed(self, top: ast.expr, bottom: ast.expr) -> str:
+        """A fraction on one line."""
+        if isinstance(top, ast.UnaryOp) and isinstance(top.op, ast.USub):
+            return "-" + self._slashed(top.operand, bottom)
+        return "/".join(
+            self(part) if isinstance(part, ast.Name | ast.Constant) else _bracketed(self(part))
+            for part in (top, bottom)
+        )
 
     def _subscripted(self, name: str, index: str) -> str:
         stem = name_latex(name)

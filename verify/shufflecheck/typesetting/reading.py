@@ -105,13 +105,17 @@ def _requirements(claim: Claim) -> Iterator[Line]:
             yield _equation(next(sides), next(sides), "as the run has it")
 
 
+def _shows_its_schedule(claim: Claim) -> bool:
+    if claim.schedule == "constant":
+        return "gamma" in _names_typed(claim) - set(claim.text.let) - set(claim.own)
+    return claim.schedule in PROFILES
+
+
 def _definitions(claim: Claim) -> Iterator[Line]:
     for key, value in claim.text.let.items():
         head = _line(key, claim)
         yield _equation(head, _line(value if isinstance(value, str) else f"({', '.join(value)},)", claim))
-    if claim.schedule in PROFILES and (
-        claim.schedule != "constant" or "gamma" in _names_typed(claim) - set(claim.text.let)
-    ):
+    if _shows_its_schedule(claim):
         step = _line("lr(t)" if claim.clock == "steps" else "eta(t)", None)
         profile = PROFILES[claim.schedule]
         factors = [part for part in (profile.shape, profile.scale) if spell(part) != "1"]
@@ -147,7 +151,10 @@ def _symbols(claim: Claim) -> Iterator[Line]:
     tick = claim.clock.removesuffix("s")
     point, iterate = ("x, y", "x(t), y(t)") if claim.game else ("w", "w(t)")
     yield _line(f"F({point})", None, "the mean of the n components")
+    yield _line(f"f(j, {point})", None, "component j, from 1 to n")
     yield _line(iterate, None, f"the iterate after t {tick}s")
+    if claim.order.random:
+        yield Line("E[...]", r"\mathbb{E}", "the expectation over the random order of the components")
     for name in _NEEDS_WORDS:
         if name in claim.words or (name == "Phi" and claim.words & {"grad_Phi", "Phi_star"}):
             yield _line(WORDS[name].spelling, None, WORDS[name].meaning)
@@ -162,13 +169,15 @@ def _symbols(claim: Claim) -> Iterator[Line]:
         else:
             domain = f", {parameter.domain.words}" if parameter.role in (Role.OWN, Role.METHOD) else ""
             yield Line(name, name_latex(name), meaning + domain)
+    if _shows_its_schedule(claim) and "gamma" not in (*claim.vocabulary.lets, *claim.own):
+        yield _line("gamma", None, "the factor by which the schedule scales every step")
     typed = _names_typed(claim) - set(claim.vocabulary.lets) - set(claim.own)
     batch = "1" if claim.text.batch is None else str(claim.text.batch)
     of_the_method = {
         "lr": f"the step of one update: the epoch step times {batch}/n",
         "share": f"the part of an epoch that one step is, {batch}/n",
-        "k": "in the method, the step's number from 1",
-        "i": "in the method, the present component",
+        "k": "the number of the method's present step, from 1",
+        "i": "the component of the method's present step",
     }
     in_method = {name for line in _method(claim) for name in re.findall(r"\w+", line.typed)}
     for name, meaning in of_the_method.items():
