@@ -207,4 +207,6 @@ def render(plot: Plot | Contour, formats: tuple[str, ...]) -> list[bytes]:
             undated = {"Date": None} if format == "svg" else {"CreationDate": None}
             figure.savefig(buffer, format=format, metadata=undated)
             files.append(buffer.getvalue())
+            # Laying it out takes a quarter of the time, and once is enough.
+            figure.set_layout_engine(None)
     return files

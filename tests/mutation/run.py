@@ -61,6 +61,8 @@ class Mutation:
             if type(function) is FunctionType and function.__code__.co_filename.startswith(str(KERNEL)):
                 self.functions[function.__code__.co_filename, function.__code__.co_firstlineno].append(function)
         gc.freeze()
+        if not self.options.parts:
+            self.require_repeatable()
         for mutant in self.mutants:
             while len(self.running) >= self.options.jobs:
                 self.finish()
@@ -98,10 +100,21 @@ class Mutation:
             spent += self.seconds[test]
         return chosen
 
+    def require_repeatable(self):
+        """A test that fails when it runs again in a forked process would catch every mutant that it reaches."""
+        tests = list(self.tests)
+        process, passed = self.forked(None, tests)
+        os.waitpid(process, 0)
+        if passed[0] < len(tests):
+            pytest.exit(f"{tests[passed[0]]} fails without any mutant, when it is run again", 2)
+
     def start(self, mutant):
         tests = self.chosen(mutant)
-        code = mutant.code()
-        # The forked process counts the tests that passed in memory that it shares with this one.
+        process, passed = self.forked(mutant.code(), tests)
+        self.running[process] = mutant, tests, passed
+
+    def forked(self, code, tests):
+        """The process counts the tests that passed, in memory that it shares with this one."""
         passed = memoryview(mmap.mmap(-1, 8)).cast("q")
         process = os.fork()
         if process == 0:
@@ -109,10 +122,10 @@ class Mutation:
                 self.judge(code, tests, passed)
             finally:
                 os._exit(0)
-        self.running[process] = mutant, tests, passed
+        return process, passed
 
     def judge(self, code, tests, passed):
-        for function in self.functions[code.co_filename, code.co_firstlineno]:
+        for function in self.functions[code.co_filename, code.co_firstlineno] if code else ():
             if (function.__code__.co_name, function.__code__.co_freevars) == (code.co_name, code.co_freevars):
                 function.__code__ = code
         resource.setrlimit(resource.RLIMIT_DATA, (2**33, 2**33))

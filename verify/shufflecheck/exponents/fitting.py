@@ -5,7 +5,7 @@ from typing import Literal, TypeAlias
 
 import numpy as np
 from pydantic import BaseModel
-from scipy import stats
+from scipy.special import stdtrit
 
 from shufflecheck_problems.errors import InputError
 from shufflecheck_problems.rational import Array
@@ -45,7 +45,8 @@ def fit(x: Sequence[float] | Array, y: Sequence[float] | Array, *, repeats: Arra
     if repeats is not None:
         # To first order, each repeat moves the exponent by the slope of its relative error.
         moves = [_slope(log_x, row / ys) for row in repeats]
-        margin = stats.t.ppf((1 + CONFIDENCE) / 2, len(moves) - 1) * stats.sem(moves)
+        standard_error = np.std(moves, ddof=1) / np.sqrt(len(moves))
+        margin = stdtrit(len(moves) - 1, (1 + CONFIDENCE) / 2) * standard_error
         slopes += [exponent - margin, exponent + margin]
     return Fit(exponent=exponent, low=float(min(slopes)), high=float(max(slopes)))
 
