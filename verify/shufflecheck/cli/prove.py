@@ -23,7 +23,9 @@ def prove(
     n: Annotated[str | None, typer.Option("--n", metavar="N|all", help="The number of components.")] = None,
     epochs: Annotated[str | None, typer.Option(metavar="T|all", help="The number of epochs.")] = None,
     eta: options.Eta = None,
-    beta: options.Beta = None,
+    beta: Annotated[
+        str | None, typer.Option(metavar="B|all", help="Momentum: every value, or 0.5 with --n and --epochs.")
+    ] = None,
     ratio: options.Ratio = None,
     set_: options.Set = None,
     seconds: Annotated[

@@ -23,7 +23,7 @@ def verify(
     out: o.Out = None,
     as_json: o.Json = False,
 ) -> None:
-    """Check every theorem on every problem, and write the report."""
+    """Prove, search and check each theorem, and write the report."""
     from shufflecheck.execution import Runner
     from shufflecheck.files import DEFAULT_OUT
     from shufflecheck.suite.verifying import verify

@@ -149,7 +149,8 @@ def _guarded(
     except NoProof as failure:
         failures[plan, pieces] = failure
     except Unsupported as error:
-        failures[plan, pieces] = NoProof(f"no proof method takes {error}", progress=0)
+        construct = str(error).removesuffix(" has no meaning here")
+        failures[plan, pieces] = NoProof(f"no proof method takes {construct}", progress=0)
     except (InvalidEvidence, ValueError, ArithmeticError) as error:
         failures[plan, pieces] = NoProof(f"an attempt was given up ({error})", progress=1)
     raise failures[plan, pieces]
