@@ -65,7 +65,7 @@ def page() -> str:
     parts = [
         "# The language",
         "These are all the words of a [claim file](claims.md), which defines the terms used here. "
-        "[language.py](language.py) writes this page from the tables that the reader itself uses.",
+        "[language.py](language.py) writes this page from the tables that the parser itself uses.",
         "## Functions",
         "Each acts on every coordinate of a vector. `Rational(a, b)` is `a/b`.",
         table(["function", "meaning"], [(code(word.spelling), word.meaning) for word in (*OPERATORS, *FUNCTIONS)]),
@@ -95,7 +95,8 @@ def page() -> str:
         table(["name", "meaning"], [(code(kind.name), kind.meaning) for kind in ORDER_KINDS.values()]),
         "## Schedules",
         "A named schedule gives `eta(t)`, or `lr(t)` if the clock counts steps. The cosine schedule needs T ≥ 2. "
-        "The option `--eta` sets `eta(1)`, and so fixes `gamma`.",
+        "The option `--eta` sets `eta(1)`, and so fixes `gamma`. Under `constant`, a claim names that step `eta`, and "
+        "[`gamma` needs a `let`](claims.md#steps).",
         table(["name", "step at tick t"], [*schedules, *((code(name), meaning) for name, meaning in CLASSES.items())]),
         "## Methods",
         "`smg` and `ssmg` are Algorithms 1 and 2 of Tran, Nguyen and Tran-Dinh. With `adam`, `beta` is 0.9.",

@@ -21,7 +21,9 @@ The statements are model-written. Each page says what had to be restated, and wh
 somebody's account of a paper and not the paper. Open the paper before you cite a constant.
 
 The *tightness* of a claim is the largest value/bound that a short search reached on a real function. At 1 the bound
-is attained, and the true worst case may lie above the figure given."""
+is attained, to four digits, and the true worst case may lie above the figure given. A bound on the last iterate is
+often attained by a step so small that nothing moves, which says nothing about its rate. For a known error, the figure
+is that of its stored counterexample."""
 
 
 def page(name: str, verdict: str, tightness: str) -> str:
@@ -46,6 +48,10 @@ def page(name: str, verdict: str, tightness: str) -> str:
     return "\n\n".join(parts) + "\n"
 
 
+def four_digits(ratio: float | None) -> str:
+    return "–" if ratio is None else f"{ratio:.4g}"
+
+
 def stored_error(name: str) -> tuple[str, str]:
     """The verdict and the ratio of the counterexample that lies beside a known error."""
     files = sorted(library_files()[name].parent.glob(f"{name}.json"))
@@ -57,7 +63,7 @@ def stored_error(name: str) -> tuple[str, str]:
 def sharper_form(name: str) -> tuple[str, str]:
     """A report shows these beside the papers' theorems, and does not search them."""
     assert prove(name).verdict == "proved"
-    return "Proved as a whole", number(falsify(name, rounds=4).ratio)
+    return "Proved as a whole", four_digits(falsify(name, rounds=4).ratio)
 
 
 def main(results: Path) -> None:
@@ -75,7 +81,7 @@ def main(results: Path) -> None:
             else:
                 found = theorems[name]
                 verdict = f"{found.verdict.capitalize()} {found.scope}".strip().rstrip(".")
-                ratio = number(found.tightness and found.tightness.ratio)
+                ratio = four_digits(found.tightness and found.tightness.ratio)
             tightness = f"The largest value/bound that was found is {ratio}" if ratio[0].isdigit() else "Not measured"
             (DOCS / "library" / f"{name}.md").write_text(page(name, verdict, tightness), encoding="utf-8")
             word = "open" if verdict.startswith("No ") else verdict.split()[0].rstrip(",").lower()
