@@ -93,7 +93,7 @@ def example(name: str, steps: int, constant: float) -> Claim:
 
 
 def worst_value(name: str, steps: int, of_pepit: float) -> float:
-    """PEPit's value has an absolute error of up to 1e-5. Where it is small, the ceiling of `prove` stands in."""
+    """PEPit's value has an absolute error of up to 1e-5. Where it is small, a lower ceiling of `prove` stands in."""
     if of_pepit > 1e-4:
         return of_pepit
     value = 1.0
@@ -101,7 +101,7 @@ def worst_value(name: str, steps: int, of_pepit: float) -> float:
         upper = prove(example(name, steps, value), n=1, epochs=steps, rounds=0).upper
         assert upper is not None
         value *= upper
-    return value
+    return min(value, of_pepit)
 
 
 def against_pepit(horizons: tuple[int, ...]) -> list[Timing]:

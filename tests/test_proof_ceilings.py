@@ -273,6 +273,16 @@ def test_a_proof_that_needs_all_pairs_of_points_reaches_the_known_worst_case():
     assert found.value == pytest.approx(1 / 1.001, abs=1e-6)
 
 
+def test_the_least_ceiling_is_found_where_the_error_falls_by_twelve_orders():
+    """The bound of the triple momentum method is tight, and shrinks by (1 − √(μ/L))² in each step."""
+    [triple] = [load_claim(path) for path in PEPIT if path.stem == "tmm"]
+    [horizon] = [line for line in triple.text.require if line.startswith("T ==")]
+    require = [line for line in triple.text.require if line != horizon]
+    bound = f"2*(1 - sqrt(1/10))**(2*(37 - {horizon.removeprefix('T == ')}))*({triple.text.bound})"
+    found = first_proof(make_question(triple.edited(require=require, bound=bound), 1, 37, {}).statement)
+    assert found.value == pytest.approx(1 / 2, abs=1e-4)
+
+
 def test_a_layout_gives_a_ceiling_only_if_it_beats_the_known_one():
     statement = make_question(load_claim("smg-1"), 2, 4, {}).statement
     layout = next(layouts(statement))

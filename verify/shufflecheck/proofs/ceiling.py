@@ -23,7 +23,7 @@ TIGHT = 1e-4
 """A ceiling this close to 1 may be that of a bound which is attained."""
 _ACCURATE, _ROUGH, _ASTRAY = 1e-4, 1e-2, 1e-1
 _NO_GAIN = 1 - 1e-6
-_STARTS = (Start(3, 1e5), Start(1e5, 1e5))
+_STARTS = (Start(3, 1e5), Start(1e5, 1e8))
 """The solver starts again if it does not arrive. A worst case that starts too small is the usual cause of that."""
 _NEAR_STARTS = (Start(10, 10), Start(1, 1), Start(300, 300))
 """Where there may be no room inside. The multipliers then stay about as large as they start."""

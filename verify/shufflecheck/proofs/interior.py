@@ -24,6 +24,8 @@ _FEW_ENTRIES = 2_000
 _MANY_FACTS = 250
 """With so many unknowns in one block, a factorisation costs far more than one more direction from it."""
 _LONG_STEP = 0.8
+_NEAR, _MAX_HOLDS = 1e-1, 6
+"""Below this error, at most so many steps go to making the multipliers feasible."""
 _ROOMY = 3e-5
 _UNBOUNDED = 1e9
 """A worst case this far above the bound is taken to have no limit."""
@@ -294,15 +296,17 @@ class _Path:
             direction, longest = other, further
         return direction, longest
 
-    def step(self, refinements: int) -> float:
-        """Returns the shorter of its two step lengths."""
+    def step(self, refinements: int, *, hold: bool) -> float:
+        """Returns the shorter of its two step lengths. With `hold` it leaves the duality gap as it is."""
         self._factor()
         guess = self._direction(_Aim([-cones.diagonal for cones in self.cones], -self.x), 0)
         primal, dual = np.minimum(self._longest(guess, affine=True), 1)
         in_cones, scalars = self._products(guess, primal, dual)
         reached = scalars.sum() + sum(np.einsum("kii", product).sum() for product in in_cones)
         centring = min(max(reached / self.duality_gap, 1e-6), 1) ** max(2, 3 * min(primal, dual) ** 2)
-        level = centring * self.duality_gap / self.degree
+        level = self.duality_gap / self.degree
+        if not hold:
+            level *= centring
 
         changes = zip(self.cones, guess.grams, guess.remainders, strict=True)
         aims = [c.aim_for(level * c.identity - gram @ remainder) - c.diagonal for c, gram, remainder in changes]
@@ -322,7 +326,7 @@ def solve(problem: Reduced, sizes: Sizes, start: Start, *, tolerance: float = 2e
     """Without a cost, it ends at the first feasible multipliers."""
     path = _Path(problem, sizes, start)
     feasible: list[Floats] = []
-    roomy = None
+    roomy, holds = None, 0
     best, least_error, least_gap, stalled = path.worst_case(), np.inf, np.inf, 0
     endless = max(_UNBOUNDED, 100 * abs(best.value))
     with np.errstate(all="ignore"), ignoring_warnings(), suppress(LinAlgError):
@@ -348,6 +352,9 @@ def solve(problem: Reduced, sizes: Sizes, start: Start, *, tolerance: float = 2e
                 break
             if not feasible and best.value > max(endless, _UNBOUNDED * ceiling):
                 break
-            if path.step(refinements=int(gap < 1e-2)) < 1e-8:
+            # Only a full step makes the multipliers feasible, and one that also closes the gap may never be full.
+            hold = bool(not feasible and problem.cost.any() and error < _NEAR and holds < _MAX_HOLDS)
+            holds += hold
+            if path.step(refinements=int(gap < 1e-2), hold=hold) < 1e-8:
                 break
     return Solution(feasible, path.y, least_error, best, roomy, unbounded=not feasible and best.value > endless)

@@ -121,6 +121,12 @@ class Trials:
         one_component = self.statement.setting.n == 1 and self.decided
         return layout.span > 1 and share < 1 and (hopeless or one_component or layout.enumerated in self._whole_runs)
 
+    def _can_wait(self, layout: Layout) -> bool:
+        """With one component, short windows seldom prove what the facts between neighbours in one window did not."""
+        best = self.best
+        fell_short = best.banded and best.value is not None and not (best.astray or self.decided)
+        return fell_short and self.statement.setting.n == 1 and self._share(layout) < 1
+
     def _tried(self, layout: Layout, banded: bool, most_work: float) -> Ceiling:
         best = self.best
         to_beat = float(best.value) if best.proves and best.value is not None else math.inf
@@ -152,6 +158,9 @@ class Trials:
         """The first layout that suits the statement, and then the cheap ones."""
         for layout, banded in self._planned():
             if self._is_pointless(layout, banded):
+                continue
+            if self._can_wait(layout):
+                self._postponed.append((layout, banded))
                 continue
             allowed = _IF_DECIDED if self.decided else CHEAP
             found = self._tried(layout, banded, self.first_work if self.best.layout is None else allowed)
