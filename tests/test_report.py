@@ -1,6 +1,7 @@
 """The report's files and figures, and what `report` rebuilds. test_report_in_browsers.py reads the page."""
 
 import csv
+import itertools
 import json
 import shutil
 from pathlib import Path
@@ -131,6 +132,14 @@ def test_a_contour_is_drawn_with_its_path(z):
     path = Series(label="the run", x=[0, 1], y=[1, 0], style="line-points")
     contour = Contour(title="t", x_label="x", y_label="y", x=[0, 1], y=[0, 1], z=z, paths=[path])
     assert b"the run" in figures.render(contour, ("svg",))[0]
+
+
+def test_long_numbers_on_an_axis_do_not_run_into_each_other():
+    contour = Contour(title="t", x_label="x", y_label="y", x=[-0.009, 0.009], y=[0, 1], z=[[0, 1], [1, 2]], paths=[])
+    figure = figures._draw_contour(contour)
+    figure.draw_without_rendering()
+    boxes = [label.get_window_extent() for label in figure.axes[0].get_xticklabels()]
+    assert len(boxes) > 2 and all(left.x1 < right.x0 for left, right in itertools.pairwise(boxes))
 
 
 def test_several_runs_give_one_figure_and_their_numbers(cli):

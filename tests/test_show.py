@@ -9,7 +9,7 @@ from latex2mathml.converter import convert
 
 from shufflecheck import load_claim, make_claim, show
 from shufflecheck.library.claims import library_files
-from shufflecheck.typesetting import statement, text_latex
+from shufflecheck.typesetting import statement, terms_latex, text_latex
 from shufflecheck.typesetting.theorem import PREAMBLE
 from shufflecheck_reports.schema import Math
 
@@ -46,6 +46,11 @@ def test_a_product_of_fractions_is_not_nested():
     assert text_latex(claim.text.bound, claim) == r"\frac{L}{n} \, \frac{\eta}{T}"
     assert text_latex("T**(-1/3)") == "T^{-1/3}"
     assert text_latex("(L/n)/100") == r"\frac{1}{100} \cdot \frac{L}{n}"
+
+
+def test_the_terms_of_a_bound_keep_their_lets_unless_one_hides_a_sum():
+    assert terms_latex(make_claim(KEYS | {"bound": "K + 2*K - L", "let": {"K": "L/n"}})) == ["K", r"2 \, K", "-L"]
+    assert terms_latex(make_claim(KEYS | {"bound": "K + T", "let": {"K": "L + n"}})) == ["L", "n", "T"]
 
 
 def test_two_long_names_do_not_run_together():

@@ -66,6 +66,11 @@ def _log_ticks(axis: Axis) -> None:
     axis.set_minor_formatter(NullFormatter())
 
 
+def _spaced_ticks(axes: Axes) -> None:
+    """matplotlib leaves room for short numbers only, and those such as −0.0075 would run into each other."""
+    axes.xaxis.set_major_locator(MaxNLocator(4, steps=[1, 2, 5, 10]))
+
+
 def _drawable(values: object, log: bool) -> Floats:
     array = np.array(values, dtype=float)
     return np.where((np.abs(array) < 1e100) & ((array > 1e-100) | (not log)), array, np.nan)
@@ -158,6 +163,8 @@ def _draw(plot: Plot) -> Figure:
             _log_ticks(axis)
     if not log_x and all(float(x).is_integer() for series in plot.series for x in series.x):
         axes.xaxis.set_major_locator(MaxNLocator(6, integer=True))
+    elif not log_x:
+        _spaced_ticks(axes)
     axes.grid(color="#e4e4e4", linewidth=0.6)
     _fit(figure, axes, _legend(figure, plot.series))
     return figure
@@ -191,6 +198,7 @@ def _draw_contour(contour: Contour) -> Figure:
         if path.style != "points":
             axes.plot(x[:1], y[:1], "s", color=colour, markerfacecolor="white", markersize=7)
     axes.set(xlabel=contour.x_label, ylabel=contour.y_label)
+    _spaced_ticks(axes)
     if any(path.label for path in contour.paths):
         figure.legend(loc="outside lower center", ncols=1, frameon=False, fontsize=9)
     return figure

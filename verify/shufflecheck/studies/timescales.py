@@ -97,7 +97,7 @@ def bilinear() -> Study:
         formulas=[Math(label="area factor of a step", latex=rf"\det = {latex(factor)} > 1")],
         comparisons=[curve.compare(power, two_sided=True)],
         notes=[
-            f"A step multiplies areas by {sympy.expand(factor)}, so no step and no ratio converges. "
+            f"A step multiplies areas by that factor, so no step and no ratio converges. "
             f"At η = {eta} and r = 1, ‖z‖² grew by {orbits['sgda'][-1] ** (1 / epochs):.6f} an epoch, "
             f"against a derived {derived:.6f}.",
             f"Alternating steps multiply areas by {kept}: they circle, with ‖z‖² between "

@@ -11,7 +11,7 @@ from shufflecheck.library import Claim, claim_toml
 from shufflecheck.search.mutants import Mutant
 from shufflecheck.suite.cells import Attempt, Searched, searched
 from shufflecheck.suite.summary import Findings, opening
-from shufflecheck.typesetting import latex_of, statement, text_latex, theorem_latex
+from shufflecheck.typesetting import statement, terms_latex, text_latex, theorem_latex
 from shufflecheck_problems.rational import round_down, round_up
 from shufflecheck_reports.schema import Block, Code, Figure, Results, Row, Section, Text, Theorem, Variant
 
@@ -209,7 +209,7 @@ def theorem(findings: Findings, attachments: Attachments) -> Theorem:
         tightness=findings.tightness,
         ratio=None if worst is None else worst.ratio,
         statement=statement(claim),
-        terms=[latex_of(term.expr, claim) for term in claim.terms],
+        terms=terms_latex(claim),
         rows=[_with_titled_plot(row, claim.name) for row in findings.rows],
         files={path: "The claim", typeset: "The theorem, for a paper"},
     )

@@ -230,5 +230,24 @@ def text_latex(text: str, claim: Claim | None = None, *, assignment: bool = Fals
     return source_latex(parse(text, claim.vocabulary.known if claim else Known(), assignment=assignment), claim)
 
 
+def _summands(node: ast.expr) -> list[ast.expr]:
+    match node:
+        case ast.BinOp(left, ast.Add(), right):
+            return [*_summands(left), *_summands(right)]
+        case ast.BinOp(left, ast.Sub(), right):
+            return [*_summands(left), ast.UnaryOp(ast.USub(), right)]
+    return [node]
+
+
+def terms_latex(claim: Claim) -> list[str]:
+    """Each of `claim.terms` as the author wrote it, unless a let hides a sum of them."""
+    source = parse(claim.text.bound, claim.vocabulary.known)
+    assert isinstance(source.tree, ast.Expr)
+    written = _summands(source.tree.value)
+    if len(written) != len(claim.terms):
+        return [latex_of(term.expr, claim) for term in claim.terms]
+    return list(map(_Typesetter(source, claim), written))
+
+
 def latex_of(expr: Expr, claim: Claim | None = None) -> str:
     return text_latex(spell(expr), claim)
