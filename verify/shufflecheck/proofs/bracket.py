@@ -1,6 +1,6 @@
 """Closes in on a statement's worst case from both sides, the cheapest means first, until the answer is known."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import suppress
 from dataclasses import replace
 from fractions import Fraction
@@ -14,6 +14,8 @@ from shufflecheck.proofs.ceiling import Ceiling
 from shufflecheck.proofs.floor import Floor, best_of, searched, worst_problems
 from shufflecheck.proofs.instances import plain_problems
 from shufflecheck.proofs.layouts import layouts
+from shufflecheck.proofs.narrowing import pressed_on_a_line, quick_problems, slower_problems
+from shufflecheck.proofs.simplifying import simplified
 from shufflecheck.proofs.statement import may_stay_free
 from shufflecheck.proofs.trials import CHEAP, Trials, ceiling_under, repeatable
 from shufflecheck_problems.base import Problem
@@ -42,6 +44,8 @@ class _Bracket:
     def __init__(self, trials: Trials) -> None:
         self.statement, self.trials, self.floor = trials.statement, trials, Floor()
         self._plain_tried: set[int] = set()
+        self.guides: list[Ceiling] = []
+        """Those whose worst cases were tried, each with the statement at which that was."""
 
     def reaches(self, share: float) -> bool:
         return self.floor.reaches(self.trials.best, share)
@@ -49,12 +53,17 @@ class _Bracket:
     def settled(self, share: float = _NEARLY_CLOSED) -> bool:
         return self.floor.refutes or self.reaches(share)
 
+    def _enough(self, share: float) -> float:
+        best = self.trials.best
+        return share * float(best.value) if best.proves and best.value else float("inf")
+
     def raise_floor(self, found: Ceiling) -> None:
         """With the plainest problems of the class, and then with those near the solver's worst case."""
         statement, best = found.statement, self.trials.best
         if statement.claim.lemma:
             statement = _at_horizon(statement, min(statement.setting.T, _LEMMA_TICKS)) or statement
-        enough = CLOSED * float(best.value) if best.proves and best.value else float("inf")
+        enough = self._enough(CLOSED)
+        self.guides.append(replace(found, statement=statement))
         with repeatable():
             if statement.setting.T not in self._plain_tried:
                 self._plain_tried.add(statement.setting.T)
@@ -79,6 +88,23 @@ class _Bracket:
                     first = next(layout for layout in layouts(run) if layout.scheme == "chain")
                     self.raise_floor(ceiling_under(run, first, most_work=CHEAP))
 
+    def try_more(self, problems: Callable[[Ceiling], Iterator[Problem]], share: float) -> bool:
+        """Unless the bracket is settled to this share, with what `problems` makes of the first worst case of the
+        longest run. Returns whether that raised the floor."""
+        before = self.floor
+        if self.guides and not self.settled(share):
+            guide = max(self.guides, key=lambda found: found.statement.setting.T)
+            with repeatable():
+                self.floor = before.higher(best_of(problems(guide), guide.statement, self._enough(share)))
+            self.trials.refuted = self.floor.refutes
+        return self.floor is not before
+
+    def tighten(self) -> None:
+        if not self.settled(_NARROW):
+            for _ in self.trials.tighter():
+                if self.settled(_NARROW):
+                    return
+
     def search(self, rounds: int, seed: int) -> None:
         self.floor = self.floor.higher(searched(self.statement, rounds, seed))
         self.trials.refuted = self.floor.refutes
@@ -91,9 +117,21 @@ class _Bracket:
         # With one component, the solver's worst case is a better guide to a long run than the falsifier is.
         long_run = statement.setting.n == 1 and statement.setting.T > _SHORT_RUN and "T" not in statement.free
         guided = long_run and (not trials.decided or self.floor.instance is not None)
-        if rounds != 0 and not guided and not self.settled():
-            self.search(1, seed)
+        # For every T, the worst run is seldom one of the few that were solved.
+        patient = thorough and ("T" not in statement.free or statement.claim.lemma)
+        if rounds != 0 and not guided:
+            if patient:
+                raised = self.try_more(quick_problems, _NEARLY_CLOSED)
+            else:
+                raised = self.try_more(pressed_on_a_line, _NARROW)
+            # The falsifier's first round is in one variable too.
+            if not (self.settled() or (raised and trials.decided and not thorough)):
+                self.search(1, seed)
         self.close_in(trials.costly(), thorough=False)
+        if rounds != 0 and thorough and not (guided and trials.decided):
+            self.tighten()
+            if patient:
+                self.try_more(slower_problems, _NARROW)
         more = rounds is None or rounds > (not guided)
         if more and not (guided and trials.decided) and not self.settled(_NARROW):
             self.search(rounds or (_ROUNDS_IF_PROVED if trials.best.proves else _ROUNDS_IF_OPEN), seed)
@@ -114,7 +152,7 @@ def bracket(
 
 def worst_case(setting: Setting) -> tuple[Problem, Setting] | None:
     """For the falsifier: a real problem near the worst case at this setting's sizes, steps and curvatures, and the
-    setting at that problem's own constants. Only cheap programs are solved, and nothing is searched for."""
+    setting at that problem's own constants. Only cheap programs are solved, and a counterexample is made simple."""
     claim = setting.claim
     magnitudes = {name for name, p in claim.parameters.items() if p.degree is not None or p.role is Role.OWN}
     free = may_stay_free(claim, frozenset(setting.chosen.keys() - magnitudes - {"d"}), setting.shape.kind)
@@ -122,5 +160,11 @@ def worst_case(setting: Setting) -> tuple[Problem, Setting] | None:
     statement = Statement(replace(setting, order=order), free | ({"t"} if claim.lemma else set()))
     ends = _Bracket(Trials(statement, first_work=10 * CHEAP))
     ends.close_in(ends.trials.cheap(), thorough=False)
+    if not ends.trials.best.proves:
+        for problems in (quick_problems, slower_problems):
+            ends.try_more(problems, _NARROW)
     found = ends.floor.instance
+    if found is not None and found.refutes:
+        with repeatable():
+            found = simplified(found, ends.guides[-1])
     return None if found is None else (found.problem, found.setting)

@@ -54,17 +54,18 @@ def floor_of(instance: Instance) -> Floor:
     return Floor(ratio, instance)
 
 
+def has_picture(ceiling: Ceiling) -> bool:
+    """Whether its worst case is that of a run, and one short enough to follow."""
+    statement, layout = ceiling.statement, ceiling.layout
+    if layout is None or layout.scheme not in ("chain", "lemma"):
+        return False
+    return layout.scheme == "lemma" or statement.setting.ticks * statement.steps_per_tick <= _MAX_STEPS
+
+
 def worst_problems(ceiling: Ceiling, *, proved: bool) -> Iterator[Problem]:
     """Real problems near the solver's worst case."""
     statement, attempt, setting = ceiling.statement, ceiling.attempt, ceiling.statement.setting
-    if (
-        statement.claim.game
-        or attempt is None
-        or ceiling.layout is None
-        or ceiling.layout.scheme not in ("chain", "lemma")
-    ):
-        return
-    if ceiling.layout.scheme == "chain" and setting.ticks * statement.steps_per_tick > _MAX_STEPS:
+    if statement.claim.game or attempt is None or ceiling.layout is None or not has_picture(ceiling):
         return
     solution, one_window = attempt.solution, len(attempt.numeric.identity.blocks) == 1
     problems = problems_from(picture(attempt, solution.worst), statement, roomy=False)

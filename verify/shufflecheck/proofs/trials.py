@@ -11,7 +11,7 @@ from threadpoolctl import ThreadpoolController
 
 from shufflecheck.kernel.unrolled.statement import Layout, Statement
 from shufflecheck.language.arithmetic import PRECISION, Undefined
-from shufflecheck.proofs.ceiling import Ceiling, find_ceiling
+from shufflecheck.proofs.ceiling import TIGHT, Ceiling, find_ceiling
 from shufflecheck.proofs.instances import MAX_PATHS, path_count
 from shufflecheck.proofs.layouts import Candidate, candidate, layouts, window_work
 from shufflecheck.proofs.numeric import Numeric
@@ -22,6 +22,9 @@ from shufflecheck_problems.precision import working_precision
 CHEAP = 3e8
 _IF_DECIDED, _IF_OPEN = 6e7, 1.2e10
 """The work that further layouts may take: each, once the verdict is known, and all together while it is not."""
+_IF_WIDE = 1e9
+"""The work that a layout may take for the sake of a bracket that is wide."""
+_DESCENTS = (1, 2, 4)
 _HOPELESS = 100
 """Somewhat wider windows will not bring a ceiling this high down to 1."""
 _MAX_FIRST_WINDOW = 40
@@ -178,6 +181,22 @@ class Trials:
                 if found.layout is not None:
                     budget -= found.work
                     yield found
+
+    def tighter(self) -> Iterator[Ceiling]:
+        """For a bracket that stays wide: the best layout with every path of a period written out, and then with further
+        points, if some assumption has no exact conditions of interpolation."""
+        layout, value, claim = self.best.layout, self.best.value, self.statement.claim
+        # A bound that is attained has no lower ceiling, and its exact multipliers are slow to find in a large program.
+        if layout is None or value is None or value > _HOPELESS or abs(value - 1) < TIGHT:
+            return
+        if self.decided and claim.order.random and self.statement.setting.n > 1 and not layout.enumerated:
+            yield self._tried(replace(layout, enumerated=True, span=1), False, _IF_WIDE)
+        if {"variance", "pl"} & set(claim.assume) or any(inequality.points for inequality in claim.written_out):
+            for descents in _DESCENTS:
+                found = self._tried(replace(self.best.layout or layout, descents=descents), self.best.banded, _IF_WIDE)
+                if found.layout is None:
+                    return
+                yield found
 
 
 def first_proof(statement: Statement) -> Ceiling:

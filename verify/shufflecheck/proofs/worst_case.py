@@ -1,20 +1,24 @@
 """The solver's worst case as points, gradients and values in a real space. It is only a guess at a function.
 
 One window's Gram matrix is factored into vectors. The next window is turned so that its link lies on that of the one
-before. The whole is then seen along its main directions, the longest first."""
+before. The whole is then seen along its main directions, the longest first. In a game, x and y lie in two
+spaces of their own, and each is treated so."""
 
 import math
 from dataclasses import dataclass, replace
 from typing import NamedTuple
 
 import numpy as np
-from scipy.linalg import orthogonal_procrustes
+from scipy.linalg import block_diag, orthogonal_procrustes
 
+from shufflecheck.kernel.gram.interpret import Value
 from shufflecheck.kernel.gram.linear import Basis, Form, Vector
 from shufflecheck.kernel.gram.semidefinite import real
 from shufflecheck.kernel.unrolled.check import Block
 from shufflecheck.kernel.unrolled.functions import Function
 from shufflecheck.kernel.unrolled.monomials import NO_FACTOR
+from shufflecheck.kernel.unrolled.statement import Statement
+from shufflecheck.language.program import State
 from shufflecheck.proofs.ceiling import Attempt
 from shufflecheck.proofs.interior import WorstCase
 from shufflecheck.proofs.numeric import Coordinates, Floats
@@ -44,6 +48,8 @@ class Picture:
     solution: Floats | None
     spread: Floats
     """How far the points and gradients reach in each direction, as a part of the first."""
+    blocks: int = 1
+    """Two in a game, where x has the first half of the coordinates."""
 
     def moved(self, matrix: Floats, scale: float = 1.0) -> "Picture":
         return replace(
@@ -56,7 +62,27 @@ class Picture:
         )
 
     def projected(self, dimension: int) -> "Picture":
-        return self.moved(np.eye(len(self.start), dimension))
+        """On so many directions in each block."""
+        within_a_block = np.eye(len(self.start) // self.blocks, dimension)
+        return self.moved(np.asarray(block_diag(*[within_a_block] * self.blocks)))
+
+    def centred(self) -> "Picture":
+        """With the solution at 0, if it has one."""
+        solution = self.solution
+        if solution is None:
+            return self
+
+        def shifted(samples: Samples) -> Samples:
+            return samples._replace(points=samples.points - solution)
+
+        return replace(
+            self,
+            start=self.start - solution,
+            objective=shifted(self.objective),
+            components=list(map(shifted, self.components)),
+            regulariser=self.regulariser and shifted(self.regulariser),
+            solution=solution - solution,
+        )
 
     def rank(self, tolerance: float) -> int:
         return max(int((self.spread > tolerance).sum()), 1)
@@ -70,8 +96,9 @@ class _Frame:
         values = coordinates.values(vectors @ vectors.T, slacks)
         self._scalars = dict(zip(coordinates.scalars, values.tolist(), strict=True))
         self.start = np.zeros(vectors.shape[1])
-        if Basis("w") in coordinates.basis:
-            self.start = vectors[coordinates.basis.index(Basis("w"))].copy()
+        for part in block.window.space.blocks:
+            if Basis("w", part) in coordinates.basis:
+                self.start += vectors[coordinates.basis.index(Basis("w", part))]
 
     def vector(self, vector: Vector) -> Floats:
         return self._coordinates.vector(vector) @ self.vectors
@@ -101,13 +128,22 @@ def _frames(attempt: Attempt, worst: WorstCase) -> list[_Frame]:
     owners = np.array([block for block, _ in numeric.row_names])
     dimension = max(max(len(cone.basis) for cone in problem.cones), 1)
     frames = []
-    for place, (block, cone) in enumerate(zip(numeric.identity.blocks, problem.cones, strict=True)):
-        coordinates = numeric.coordinates[block.window]
-        vectors = np.zeros((len(coordinates.basis), dimension))
-        if cone.basis:
-            vectors[[coordinates.basis.index(key) for key in cone.basis], : len(cone.basis)] = factors[place]
+    for place, block in enumerate(numeric.identity.blocks):
+        coordinates, parts = numeric.coordinates[block.window], block.window.space.blocks
+        vectors = np.zeros((len(coordinates.basis), len(parts) * dimension))
+        for part in parts:
+            number = place * len(parts) + part
+            if basis := problem.cones[number].basis:
+                rows = [coordinates.basis.index(key) for key in basis]
+                vectors[rows, part * dimension : part * dimension + len(basis)] = factors[number]
         frames.append(_Frame(block, coordinates, vectors, scalars[owners == place]))
     return frames
+
+
+def _rotation(now: Floats, wanted: Floats, blocks: int) -> Floats:
+    """That which takes the rows of `now` nearest to those of `wanted`, and keeps x apart from y."""
+    pairs = zip(np.split(now, blocks, axis=1), np.split(wanted, blocks, axis=1), strict=True)
+    return np.asarray(block_diag(*(orthogonal_procrustes(*pair)[0] for pair in pairs)))
 
 
 def _turned_together(attempt: Attempt, frames: list[_Frame]) -> None:
@@ -126,7 +162,8 @@ def _turned_together(attempt: Attempt, frames: list[_Frame]) -> None:
         lengths = np.maximum(np.linalg.norm(wanted, axis=1, keepdims=True), 1e-300)
         # A vector that is all but 0 has no direction to speak of.
         weights = np.minimum(1 / lengths, 1e3 / np.median(lengths))
-        frames[place].vectors = frames[place].vectors @ orthogonal_procrustes(now * weights, wanted * weights)[0]
+        blocks = len(frames[place].problem.space.blocks)
+        frames[place].vectors = frames[place].vectors @ _rotation(now * weights, wanted * weights, blocks)
 
 
 def _continued(parts: list[Samples], more: Samples) -> None:
@@ -144,8 +181,18 @@ def _joined(parts: list[Samples]) -> Samples:
     return Samples(*map(np.concatenate, zip(*parts, strict=True)))
 
 
+def _iterate(state: State[Value], statement: Statement) -> Vector:
+    """w, or (x, y)."""
+    total = Vector()
+    for slot in statement.program.slots[: 1 + statement.claim.game]:
+        part = state[slot.name]
+        assert isinstance(part, Vector)
+        total = total + part
+    return total
+
+
 def picture(attempt: Attempt, worst: WorstCase) -> Picture:
-    """Of a chain, or of a lemma's one window, in a claim that is not a game."""
+    """Of a chain, or of a lemma's one window."""
     blocks, frames = attempt.numeric.identity.blocks, _frames(attempt, worst)
     _turned_together(attempt, frames)
     first, n = frames[0], frames[0].problem.n
@@ -155,8 +202,7 @@ def picture(attempt: Attempt, worst: WorstCase) -> Picture:
     position = first.start
     for block, frame in zip(blocks, frames, strict=True):
         path, problem = block.window.paths[0], frame.problem
-        begin, end = (moment.state["w"] for moment in (path.moments[0], path.moments[-1]))
-        assert isinstance(begin, Vector) and isinstance(end, Vector)
+        begin, end = (_iterate(moment.state, problem.statement) for moment in (path.moments[0], path.moments[-1]))
         shift = position - frame.vector(begin)
         _continued(objective, frame.samples(problem.objective, shift, 1))
         if problem.regulariser is not None:
@@ -174,6 +220,7 @@ def picture(attempt: Attempt, worst: WorstCase) -> Picture:
         _joined(regulariser) if regulariser else None,
         solution,
         np.ones(1),
+        len(first.problem.space.blocks),
     )
     return _along_main_directions(found, _unit(attempt, worst))
 
@@ -190,7 +237,10 @@ def _along_main_directions(found: Picture, unit: float | None) -> Picture:
     everything = _joined([found.objective, *found.components, *filter(None, [found.regulariser])])
     kinds = [np.vstack([everything.points, found.start]), everything.gradients]
     sizes = [max(float(np.linalg.norm(kind)), 1e-300) for kind in kinds]
-    _, spread, directions = np.linalg.svd(np.vstack([kinds[0] / sizes[0], kinds[1] / sizes[1]]), full_matrices=False)
+    vectors = np.vstack([kinds[0] / sizes[0], kinds[1] / sizes[1]])
+    analyses = [np.linalg.svd(part, full_matrices=False) for part in np.split(vectors, found.blocks, axis=1)]
+    directions = block_diag(*(analysis.Vh for analysis in analyses))
+    spread = np.max([analysis.S for analysis in analyses], axis=0)
     reach = float(np.linalg.norm(kinds[0], axis=1).max()) or 1.0
     scale = 1 / reach if unit is None else _INSIDE / np.sqrt(unit)
     return replace(found.moved(directions.T, scale), spread=spread / max(spread[0], 1e-300))

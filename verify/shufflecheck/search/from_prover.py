@@ -28,7 +28,8 @@ _SHARES_OF_THE_STEP = (1, 1, 1, 0.7, 0.5, 0.2, 0.05)
 _SHARES_OF_L = (0.5, 0.1, 0.1, 0.04, 0.01)
 _MOMENTA = (0, 0.5, 0.9)
 _OWN_VALUES = (1, 0.5, 2, 0.1, 10)
-_MOST_STEPS = 60
+_MOST_STEPS = 400
+"""No run that is drawn is as long. A requirement may ask for it."""
 _SETTINGS_IN_A_ROUND = 4
 
 
@@ -59,7 +60,7 @@ def _preferences(demands: Demands, n: int, T: int, random: Random | None) -> dic
 def _settings(demands: Demands, random: Random | None) -> Iterator[Setting]:
     """Each differs from those before. The first round goes through short horizons in turn."""
     if random is None:
-        sizes = [(1, T) for T in _FIRST_HORIZONS] + [(2, T) for T in _FIRST_HORIZONS[:2]]
+        sizes = [(1, T) for T in _FIRST_HORIZONS] + [(2, 1), (2, 2), (3, 1), (3, 2)]
     else:
         sizes = [(random.choice(_COMPONENTS), random.choice(_HORIZONS)) for _ in range(_SETTINGS_IN_A_ROUND)]
     seen = []
