@@ -7,7 +7,7 @@ from fractions import Fraction
 import pytest
 from flint import fmpq
 
-from shufflecheck.kernel.whole.ratio import ONE, ZERO, Ratio, polynomial_terms
+from shufflecheck.kernel.whole.ratio import ONE, ZERO, Ratio, _joined, polynomial_terms
 
 x, y = Ratio.symbol("x"), Ratio.symbol("y")
 
@@ -103,3 +103,8 @@ def test_a_quotient_has_no_coefficients_in_a_variable_of_its_denominator():
 def test_a_value_may_hold_the_variable_that_it_replaces():
     assert (x**2 / (x + y)).at("x", x + 1) == (x + 1) ** 2 / (x + 1 + y)
     assert (x**3 / (1 + x**2)).derivative("x") == (3 * x**2 + x**4) / (1 + x**2) ** 2
+
+
+def test_two_rings_that_have_not_met_before_are_joined():
+    _joined.cache_clear()
+    assert repr(Ratio.symbol("b") / 2 + 1 / Ratio.symbol("a")) == "(1/2*a*b + 1)/(a)"

@@ -36,7 +36,13 @@ class Blocks:
     """A guess at the diagonal of each block."""
 
     def at(self, u: Floats) -> Floats:
-        return self.known + np.tensordot(self.slopes, u[self.columns], (1, 0))
+        return self.known + self.moved(u)
+
+    def moved(self, change: Floats) -> Floats:
+        count, unknowns, size, _ = self.slopes.shape
+        return np.asarray(change[self.columns] @ self.slopes.reshape(count, unknowns, size**2)).reshape(
+            count, size, size
+        )
 
 
 class Outcome(Enum):
@@ -70,7 +76,9 @@ def analytic_centre(groups: list[Blocks], start: Floats, bounds: Floats) -> Cent
     limits = Blocks(np.ones((2 * count, 1, 1)), signs[:, :, None, None], np.arange(count), np.ones((2 * count, 1)))
     if not all(np.all(np.isfinite(blocks.sizes) & (blocks.sizes > 0)) for blocks in groups):
         raise NoProof("a slack is too small to be measured", progress=1)
-    states = [_State(blocks, start) for blocks in [*groups, limits] if len(blocks.known)]
+    numbers = _Numbers([blocks for blocks in [*groups, limits] if blocks.known.shape[1] == 1], start)
+    matrices = [_State(blocks, start) for blocks in groups if blocks.known.shape[1] > 1]
+    states: list[_State | _Numbers] = [numbers, *matrices]
     u, error, short_steps = start.copy(), 1.0, 0
     share = 1.0
     root, outcome = np.eye(count), Outcome.EMPTY
@@ -90,15 +98,16 @@ def analytic_centre(groups: list[Blocks], start: Floats, bounds: Floats) -> Cent
             short_steps = short_steps + 1 if primal < 0.04 else 0
         # A short step may only mean that the iterate is near a wall. So the next steps move away from the walls.
         share = 0.0 if error and min(primal, dual) < (0.04 if share else 0.5) else 1.0
-        centred = all(np.abs(np.log(state.scaled)).max() < 0.3 for state in states)
+        centred = all(np.abs(np.log(state.scaled)).max(initial=0) < 0.3 for state in states)
         if (error == 0 and dual == 1 and centred) or 0 < error < VANISHED or (error > 0 and short_steps > 2):
             break
     if error == 0:
         outcome = Outcome.INSIDE
     elif error < 1e3 * VANISHED:
         outcome = Outcome.FLAT
-    duals = iter(state.dual() for state in states)
-    return Centre(outcome, u, error, root, [next(duals) if len(blocks.known) else blocks.known for blocks in groups])
+    of_numbers, of_matrices = iter(numbers.duals()), (state.dual() for state in matrices)
+    duals = [next(of_numbers if blocks.known.shape[1] == 1 else of_matrices) for blocks in groups]
+    return Centre(outcome, u, error, root, duals)
 
 
 def _transposed(matrices: NDArray[np.floating]) -> Floats:
@@ -140,8 +149,7 @@ class _State:
 
     def directions(self, change: Floats) -> tuple[float, float]:
         """Finds the changes of S and Z, and says how far each can go before it is singular."""
-        moved = np.tensordot(self.blocks.slopes, change[self.blocks.columns], (1, 0))
-        self.primal_change = self._congruent(moved) + self.error
+        self.primal_change = self._congruent(self.blocks.moved(change)) + self.error
         self.dual_change = self._diagonal(1 / self.scaled - self.scaled) - self.primal_change
         root = np.sqrt(self.scaled)
         changes = np.stack([self.primal_change, self.dual_change]) / root[:, :, None] / root[:, None, :]
@@ -149,14 +157,51 @@ class _State:
         return primal, dual
 
     def advance(self, primal: float, dual: float) -> None:
-        left = np.linalg.cholesky(self._diagonal(self.scaled) + primal * self.primal_change)
+        slack = self._diagonal(self.scaled) + primal * self.primal_change
         right = np.linalg.cholesky(self._diagonal(self.scaled) + dual * self.dual_change)
-        turn, self.scaled, _ = np.linalg.svd(_transposed(right) @ left)
+        squares, turn = np.linalg.eigh(_transposed(right) @ slack @ right)
+        if not np.all(squares > 0):
+            raise np.linalg.LinAlgError
+        self.scaled = np.sqrt(squares)
         self.scaling = _transposed(right @ turn) @ self.scaling / np.sqrt(self.scaled)[:, :, None]
 
     def dual(self) -> Floats:
         scaling = self.scaling * np.sqrt(self.blocks.sizes)[:, None, :]
         return np.asarray(_transposed(scaling) @ (self.scaled[:, :, None] * scaling))
+
+
+class _Numbers:
+    """The same for all blocks of size 1 together. Most blocks are such, and they need no factorisation."""
+
+    def __init__(self, groups: list[Blocks], start: Floats) -> None:
+        self.ends = np.cumsum([len(blocks.known) for blocks in groups])
+        self.known = np.concatenate([blocks.known.ravel() for blocks in groups])
+        self.sizes = np.concatenate([blocks.sizes.ravel() for blocks in groups])
+        self.slopes = np.zeros((len(self.known), len(start)))
+        for blocks, rows in zip(groups, np.split(self.slopes, self.ends[:-1]), strict=True):
+            rows[:, blocks.columns] = blocks.slopes[:, :, 0, 0]
+        self.scaling = 1 / (np.abs(self.known + self.slopes @ start) + self.sizes)
+        """G²."""
+        self.scaled = np.ones(len(self.known))
+
+    def linearised(self, u: Floats, share: float) -> tuple[Floats, Floats, NDArray[np.intp]]:
+        self.error = share * (self.scaling * (self.known + self.slopes @ u) - self.scaled)
+        return self.scaling[:, None] * self.slopes, 1 / self.scaled - self.error, np.arange(len(u))
+
+    def directions(self, change: Floats) -> tuple[float, float]:
+        self.primal_change = self.scaling * (self.slopes @ change) + self.error
+        self.dual_change = 1 / self.scaled - self.scaled - self.primal_change
+        changes = np.stack([self.primal_change, self.dual_change]) / self.scaled
+        primal, dual = 1 / np.max(-changes, axis=1, initial=1e-9)
+        return primal, dual
+
+    def advance(self, primal: float, dual: float) -> None:
+        left, right = self.scaled + primal * self.primal_change, self.scaled + dual * self.dual_change
+        self.scaled = np.sqrt(left * right)
+        self.scaling = self.scaling * right / self.scaled
+
+    def duals(self) -> list[Floats]:
+        return np.split((self.scaling * self.sizes * self.scaled)[:, None, None], self.ends[:-1])
 
 
 def _least_squares(parts: list[tuple[Floats, Floats, NDArray[np.intp]]], count: int) -> tuple[Floats, Floats]:

@@ -34,6 +34,7 @@ log = logging.getLogger(__name__)
 
 MAX_SPLITS = 3
 HANDICAP = 1.0
+"""The work by which each plan is ahead of the next. The first, which usually succeeds, is ahead by twice that."""
 
 
 class Unfinished(OutOfTime):
@@ -105,7 +106,9 @@ def _cover(
     except (Unsupported, ZeroDivisionError) as error:
         raise NoProof(f"no rule of induction takes {error}") from None
     attempts = [(plan, pieces) for pieces in (1, 3) for plan in plans]
-    handicaps = [HANDICAP * (rank % len(plans) + 4 * (rank >= len(plans))) for rank in range(len(attempts))]
+    handicaps = [
+        HANDICAP * (rank % len(plans) + 4 * (rank >= len(plans)) + (rank > 0)) for rank in range(len(attempts))
+    ]
     failures: dict[tuple[Plan, int], NoProof] = {}
     searches = [_guarded(claim, conditions, plan, pieces, failures) for plan, pieces in attempts]
     stages = first_to_succeed(list(zip(handicaps, searches, strict=True)))

@@ -62,10 +62,12 @@ class _Term:
 
 
 def _faces(variables: list[str], orders: Integers) -> Ratio:
-    powers = (
-        Ratio.symbol(x) ** int(a) * (1 - Ratio.symbol(x)) ** int(b) for x, (a, b) in zip(variables, orders, strict=True)
-    )
-    return prod(powers, start=ONE)
+    return prod((_face(x, a, b) for x, (a, b) in zip(variables, orders.tolist(), strict=True) if a or b), start=ONE)
+
+
+@cache
+def _face(variable: str, a: int, b: int) -> Ratio:
+    return Ratio.symbol(variable) ** a * (1 - Ratio.symbol(variable)) ** b
 
 
 @cache

@@ -193,7 +193,7 @@ def _reduce_and_join(system: System, zero: set[str]) -> Search[Values]:
         interior = with_interior(reduced)
         log.debug("%d unknowns in %s", len(reduced.unknowns), reduced.variables)
         if interior is not None:
-            yield len(reduced.variables) * len(reduced.unknowns) / 300
+            yield len(reduced.variables) * len(reduced.unknowns) / 800
             values, layouts = yield from _join(*interior)
     except NoProof:
         if zero:

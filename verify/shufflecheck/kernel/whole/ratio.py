@@ -8,6 +8,7 @@ from __future__ import annotations
 import re
 from collections.abc import Iterable, Mapping
 from fractions import Fraction
+from functools import cache
 from typing import TypeAlias
 
 from flint import fmpq, fmpq_mpoly, fmpq_mpoly_ctx
@@ -24,6 +25,21 @@ _TERM = re.compile(rf"([0-9]+(/[1-9][0-9]*)?|{_POWER})(\*{_POWER})*")
 
 def _ring(names: Iterable[str]) -> fmpq_mpoly_ctx:
     return fmpq_mpoly_ctx.get(tuple(sorted(set(names))), "lex")
+
+
+_NUMBERS = _ring(())
+
+
+@cache
+def _joined(first: fmpq_mpoly_ctx, second: fmpq_mpoly_ctx) -> fmpq_mpoly_ctx:
+    return _ring(first.names() + second.names())
+
+
+def _moved(polynomial: fmpq_mpoly, ring: fmpq_mpoly_ctx) -> fmpq_mpoly:
+    """The same polynomial in another ring that has its variables. Most are numbers, for which there is a quick way."""
+    if polynomial.is_constant():
+        return ring.constant(polynomial.leading_coefficient())
+    return polynomial.project_to_context(ring)
 
 
 def _exact(number: Rational) -> fmpq:
@@ -61,7 +77,7 @@ class Ratio:
     def of(value: Ratio | Rational) -> Ratio:
         if isinstance(value, Ratio):
             return value
-        return Ratio(_ring(()).constant(_exact(value)))
+        return Ratio(_NUMBERS.constant(_exact(value)))
 
     @staticmethod
     def symbol(name: str) -> Ratio:
@@ -116,13 +132,12 @@ class Ratio:
     def _within(self, ring: fmpq_mpoly_ctx) -> tuple[fmpq_mpoly, fmpq_mpoly]:
         if self.top.context() is ring:
             return self.top, self.bottom
-        return self.top.project_to_context(ring), self.bottom.project_to_context(ring)
+        return _moved(self.top, ring), _moved(self.bottom, ring)
 
     def _beside(self, value: Ratio | Rational) -> tuple[fmpq_mpoly, fmpq_mpoly, fmpq_mpoly, fmpq_mpoly]:
         """a, b, c and d in one ring, where this is a/b and the value is c/d."""
-        other, ring = Ratio.of(value), self.top.context()
-        if other.top.context() is not ring:
-            ring = _ring(ring.names() + other.top.context().names())
+        other = Ratio.of(value)
+        ring = _joined(self.top.context(), other.top.context())
         return *self._within(ring), *other._within(ring)
 
     def __add__(self, other: Ratio | Rational) -> Ratio:
