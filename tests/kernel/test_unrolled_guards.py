@@ -19,6 +19,8 @@ NOISY = {"n": 2, "assume": ["smooth", "bounded-below", "variance"], "require": [
 STRONG = {"assume": ["smooth", "strongly-convex"]}
 GAME = {"method": "sgda", "assume": ["smooth", "strongly-monotone"], "require": ["eta == 1/(2*L)", "r == 1"]}
 PROX = {"method": {"step": ["w = prox(lr, w - lr*grad(w))"]}, "assume": ["smooth", "convex", "regulariser"]}
+DRAWN = "grad_f(pick(0, {}), {})"
+FIRST, SECOND, THIRD = (DRAWN.format(step, "w(0)") for step in (1, 2, 3))
 TURN = "dot(grad_f(pick({0}, 1), w(0)) - grad_F(w(0)), grad_f(pick({1}, {2}), w(0)) - grad_F(w(0)))"
 
 
@@ -34,6 +36,12 @@ def method(*step, **more):
 
 # The keys of a true claim, and the changes that make it false.
 PAIRS = {
+    "a gradient inside a mean over the components may depend on the second drawn": (
+        method("w = w - lr*Mean(grad(w - grad_f(j, w)), (j, 1, n))")
+        | {"n": 3, "T": 1, "order": "rr", "assume": ["smooth", "variance"], "bound": "sigma**2/10"}
+        | {"quantity": f"dot({DRAWN.format(1, 'w(0)')} - grad_F(w(0)), {THIRD} - {SECOND})/100"},
+        {"quantity": f"dot({DRAWN.format(1, 'w(0) - ' + SECOND)} - {FIRST}, {THIRD} - {SECOND})"},
+    ),
     "a method that changes is run anew in each window": (
         method("w = w - lr*grad(w)") | {"T": 4, "quantity": DT, "bound": "R**2"},
         method("w = w - lr*(1 + 9*floor(k/4))*grad(w)"),

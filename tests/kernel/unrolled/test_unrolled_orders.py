@@ -196,6 +196,22 @@ def test_a_gradient_is_independent_only_of_the_places_after_its_batch_in_a_fresh
     assert {(int(place), gradient[1:].partition("(")[0]) for _, place, _, gradient, _ in names} == expected
 
 
+@pytest.mark.parametrize(
+    ("step", "looks_ahead"),
+    [
+        (["w = w - Mean(grad(w - grad_f(j, w)), (j, 1, n))"], True),
+        (["x, y = x - Mean(batch_x(x - grad_x(j, x, y), y), (j, 1, n)), y"], True),
+        (["x, y = x, y + Mean(batch_y(x - grad_x(j, x, y), y), (j, 1, n))"], True),
+        (["w = w - grad(w - Mean(grad_f(j, w - grad_f(j, w)), (j, 1, n)))"], False),
+        (["g = grad(w)", "w = w - Mean(grad(w - s*g), (s, 1, n))"], False),
+    ],
+)
+def test_a_gradient_at_a_point_that_a_later_component_gave_is_not_independent_of_it(step, looks_ahead):
+    found = run("rr", 3, 1, lines=method(*step))
+    names = [fact.name for draw in found.problem.draws for fact in draw.facts()]
+    assert any("exchangeable" in name for name in names) != looks_ahead
+
+
 def test_kept_components_have_the_numbers_of_the_problem():
     numbering = run("ig", 3, 0).numbering
     assert [numbering.number((numbering.kept, index)) for index in range(3)] == [1, 2, 3]

@@ -8,14 +8,25 @@ from collections.abc import Callable, Iterable, Sequence
 from itertools import combinations, islice, product
 
 from shufflecheck.kernel.unrolled.draws import Draw
+from shufflecheck.kernel.unrolled.expressions import over_components
 from shufflecheck.kernel.unrolled.functions import Point
 from shufflecheck.kernel.unrolled.problem import Component, Problem
+from shufflecheck.language.expr import nodes, words_in
 from shufflecheck.language.orders import Law
+from shufflecheck.language.program import Program
 from shufflecheck_problems.errors import TooLarge, Unsupported
 
 Batch = tuple[Component, ...]
 MAX_BATCHES = 1_000
 MAX_COMPONENTS = 400
+
+
+def _looks_ahead(program: Program) -> bool:
+    """Whether the batch's gradient is taken inside a series over the components, as in Mean(grad(w − ∇fⱼ(w))).
+
+    Each term's point may then depend on a component that is still to be drawn, although their sum does not."""
+    series = [node for expr in program.expressions() for node in nodes(expr) if over_components(node)]
+    return any(words_in(one) & {"grad", "batch_x", "batch_y"} for one in series)
 
 
 class Numbering:
@@ -25,6 +36,7 @@ class Numbering:
         self._problem, self._law, self._enumerated = problem, law, enumerated
         self._n, self._size, self._per_epoch = problem.n, statement.setting.batch, statement.steps_per_epoch
         self._in_file_order = claim.order.laws <= {Law.FILE, Law.REPEAT}
+        self._looks_ahead = _looks_ahead(statement.program)
         self._epochs: dict[int, list[Component]] = {}
         """The order of each epoch so far, if it is a permutation and the components are renumbered."""
         self._numbered: list[Component] = []
@@ -100,7 +112,7 @@ class Numbering:
     def reveal(self, step: int, batch: Batch, point: Point) -> None:
         """The batch's gradients were taken at the point."""
         epoch, position = divmod(step, self._per_epoch)
-        if self._law(epoch + 1) is Law.SHUFFLE:
+        if self._law(epoch + 1) is Law.SHUFFLE and not self._looks_ahead:
             for draw, index in batch:
                 draw.reveal(index, point, (position + 1) * self._size)
 
