@@ -123,6 +123,32 @@ def test_adam_has_one_beta():
     assert resolved(method="adam", bound="beta").values["beta"] == Fraction(9, 10)
     with pytest.raises(Inapplicable, match=r"beta == 0\.9"):
         resolved({"beta": 0}, method="adam", bound="beta")
+    assert bound(method="adam", bound="beta", let={"beta": "0.9"}) == fmpq(9, 10)
+    with pytest.raises(Inapplicable, match="beta"):
+        resolved(method="adam", bound="beta", let={"beta": "1/2"})
+
+
+@pytest.mark.parametrize(
+    ("name", "changes"),
+    [
+        ("R", {"assume": ["smooth", "convex", "norm(grad_f(j, w)) <= R"]}),
+        ("rho", {"schedule": "exponential", "assume": ["smooth", "norm(grad_f(j, w)) <= rho*norm(grad_F(w))"]}),
+        ("mu", {"method": {"start": {"m": "0"}, "step": ["m = mu*m + grad(w)", "w = w - lr*m"]}}),
+    ],
+)
+def test_a_parameter_of_the_claim_is_not_taken_for_a_constant_of_the_same_name(name, changes):
+    assert name in claim(**changes).parameters
+    assert claim(parameters=["R"], bound="R").own == ()
+    with pytest.raises(InputError, match=f"{name} comes with the"):
+        claim(parameters=[name], **changes)
+
+
+def test_beta_in_an_assumption_is_below_1_only_where_it_is_the_momentum():
+    assume = ["smooth", "norm(grad_F(w) - grad_F(v)) <= beta*norm(w - v)"]
+    assert claim(assume=assume, parameters=["beta"]).own == ("beta",)
+    assert claim(assume=assume, method="smg").has_momentum
+    with pytest.raises(InputError, match="put yours in parameters"):
+        claim(assume=assume)
 
 
 def test_a_requirement_on_the_next_step_binds_in_the_last_epoch_too():

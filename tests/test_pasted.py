@@ -50,6 +50,8 @@ def value(text, **changes):
         (r"$\sum_{t=1}^T \eta_t^2 t + L(1+\beta)$", "Sum(eta**2*t, (t, 1, T)) + L*(1 + beta)"),
         (r"$R^2 \prod_{t=1}^T (1-\mu\eta_t)^2 + L$", "R**2*(1 - mu*eta)**(2*T) + L"),
         (r"2*$L + n$**2", "2*(L + n)**2"),
+        ("σ*·n + √n/T + log(L)/μ", "sigma_star*n + sqrt(n)/T + log(L)/mu"),
+        (r"$\sum_{t=1}^T t \cdot L/\sum_{t=1}^T \eta_t t$", "L/eta"),
         (r"$\lceil n/2 \rceil |1 - L|$", "ceiling(n/2)*Abs(1 - L)"),
     ],
 )
@@ -86,6 +88,9 @@ def test_requirements_lets_and_methods_can_be_pasted():
         ("Δ/ηT", ["Delta/(eta*T)", "(Delta/eta)*T"]),
         ("√2L", ["sqrt(2*L)", "sqrt(2)*L"]),
         (r"$\log nT$", ["log(n*T)", "log(n)*T"]),
+        (r"$\log L/\mu$", ["log(L/...)", "log(L)/..."]),
+        ("√1/T", ["sqrt(1/...)", "sqrt(1)/..."]),
+        (r"$\Delta/\sum_{t=1}^T \eta_t \cdot L$", ["Sum(eta(t)*...)", "Sum(eta(t))*..."]),
         ("$2^10$", ["^{10}", "^{1}0"]),
         (r"$2\frac12$", ["plus", "times"]),
         ("$1e-8$", ["10**", "E plus"]),
@@ -111,6 +116,20 @@ def test_two_readings_are_both_named(text, readings):
 def test_nothing_is_skipped(text):
     with pytest.raises(InputError):
         claim(bound=text)
+
+
+@pytest.mark.parametrize("letter", "𝓛ℒ𝔏𝕃")
+def test_a_letter_of_another_alphabet_is_not_the_plain_one(letter):
+    assert value("2𝐿") == value("2*L")
+    with pytest.raises(InputError, match="is not L"):
+        claim(bound=f"2{letter}")
+
+
+@pytest.mark.parametrize("iterate", ["w⁰", "$w^t$", "w^1", "$w^{(0)}$"])
+def test_an_iterate_with_a_superscript_is_not_a_power_of_every_point(iterate):
+    assert claim(assume=["smooth", "norm(w**3) <= L*norm(w)**3"]).written_out
+    with pytest.raises(InputError, match=r"as in w\(0\)"):
+        claim(assume=["smooth", f"norm({iterate} - w_star) <= L"])
 
 
 LEAVES = st.sampled_from(["eta", "L", "mu", "beta", "T", "n", "Delta", "sigma_star", "g0", "2", "3", "0.5", "12"])

@@ -171,6 +171,11 @@ def _quantity(text: ClaimText, vocabulary: Vocabulary) -> Formula:
         return Formula(Reader(plain, Part.CLAIM).expression(line))
 
 
+def _fixed_by(method: Method) -> list[str]:
+    """The parameters that its lines contain as numbers."""
+    return [name for name, _ in method.program.fixes] if isinstance(method, WrittenMethod) else []
+
+
 def _agreements(text: ClaimText, vocabulary: Vocabulary, method: Method, names_eta: bool) -> Iterator[Requirement]:
     """Where a let or a parameter takes the name of something that the run uses, the run gets its value.
 
@@ -178,7 +183,8 @@ def _agreements(text: ClaimText, vocabulary: Vocabulary, method: Method, names_e
     named_method = isinstance(text.method, str)
     of_the_run = list(PROFILES[text.schedule].parameters) if text.schedule in PROFILES else []
     of_the_run += ["gamma"] if text.schedule in PROFILES and text.schedule != "constant" else []
-    of_the_run += [name for name in ("beta", "r") if named_method and name in parameters_of(method)]
+    of_the_method = {*parameters_of(method), *_fixed_by(method)} if named_method else set()
+    of_the_run += [name for name in ("beta", "r") if name in of_the_method]
     of_the_run += ["lr"] if (named_method or names_eta) and text.version > 1 else []
     unhidden = replace(vocabulary, lets={}, symbols=(vocabulary.symbols or frozenset()) - {"gamma", "lr"})
     for name in of_the_run:
@@ -251,6 +257,24 @@ def _check_gamma(text: ClaimText, vocabulary: Vocabulary, method: Method | None,
         )
 
 
+def _check_two_meanings(text: ClaimText, named: list[Assumption], method: Method, assumed: set[str]) -> None:
+    """A name that the claim seems to take for its own, but that is limited elsewhere. It would say less than is meant.
+
+    `assumed` has the names in the assumptions that it writes out."""
+    owners = {name: f"the assumption {assumption.name!r}" for assumption in named for name in assumption.constants}
+    if text.schedule in PROFILES:
+        owners |= dict.fromkeys(PROFILES[text.schedule].parameters, f"the schedule {text.schedule!r}")
+    for name in _own(text):
+        if name in owners and name in assumed.union(parameters_of(method)):
+            raise Mistake(
+                f"parameters: {name} comes with {owners[name]}, where it is {PARAMETERS[name].meaning}. "
+                "If you mean that, take it out of parameters. If not, give yours another name",
+                name,
+            )
+    if "beta" in assumed and "beta" not in {*_own(text), *parameters_of(method), *_fixed_by(method)}:
+        raise Mistake("assume: beta is the momentum, below 1, and the method has none: put yours in parameters", "beta")
+
+
 def _check_unused_lets(vocabulary: Vocabulary) -> None:
     for name, let in vocabulary.lets.items():
         if name not in vocabulary.used and not takes_arguments(let):
@@ -299,7 +323,9 @@ def read_claim(
     lemma = "t" in quantity.names | bound.names
     regularised = "regulariser" in vocabulary.assumed
     inequalities = [one for assumption in named for one in _inequalities_of(assumption, game, regularised)]
-    inequalities += [one for line in lines for one in _written_out(line, vocabulary)]
+    written_out = [one for line in lines for one in _written_out(line, vocabulary)]
+    _check_two_meanings(text, named, method, {name for one in written_out for name in one.names})
+    inequalities += written_out
     require = list(_requirements(text, vocabulary, lemma))
     if lemma or (text.schedule in CLASSES and text.version > 1):
         require = list(_counted_from_zero(require))

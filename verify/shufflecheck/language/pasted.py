@@ -62,13 +62,15 @@ class _Parser:
             return False
         return token.is_name or token.is_number or token.text in (*_BRACKETS, *_FENCES, *_ROOTS, *"∑∏∇", "\\frac")
 
-    def _term(self) -> str:
-        """Factors, multiplied and divided."""
+    def _term(self, enclosed_in: str = "") -> str:
+        """Factors, multiplied and divided. `enclosed_in` names a series whose end matters, such as a divisor."""
         text = self._factor()
         divisor = None
         while True:
             if self._peek().text in ("*", "/"):
                 sign = self._take().text
+                if enclosed_in:
+                    raise _ambiguous(f"{enclosed_in}({text}{sign}...)", f"{enclosed_in}({text}){sign}...")
                 factor = self._signed_factor()
                 divisor = (text, factor) if sign == "/" else None
                 text += sign + factor
@@ -150,10 +152,12 @@ class _Parser:
         return self._applied(_ROOTS[sign.text], self._atom() if bracketed else self._factor(), bracketed)
 
     def _applied(self, function: str, operand: str, bracketed: bool, more: str = "") -> str:
-        """A function before a bare factor, which nothing may follow side by side."""
+        """A function before a bare factor, which nothing may follow side by side. Nor may a divisor, as in log L/μ."""
         if not bracketed and self._starts_factor() and self._peek().text not in (*_PREFIXES, *_ROOTS):
             factor = self._factor()
             raise _ambiguous(f"{function}({operand}*{factor})", f"{function}({operand})*{factor}")
+        if not bracketed and self._peek().text == "/" and (function in _PREFIXES or operand == "1"):
+            raise _ambiguous(f"{function}({operand}/...)", f"{function}({operand})/...")
         return f"{function}({operand[1:-1] if bracketed else operand}{more})"
 
     def _prefixed(self) -> str:
@@ -181,6 +185,7 @@ class _Parser:
         return f"**{exponent}"
 
     def _series(self) -> str:
+        is_operand = self._place > 0 and self._peek(-1).text in ("/", "^", "**", *_ROOTS, *_PREFIXES)
         word = _SERIES[self._take().text]
         upper = self._argument() if self._accept("^") else None
         lower = self._argument()[1:-1] if self._accept("_") and self._peek().text in ("{", "(") else ""
@@ -195,7 +200,7 @@ class _Parser:
             raise InputError(f"give the range of the {word}, as in _{{t=1}}^T or _{{0 \\le t \\le T}}")
         limits = f"({index}, {first}, {last})"
         if word != "Product":
-            return f"{word}({self._term()}, {limits})"
+            return f"{word}({self._term(word if is_operand else '')}, {limits})"
         # A constant factor means the same inside a sum as after it, but not inside a product.
         factor = self._factor()
         if self._starts_factor() or self._peek().text in ("*", "/"):

@@ -35,9 +35,10 @@ GREEK = _greek_letters()
 
 _SIGNS = {"≤": "<=", "⩽": "<=", "≦": "<=", "≥": ">=", "⩾": ">=", "≧": ">=", "−": "-", "–": "-", "←": "=", "∆": "Δ"}
 _SIGNS |= {
-    "·": "*",
-    "⋅": "*",
-    "×": "*",
+    # With spaces, so that σ*·n is no power.
+    "·": " * ",
+    "⋅": " * ",
+    "×": " * ",
     "∕": "/",
     "⁄": "/",
     "÷": "/",
@@ -66,6 +67,7 @@ _LATEX = re.compile(
     r"|(?P<script>[_^])\s*(?P<digits>\d+)"
     r"|\d+(?:\.\d+)?|<=|>=|==|\S"
 )
+_ANOTHER_ALPHABET = re.compile(r"\bSCRIPT CAPITAL|FRAKTUR|BLACK-LETTER|DOUBLE-STRUCK")
 _PLAIN = re.compile(r"(?:\d+\.?\d*|\.\d+)(?:[eE][-+]?\d+)?|[^\W\d_]\w*|\*\*|<=|>=|==|[-+*/]=|\S")
 
 
@@ -79,6 +81,10 @@ def _normalised(text: str) -> str:
         return "".join(_SIGNS.get(c, c) for c in unicodedata.normalize("NFKC", piece))
 
     text = text.replace("𝔼", " Expect ")
+    for letter in text:
+        # Papers keep 𝓛 apart from L, and normalising would not.
+        if _ANOTHER_ALPHABET.search(unicodedata.name(letter, "")):
+            raise InputError(f"{letter} is not {plain(letter)}: give it a name, such as {plain(letter)}_cal")
     parts, place = [], 0
     while place < len(text):
         form, stop = kind(text[place]), place + 1

@@ -6,7 +6,7 @@ import numpy as np
 
 from shufflecheck.language.arithmetic import FLOATS, MAX_TERMS
 from shufflecheck.language.evaluate import Scope, evaluator
-from shufflecheck.language.expr import Call, Expr, Number, Shape, apply, nodes, number
+from shufflecheck.language.expr import Call, Expr, Name, Number, Shape, apply, nodes, number
 from shufflecheck.language.words import FUNCTIONS, WORDS
 from shufflecheck_problems.errors import InputError, TooLarge
 
@@ -33,11 +33,19 @@ def require_shape(expr: Expr, shape: Shape, typed: str) -> None:
     raise ShapeError(f"{typed[:60]} is {expr.shape.value}, but {shape.value} is needed{hint}")
 
 
+def _is_an_iterate_by_its_superscript(base: Expr, exponent: Expr) -> bool:
+    """Many papers write w⁰ or wᵗ. In an assumption that would be read, since a bare w stands for every point."""
+    every_point = isinstance(base, Name) and base.shape is not Shape.SCALAR
+    return every_point and not (isinstance(exponent, Number) and exponent.value > 1)
+
+
 def check_operands(word: str, arguments: tuple[Expr, ...], *, broadcast: bool) -> None:
     """With `broadcast`, a scalar may be added to every coordinate of any vector, as methods such as Adam do."""
     shapes = {argument.shape for argument in arguments}
     if {Shape.PRIMAL, Shape.DUAL} <= shapes:
         raise ShapeError("a vector like x cannot be combined with one like y")
+    if word == "**" and _is_an_iterate_by_its_superscript(*arguments):
+        raise ShapeError("this is a power of every point: an iterate is written as in w(0) or w(t)")
     if word in ("+", "-") and len(shapes) == 2 and not broadcast:
         scalar, vector = sorted(arguments, key=lambda argument: argument.shape is not Shape.SCALAR)
         if not is_zero(scalar) and not (isinstance(vector, Call) and vector.word in _COORDINATEWISE - {"**"}):
