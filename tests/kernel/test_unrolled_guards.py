@@ -3,13 +3,16 @@
 from fractions import Fraction
 
 import pytest
+from flint import fmpq
 
+from shufflecheck.kernel.unrolled.check import check_identity
+from shufflecheck.kernel.unrolled.identities import goals, identity
 from shufflecheck.kernel.unrolled.scope import covers
 from shufflecheck.kernel.unrolled.statement import Layout, Statement
 from shufflecheck.library import make_claim
 from shufflecheck.proofs.statement import make_question
 from shufflecheck.proofs.trials import ceiling_under, first_proof
-from shufflecheck_problems.errors import Unsupported
+from shufflecheck_problems.errors import InvalidEvidence, Unsupported
 
 USUAL = {"method": "sgd", "order": "ig", "assume": ["smooth", "convex"], "require": ["eta == 1/L"], "n": 1, "T": 2}
 GRADIENT, DISTANCE = "norm(grad_F(w({})))**2", "norm(w({}) - w_star)**2"
@@ -19,8 +22,6 @@ NOISY = {"n": 2, "assume": ["smooth", "bounded-below", "variance"], "require": [
 STRONG = {"assume": ["smooth", "strongly-convex"]}
 GAME = {"method": "sgda", "assume": ["smooth", "strongly-monotone"], "require": ["eta == 1/(2*L)", "r == 1"]}
 PROX = {"method": {"step": ["w = prox(lr, w - lr*grad(w))"]}, "assume": ["smooth", "convex", "regulariser"]}
-DRAWN = "grad_f(pick(0, {}), {})"
-FIRST, SECOND, THIRD = (DRAWN.format(step, "w(0)") for step in (1, 2, 3))
 TURN = "dot(grad_f(pick({0}, 1), w(0)) - grad_F(w(0)), grad_f(pick({1}, {2}), w(0)) - grad_F(w(0)))"
 
 
@@ -36,12 +37,6 @@ def method(*step, **more):
 
 # The keys of a true claim, and the changes that make it false.
 PAIRS = {
-    "a gradient inside a mean over the components may depend on the second drawn": (
-        method("w = w - lr*Mean(grad(w - grad_f(j, w)), (j, 1, n))")
-        | {"n": 3, "T": 1, "order": "rr", "assume": ["smooth", "variance"], "bound": "sigma**2/10"}
-        | {"quantity": f"dot({DRAWN.format(1, 'w(0)')} - grad_F(w(0)), {THIRD} - {SECOND})/100"},
-        {"quantity": f"dot({DRAWN.format(1, 'w(0) - ' + SECOND)} - {FIRST}, {THIRD} - {SECOND})"},
-    ),
     "a method that changes is run anew in each window": (
         method("w = w - lr*grad(w)") | {"T": 4, "quantity": DT, "bound": "R**2"},
         method("w = w - lr*(1 + 9*floor(k/4))*grad(w)"),
@@ -408,3 +403,19 @@ def test_a_proof_that_rules_out_a_kink_at_the_minimiser_says_so():
     keys = {"require": [], "quantity": "norm(grad_F(w_star))**2", "bound": "0"}
     assert "every differentiable function" in covers(statement(keys | {"assume": ["bounded-gradient"]}))
     assert "every function" in covers(statement(keys))
+
+
+def test_a_gradient_inside_a_mean_over_the_components_may_depend_on_the_second_drawn():
+    """For fⱼ = (w − cⱼ)²/2 the quantity is the mean of ‖∇f₂‖² − ⟨∇f₂, ∇f₃⟩, which is 3σ²/2."""
+    first, second, third = (f"grad_f(pick(0, {step}), w(0))" for step in (1, 2, 3))
+    keys = method("w = w - lr*Mean(grad(w - grad_f(j, w)), (j, 1, n))") | {"n": 3, "T": 1, "order": "rr"}
+    keys |= {"assume": ["smooth", "variance"], "bound": "0"}
+    found = statement(keys | {"quantity": f"dot(grad_f(pick(0, 1), w(0) - {second}) - {first}, {third} - {second})"})
+    [goal] = goals(found, Layout())
+    own = identity(goal, found)
+    [block] = own.blocks
+    names = [name for name, fact in own.facts(block.window, lambda _: True).items() if fact.equation]
+    assert names
+    for name in names:
+        with pytest.raises(InvalidEvidence):
+            check_identity(own, fmpq(1), {block.name: {name: fmpq(1)}})
