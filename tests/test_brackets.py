@@ -75,3 +75,9 @@ def test_a_counterexample_from_the_prover_is_small_and_round():
     assert all(len(maximum.levels) <= 3 for maximum in problem.maxima)
     tables = [problem.start, problem.tilts, *(table for m in problem.maxima for table in (m.slopes, m.levels))]
     assert all((100 * Fraction(entry)).denominator == 1 for table in tables for entry in table.flat)
+
+
+def test_a_long_run_through_negative_curvature_keeps_to_its_plan():
+    """The function that is interpolated without steadying reaches about 71% here."""
+    ceiling = first_ceiling("smg-3", 2, 64, beta=0)
+    assert share_reached(pressed_on_a_line(ceiling), ceiling) > 0.93

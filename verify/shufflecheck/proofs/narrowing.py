@@ -5,6 +5,8 @@ from collections.abc import Iterator
 from contextlib import suppress
 from fractions import Fraction
 
+from shufflecheck.kernel.gram.semidefinite import real
+from shufflecheck.kernel.unrolled.problem import curvature_of
 from shufflecheck.kernel.unrolled.statement import Statement
 from shufflecheck.language.arithmetic import Undefined
 from shufflecheck.proofs.ceiling import Ceiling
@@ -13,24 +15,33 @@ from shufflecheck.proofs.instances import can_follow_every_path, problems_in_spa
 from shufflecheck.proofs.layouts import layouts
 from shufflecheck.proofs.low_rank import of_low_rank
 from shufflecheck.proofs.quadratics import quadratics_near
+from shufflecheck.proofs.steadying import steadied
 from shufflecheck.proofs.trials import CHEAP, ceiling_under
 from shufflecheck.proofs.worst_case import picture
 from shufflecheck_problems.base import Problem
 from shufflecheck_problems.errors import Unsupported
 
-_MOST_STEPS = 100
-"""Negative curvature amplifies the solver's error in every step, so a longer run strays from its worst case."""
+_FEW_STEPS, _MOST_UNSTEADY_STEPS = 24, 48
+"""Under negative curvature, a run of more steps than the first may stray from its plan, and one of more than the second
+often does."""
 
 
 def pressed_on_a_line(ceiling: Ceiling) -> Iterator[Problem]:
     """In one variable every constant is certified at its best, so a worst case of rank 1 loses nothing."""
     statement, claim = ceiling.statement, ceiling.statement.claim
-    if claim.game or "regulariser" in claim.assume or not {"smooth", "mean-smooth"} & set(claim.assume):
+    curvature = curvature_of(statement, mean=True)
+    if claim.game or "regulariser" in claim.assume or curvature is None or curvature.high is None:
         return
-    if statement.setting.ticks * statement.steps_per_tick > _MOST_STEPS or ceiling.work > CHEAP:
+    if ceiling.attempt is None or not has_picture(ceiling) or ceiling.work > CHEAP:
         return
-    if ceiling.attempt is not None and has_picture(ceiling):
-        yield from problems_on_a_line(picture(ceiling.attempt, of_low_rank(ceiling.attempt, 1)), statement)
+    flat = picture(ceiling.attempt, of_low_rank(ceiling.attempt, 1))
+    steps = statement.setting.ticks * statement.steps_per_tick
+    unsteady = real(curvature.low) < 0 and steps > _FEW_STEPS and not claim.method.tables
+    if unsteady:
+        with suppress(Unsupported, Undefined):
+            yield from problems_on_a_line(steadied(flat, statement, float(real(curvature.high))), statement)
+    if not unsteady or steps <= _MOST_UNSTEADY_STEPS:
+        yield from problems_on_a_line(flat, statement)
 
 
 def fitted_quadratics(ceiling: Ceiling, dimension: int) -> Iterator[Problem]:

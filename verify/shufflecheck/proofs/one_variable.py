@@ -14,7 +14,7 @@ from shufflecheck.proofs.worst_case import Samples
 from shufflecheck_problems.piecewise import MAX_TABLE, Piecewise
 from shufflecheck_problems.rational import round_down, round_near, round_up
 
-_CLOSE = 1e-5
+CLOSE = 1e-5
 """Points nearer than this part of the whole path count as one."""
 _DIGITS = 9
 
@@ -61,13 +61,17 @@ def on_a_line(
     With `bounded`, the gradients stay bounded."""
     low, high = map(float, curvature)
     points = [list(map(Point, one.points[:, 0], one.gradients[:, 0], one.values)) for one in functions]
-    gap = _CLOSE * float(np.ptp([point.w for own in points for point in own]))
+    gap = CLOSE * float(np.ptp([point.w for own in points for point in own]))
     if not gap > 0:
         return None
     paths = [_gradient_path(own, low, high, gap) for own in points]
     knots = np.unique(np.concatenate([places for places, _ in paths]))
     knots = knots[np.diff(knots, prepend=-np.inf) > gap]
     heights = np.array([np.interp(knots, *path) for path in paths])
+    if bounded:
+        # To meet a value, a path may bulge beyond every gradient that was sampled, which would raise G.
+        largest = max(abs(point.gradient) for own in points for point in own)
+        heights = np.clip(heights, -largest, largest)
     if heights.size + 4 * len(heights) > MAX_TABLE:
         return None
 
