@@ -29,7 +29,7 @@ _SHARES_OF_L = (0.5, 0.1, 0.1, 0.04, 0.01)
 _MOMENTA = (0, 0.5, 0.9)
 _OWN_VALUES = (1, 0.5, 2, 0.1, 10)
 _MOST_STEPS = 400
-"""No run that is drawn is as long. A requirement may ask for it."""
+"""Those that are drawn have at most 100. A requirement may ask for more."""
 _SETTINGS_IN_A_ROUND = 4
 
 
