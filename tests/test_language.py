@@ -162,6 +162,7 @@ def test_a_requirement_on_the_next_step_binds_in_the_last_epoch_too():
     [
         {"bound": "eta(T + 1)"},
         {"bound": "Sum(eta(s + 1), (s, 1, T))"},
+        {"bound": "Sum(eta(T + 2 - s), (s, 1, T))"},
         {"bound": "a(T)", "let": {"a(0)": "0", "a(t)": "a(t - 1) + eta(t + 1)"}},
         {"method": {"step": "w = w - lr(t + 1)*grad(w)"}},
     ],

@@ -37,6 +37,16 @@ def method(*step, **more):
 
 # The keys of a true claim, and the changes that make it false.
 PAIRS = {
+    "the step of an induction does not assume its conclusion": (
+        {"parameters": ["D"], "assume": ["smooth", "convex", f"{Dt} <= D"], "bound": "1.01*D"}
+        | {"quantity": DISTANCE.format("t + 1") + f" - {Dt}/100"},
+        {"require": ["eta == 5/L"]},
+    ),
+    "nor does one that changes with t": (
+        {"parameters": ["D"], "assume": ["smooth", "convex", f"{Dt} <= D"], "bound": "(1.01 + t)*D"}
+        | {"quantity": DISTANCE.format("t + 1") + f" - {Dt}/100"},
+        {"require": ["eta == 5/L"]},
+    ),
     "a method that changes is run anew in each window": (
         method("w = w - lr*grad(w)") | {"T": 4, "quantity": DT, "bound": "R**2"},
         method("w = w - lr*(1 + 9*floor(k/4))*grad(w)"),

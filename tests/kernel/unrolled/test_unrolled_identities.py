@@ -407,8 +407,23 @@ def test_an_assumption_on_both_ends_is_not_one_of_the_start():
 
 
 def test_a_window_that_may_lie_anywhere_gets_no_assumption_on_a_fixed_tick():
-    own = only_identity(lemma("D(t + 1)", assume=ASSUMED, every_t=True), LEMMA)
+    own = only_identity(lemma("D(t + 1) - D(t)", assume=ASSUMED, every_t=True), LEMMA)
     assert uses(own) == [[], [2], [3], []]
+
+
+@pytest.mark.parametrize(
+    ("quantity", "layout", "ticks"),
+    [
+        ("D(t + 1) - D(t - 1)", LEMMA, ["0", "1"]),
+        ("D(t + 1) - D(t)", replace(CHAIN, span=3), []),
+        ("D(t)", replace(CHAIN, span=3), ["0", "1", "2"]),
+        ("R*t", CHAIN, ["0"]),
+    ],
+)
+def test_a_lemma_takes_what_is_assumed_of_every_tick_only_up_to_its_own(quantity, layout, ticks):
+    statement = lemma(quantity, "t <= 2", assume=["smooth", "convex", "G(t) <= c"], n=2)
+    own = identity(goals(statement, layout)[-1], statement)
+    assert [fact.name[-2] for facts in own.on_the_run.values() for fact in facts] == ticks
 
 
 @pytest.mark.parametrize(

@@ -10,10 +10,10 @@ from shufflecheck.language.words import is_static
 
 
 def latest_steps(expr: Expr) -> set[Expr]:
-    """The index of each step in the expression, with each series and each recurrence at its last term."""
+    """The index of each step in the expression, with each series at its two ends and a recurrence at its last."""
     found = set[Expr]().union(*map(latest_steps, children(expr)))
     if isinstance(expr, Series):
-        return {substitute(index, {expr.index: expr.last}) for index in found}
+        return {substitute(index, {expr.index: end}) for index in found for end in (expr.first, expr.last)}
     if isinstance(expr, Term) and expr.sequences:
         return {substitute(index, {POSITION: expr.index}) for index in found}
     if isinstance(expr, Call) and expr.word == "eta":

@@ -203,10 +203,14 @@ def facts_read(window: Window, polynomials: Mapping[str, Polynomial], tick: int 
             yield Fact(name, combination(parts))
 
 
-def facts_at_ticks(window: Window, conditions: Sequence[tuple[Condition, Polynomial]]) -> Iterator[Fact]:
-    """Each condition that holds at every tick t, for the ticks whose iterates lie in the window."""
+def facts_at_ticks(
+    window: Window, conditions: Sequence[tuple[Condition, Polynomial]], until: int | None = None
+) -> Iterator[Fact]:
+    """Each condition that holds at every tick t, for the ticks up to `until` whose iterates lie in the window."""
     statement = window.statement
     first, last = (step // statement.steps_per_tick for step in (window.steps.start, window.steps.stop))
+    if until is not None:
+        last = min(last, until)
     moving = [(condition, fact) for condition, fact in conditions if moves_with(condition.expr, "t", statement)]
     for tick in range(first, last + 1) if moving else ():
         yield from facts_read(window, {f"{c.name}[tick {tick - first}]": fact for c, fact in moving}, tick)

@@ -58,6 +58,7 @@ from shufflecheck.language.expr import (
     Call,
     Expr,
     Name,
+    Number,
     Past,
     Series,
     Shape,
@@ -89,6 +90,9 @@ class Goal:
     """For some extrema, the term that is taken to attain them."""
     anywhere: bool = False
     """Whether its ticks stand for the same ones in any later period."""
+    tick: int | None = None
+    """The t of a lemma, if it is a number. What is assumed of every tick is used only up to there: whoever assumes
+    something of w(t), and claims it of w(t + 1), means the step of an induction."""
 
 
 def goals(statement: Statement, layout: Layout) -> list[Goal]:
@@ -121,7 +125,8 @@ def _at_ticks(lemma: Goal, statement: Statement) -> Iterator[Goal]:
     layout, both = lemma.layout, apply("-", lemma.bound, lemma.quantity)
 
     def at(t: Expr, name: str, layout: Layout = layout) -> Goal:
-        return Goal(name, substitute(lemma.quantity, {"t": t}), substitute(lemma.bound, {"t": t}), layout)
+        tick = int(t.value) if isinstance(t, Number) else None
+        return Goal(name, substitute(lemma.quantity, {"t": t}), substitute(lemma.bound, {"t": t}), layout, tick=tick)
 
     def steps_at(t: int) -> tuple[int, int]:
         return steps_of(substitute(both, {"t": number(t)}), statement) or (0, 0)
@@ -241,6 +246,10 @@ def identity(goal: Goal, statement: Statement) -> Identity:
         conditions = [condition for condition in conditions if "T" not in free_names(condition.expr) & free]
     pointwise, at_ticks, spanning = _sorted_conditions(conditions, expander, on_the_run=layout.scheme != "lemma")
 
+    if layout.scheme == "chain" and _looks_past_its_tick(goal, statement):
+        # One window of a chain may stand for ticks both before and after t.
+        at_ticks = []
+
     slack_facts = [fact for facts in expander.slack_facts.values() for fact in facts]
     scheme = _scheme(statement, goal, [quantity, bound, *slack_facts], list(spanning.values()))
     sides = _placed(quantity, scheme), _placed(bound, scheme)
@@ -261,7 +270,7 @@ def identity(goal: Goal, statement: Statement) -> Identity:
     if "T" in statement.free:
         inequalities |= _dominance_facts(list(dict.fromkeys(constants)))
     windows = dict.fromkeys(block.window for block in scheme.blocks)
-    tick_facts = {window: list(facts_at_ticks(window, at_ticks)) for window in windows}
+    tick_facts = {window: list(facts_at_ticks(window, at_ticks, goal.tick)) for window in windows}
     if scheme.start is not None:
         tick_facts[scheme.start] += facts_read(scheme.start, at_start)
     for window in windows:
@@ -272,6 +281,13 @@ def identity(goal: Goal, statement: Statement) -> Identity:
         evidently_nonnegative(side, regularised=regularised) for side in (goal.quantity, goal.bound)
     )
     return Identity(scheme.blocks, sides[1], sides[0], inequalities, scheme.equations, pointwise, tick_facts, monotone)
+
+
+def _looks_past_its_tick(goal: Goal, statement: Statement) -> bool:
+    if goal.tick is None:
+        return False
+    steps = steps_of(apply("-", goal.bound, goal.quantity), statement) or ()
+    return any(step > goal.tick * statement.steps_per_tick for step in steps)
 
 
 Conditions = list[tuple[Condition, Polynomial]]
