@@ -214,3 +214,11 @@ def test_an_assumption_on_every_tick_holds_at_those_of_the_window(text, ticks):
     assert [fact.name for fact in facts] == [f"assumption 1[tick {tick - 2}]" for tick in ticks]
     for tick, fact in zip(ticks, facts, strict=True):
         assert same(fact.form, C - read(found, text.replace("t", str(tick))))
+
+
+@pytest.mark.parametrize(("until", "count"), [(0, 0), (2, 2), (5, 3)])
+def test_the_ticks_of_an_assumption_may_end_before_the_window_does(until, count):
+    of = assuming("F(w(t - 1)) <= c")
+    [condition] = assumed_conditions(of)
+    conditions = [(condition, local_polynomial(condition, Expander(of, of.free)))]
+    assert len(list(facts_at_ticks(window(of, 3), conditions, until))) == count
