@@ -9,6 +9,7 @@ functions of the parameters, and are linear in some unknown functions.
     symbols, values   the claim's expressions as rational functions, vectors and forms
     problem           the problem's functions at some points, and the facts that the assumptions give there
     goal              the rules that turn a bound into the three inequalities of an induction
+    contraction       a factor of the proof's own choice, in place of the way in which a bound fades
     induction, forms  the potential between ticks, the run's two ends, and forms as matrix inequalities
     epoch             a proof method: one epoch of a permutation, with the position in it as a parameter
     motion            the state inside an epoch, in a few vectors
@@ -22,7 +23,8 @@ functions of the parameters, and are linear in some unknown functions.
 **A proof method** is a frozen dataclass for its plans, with a `method` field that names it, and a function
 `derive(claim, plan) -> System`. That function raises `Unsupported` for what it does not understand. It promises that if
 the system has a solution at each point of its region, the claim holds. It is entered in `certificate.Plan` and
-`certificate.derive`, and the plans that are worth trying are entered in `plans.plans_for`.
+`certificate.derive`, and the plans that are worth trying are entered in `plans.plans_for`,
+which takes other factors from `contractions`.
 
 **The search** knows nothing of claims. `solving.solve` takes any `System` through these stages:
 

@@ -15,7 +15,7 @@ from flint import fmpq
 
 from shufflecheck.kernel.whole.box import Box
 from shufflecheck.kernel.whole.ratio import ONE, ZERO, Ratio
-from shufflecheck.kernel.whole.region import Change, Limit, Region
+from shufflecheck.kernel.whole.region import Change, Condition, Limit, Region
 from shufflecheck_problems.errors import InvalidEvidence
 
 _INNERMOST = ("eta", "r", "mu1", "Theta")
@@ -100,6 +100,12 @@ def _with_open_ends(region: Region) -> Box:
             if name not in value.denominator.variables and region.box.positive(-value.at(name, interval.low)):
                 intervals[name] = replace(interval, has_low=False)
     return Box(intervals)
+
+
+def without_horizon(region: Region) -> Region:
+    """With 0 ≥ 0 in place of each condition on T. The others keep their numbers, by which a `Limit` names them."""
+    on_horizon = [c for c in region.conditions if "T" in _essential(region.box, c.value).variables]
+    return replace(region, conditions=tuple(Condition(ZERO) if c in on_horizon else c for c in region.conditions))
 
 
 def _essential(box: Box, condition: Ratio) -> Ratio:

@@ -3,6 +3,7 @@
 import logging
 from collections.abc import Callable
 from contextlib import suppress
+from dataclasses import replace
 
 from shufflecheck.execution.workers import one_blas_thread
 from shufflecheck.kernel.whole.certificate import (
@@ -21,10 +22,11 @@ from shufflecheck.kernel.whole.ratio import Ratio
 from shufflecheck.kernel.whole.region import Condition
 from shufflecheck.kernel.whole.step import StepPlan
 from shufflecheck.kernel.whole.system import check_solution
+from shufflecheck.kernel.whole.windows import WindowsPlan
 from shufflecheck.language.claim import Claim
 from shufflecheck.language.deadline import OutOfTime, check_time
 from shufflecheck.whole import one_step
-from shufflecheck.whole.charts import Crossing
+from shufflecheck.whole.charts import Crossing, without_horizon
 from shufflecheck.whole.elimination import NoProof
 from shufflecheck.whole.plans import plans_for
 from shufflecheck.whole.solving import Search, first_to_succeed, search
@@ -62,10 +64,15 @@ def _attempt(claim: Claim, conditions: tuple[Condition, ...], plan: Plan, pieces
     if pieces > 1 and POSITION not in system.region.box.intervals:
         raise NoProof("there is no position to cut", progress=-1)
     may_split = len(conditions) < MAX_SPLITS
+    searched = system
+    used = {name for old in system.inequalities for c in old.coefficients for name in c.variables}
+    if not isinstance(plan, WindowsPlan) and plan.contraction is not None and "T" not in used:
+        # The factor has used up what the requirements say of T, and the rest would only distort the box.
+        searched = replace(system, region=without_horizon(system.region))
     if isinstance(plan, StepPlan):
-        solution = yield from one_step.search(system, may_split)
+        solution = yield from one_step.search(searched, may_split)
     else:
-        solution = yield from search(system, pieces, may_split)
+        solution = yield from search(searched, pieces, may_split)
     check_solution(system, solution)
     return Cell(plan, solution)
 

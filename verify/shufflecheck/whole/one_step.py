@@ -18,6 +18,7 @@ from shufflecheck.language.claim import Claim
 from shufflecheck.language.expr import OF_THE_STEP
 from shufflecheck.language.method import program_of
 from shufflecheck.whole import charts, solving
+from shufflecheck.whole.contractions import contractions
 from shufflecheck.whole.elimination import NoProof
 from shufflecheck.whole.exact_charts import Chart, exact_chart, factors_of, in_symbols, vanishing_factors
 from shufflecheck.whole.pointwise import Infeasible
@@ -57,9 +58,19 @@ def step_plans(claim: Claim, conditions: tuple[Condition, ...]) -> Iterator[Step
         timed = any(symbols.now.variables & coefficient.variables for coefficient in goal.tick.values())
         degrees = (2,) if timed else (0, 1)
     options = product(enumerate(degrees), (False, True), enumerate(shifts), choices)
+    plans = []
     for (_, degree), gradients, (_, shift), smaller in sorted(options, key=lambda o: o[0][0] + o[1] + 0.9 * o[2][0]):
         features = Features(gradients=gradients, time_degree=degree, step_power=0)
-        yield replace(plan, growth=growth, smaller_factor=smaller, first_apart=apart, shift=shift, features=features)
+        plans.append(
+            replace(plan, growth=growth, smaller_factor=smaller, first_apart=apart, shift=shift, features=features)
+        )
+    contracting = [
+        replace(plan, first_apart=apart, shift=shift, features=Features(step_power=0), contraction=contraction)
+        for contraction in contractions(arithmetic, goal, every_step=claim.clock == "epochs" and not single)
+        for shift in shifts
+    ]
+    is_written_as_rate = goal.rule == "rate" and (goal.every_step or single or claim.clock == "steps")
+    yield from [*plans, *contracting] if is_written_as_rate else [*contracting, *plans]
 
 
 def _shifts(claim: Claim, plan: StepPlan) -> list[Ratio]:

@@ -2,17 +2,19 @@
 
 from collections.abc import Iterator
 from dataclasses import replace
+from itertools import islice
 
 from shufflecheck.kernel.whole import windows
 from shufflecheck.kernel.whole.certificate import Plan
 from shufflecheck.kernel.whole.epoch import EpochPlan
-from shufflecheck.kernel.whole.goal import read_goal
+from shufflecheck.kernel.whole.goal import Goal, read_goal
 from shufflecheck.kernel.whole.induction import Features
 from shufflecheck.kernel.whole.region import Condition
 from shufflecheck.kernel.whole.values import Symbolic
 from shufflecheck.language.claim import Claim
 from shufflecheck.language.method import program_of
 from shufflecheck.language.orders import Law
+from shufflecheck.whole.contractions import contractions
 from shufflecheck.whole.one_step import step_plans
 
 
@@ -24,9 +26,28 @@ def plans_for(claim: Claim, conditions: tuple[Condition, ...] = ()) -> Iterator[
 
 
 def _epoch_plans(claim: Claim) -> Iterator[EpochPlan]:
+    """Those for the bound as it is written, and those with another factor where they are likely to do better."""
     if claim.clock != "epochs" or not claim.order.permutes:
         return
-    goal = read_goal(Symbolic(claim))
+    arithmetic = Symbolic(claim)
+    goal = read_goal(arithmetic)
+
+    def contracting(every_step: bool) -> Iterator[EpochPlan]:
+        for contraction in contractions(arithmetic, goal, every_step):
+            plans = _plans_for_goal(claim, replace(goal, rule="rate", every_step=every_step))
+            yield from (replace(plan, contraction=contraction) for plan in islice(plans, 1 if every_step else 2))
+
+    # Only a strongly convex component contracts in a single step.
+    stepwise = list(contracting(every_step=True)) if "strongly-convex" in claim.assume else []
+    written = list(_plans_for_goal(claim, goal))
+    lead = 0
+    if goal.rule == "rate":
+        lead = 1 if stepwise else 3
+        lead -= bool(stepwise) and not goal.every_step and "exp" in claim.bound.words
+    yield from (*written[:lead], *stepwise, *contracting(every_step=False), *written[lead:])
+
+
+def _plans_for_goal(claim: Claim, goal: Goal) -> Iterator[EpochPlan]:
     has_buffers = len(program_of(claim.method).slots) > (2 if claim.game else 1)
     features = Features(gradients=has_buffers, time_degree=1 if goal.rule == "last iterate" else 0)
     plans = []

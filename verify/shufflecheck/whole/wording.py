@@ -6,6 +6,7 @@ from shufflecheck.kernel.whole.certificate import Plan
 from shufflecheck.kernel.whole.epoch import EpochPlan
 from shufflecheck.kernel.whole.goal import Goal
 from shufflecheck.kernel.whole.step import StepPlan
+from shufflecheck.kernel.whole.windows import WindowsPlan
 from shufflecheck.language.claim import Claim
 from shufflecheck.language.orders import Law
 from shufflecheck.typesetting import escaped
@@ -127,7 +128,16 @@ def induction(claim: Claim, plan: Plan, goal: Goal) -> str:
     first = "V_1 \\le qI" if isinstance(plan, StepPlan) and plan.first_apart else r"V_0 \le I"
     return (
         rf"The parts below show that ${first}$, that $V_{{t+1}} \le qV_t + C_t$ and that $0 \le Z + V_T$, all in "
-        rf"expectation. By induction ${_total(goal)} \ge 0$, which proves the claim."
+        rf"expectation. By induction ${_total(goal)} \ge 0$, which proves the claim." + _own_factor(plan)
+    )
+
+
+def _own_factor(plan: Plan) -> str:
+    if isinstance(plan, WindowsPlan) or plan.contraction is None:
+        return ""
+    return (
+        r" The factor $q$ is the proof's own. With $N$ factors, $q^N \le e^{-(1 - q)N}$ and the signs that are shown "
+        r"below make $q^N$ at most the weight that the bound gives to $I$."
     )
 
 

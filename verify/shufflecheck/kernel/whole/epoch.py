@@ -18,6 +18,7 @@ from typing import Literal
 from shufflecheck.kernel.gram.facts import Fact, Sample, at_most
 from shufflecheck.kernel.gram.linear import UNIT, Form, Vector, dot, scalar, square
 from shufflecheck.kernel.whole import box
+from shufflecheck.kernel.whole.contraction import Contraction
 from shufflecheck.kernel.whole.goal import Terms, added, linear_terms, logarithm
 from shufflecheck.kernel.whole.induction import Features, Induction, Moment, State, quadratic
 from shufflecheck.kernel.whole.motion import Anchor, Description, Frame, Moving, Sums, in_block
@@ -55,6 +56,7 @@ class EpochPlan:
     degree: Literal[0, 1, 2, 3] = 2
     """Of P in s. The multipliers of a step have one less."""
     features: Features = field(default_factory=Features)
+    contraction: Contraction | None = None
 
 
 @dataclass(frozen=True)
@@ -80,7 +82,9 @@ class _Epoch:
         self.plan = plan
         self.induction = induction = Induction(claim, plan.features, frozenset({POSITION}))
         symbols = induction.symbols
-        if plan.linear_rate and not claim.lemma and logarithm(symbols, induction.goal.factor) is not None:
+        if plan.contraction is not None:
+            induction.contract(plan.contraction)
+        elif plan.linear_rate and not claim.lemma and logarithm(symbols, induction.goal.factor) is not None:
             induction.lower_factor(1)
         self.obligations, self.goal = induction.obligations, induction.goal
         if self.goal.rule == "sum" and plan.features.time_degree and symbols.box.positive(symbols.names["T"]):

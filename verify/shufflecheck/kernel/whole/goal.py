@@ -41,6 +41,8 @@ class Goal:
     factor: Ratio = ONE
     every_step: bool = False
     """Whether the factor applies in each step of an epoch, and so n/b times in a tick."""
+    weight: Ratio = field(default=ONE, compare=False)
+    """W, for the last iterate."""
 
 
 def added(left: Terms, right: Terms, factor: Ratio = ONE) -> Terms:
@@ -231,7 +233,7 @@ def _last_iterate(arithmetic: Symbolic, slack: Terms) -> Goal:
     weight = next(iter(initial.values()), ONE).denominator
     weight = next((w for w in (weight, -weight) if symbols.box.positive(w)), ONE)
     final = added(added(timeless, end), {NUMBER: initial.get(NUMBER, ZERO)}, -ONE)
-    return Goal("last iterate", initial=added({}, initial, weight), final=added({}, final, weight))
+    return Goal("last iterate", initial=added({}, initial, weight), final=added({}, final, weight), weight=weight)
 
 
 def _sum(arithmetic: Symbolic, slack: Terms) -> Goal:

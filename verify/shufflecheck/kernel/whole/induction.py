@@ -13,6 +13,7 @@ from typing import Literal, TypeAlias
 
 from shufflecheck.kernel.gram.facts import Fact
 from shufflecheck.kernel.gram.linear import UNIT, Basis, Form, Vector, basis_vector, same_vector, scalar
+from shufflecheck.kernel.whole.contraction import Contraction, contracted
 from shufflecheck.kernel.whole.forms import Obligations, as_ratio, products
 from shufflecheck.kernel.whole.goal import Goal, Terms, logarithm, read_goal, without_earlier_step
 from shufflecheck.kernel.whole.problem import Problem, coordinate, unknown
@@ -102,9 +103,15 @@ class Induction:
             symbols.promises.append(goal.factor - smaller)
         else:
             raise Unsupported("a factor that is neither a Max nor an exponential")
-        problem = self.problem()
+        self._take_smaller(replace(goal, factor=smaller))
+
+    def contract(self, plan: Contraction) -> None:
+        self._take_smaller(contracted(self.symbols, self.goal, plan, 1 / self.share))
+
+    def _take_smaller(self, goal: Goal) -> None:
+        """A goal with a smaller factor needs `initial` to be nonnegative."""
+        self.goal, problem = goal, self.problem()
         self.conclude_at_the_start("smaller factor", problem, self.any_state(problem, first=True))
-        self.goal = replace(goal, factor=smaller)
 
     @cached_property
     def interpreter(self) -> Interpreter[Value]:

@@ -11,6 +11,7 @@ from dataclasses import dataclass, field
 from typing import Literal
 
 from shufflecheck.kernel.gram.linear import UNIT, Basis, Form, Vector, basis_vector, dot, scalar, square
+from shufflecheck.kernel.whole.contraction import Contraction
 from shufflecheck.kernel.whole.draw import BATCH, DRAWN, Draw, has_part, in_components
 from shufflecheck.kernel.whole.forms import as_ratio
 from shufflecheck.kernel.whole.goal import Terms, added
@@ -52,6 +53,7 @@ class StepPlan:
     shift: Ratio = ZERO
     """V may also hold the gap at w + shift·m, for the first buffer m, such as the iterate before."""
     features: Features = field(default_factory=Features)
+    contraction: Contraction | None = None
 
 
 def _entries_as_past(expr: Expr) -> Expr:
@@ -75,10 +77,12 @@ class Steps(Induction):
         self.tables = [slot.name for slot in self.program.slots if slot.table]
         self.as_written: dict[str, dict[str, Form]] = {}
         """The forms while they still speak of the batch, for display."""
+        if plan.contraction is not None:
+            self.contract(plan.contraction)
+        elif plan.smaller_factor:
+            self.lower_factor(plan.smaller_factor)
         self._check_clock()
         self.weights = self._growth_weights()
-        if plan.smaller_factor:
-            self.lower_factor(plan.smaller_factor)
         if plan.single:
             self.obligations.add("one component", KNOWN, scalar(UNIT) * (1 - self.symbols.names["n"]))
         if plan.quadratic:
