@@ -64,9 +64,9 @@ def test_a_step_with_a_logarithm_gives_a_power_of_the_horizon(k):
 
 
 def test_a_logarithm_that_is_only_limited_stays_in_the_bound():
-    goal, symbols = with_factor(Contraction(y, fading=1 / T), require=["log(T) <= L"], bound="R**2/T + log(T)")
+    goal, symbols = with_factor(Contraction(y, fading=1 / T), require=["mu*log(T) <= L"], bound="R**2/T + log(T)")
     assert parts(goal) == (R**2, Ratio.symbol("_log0"), -1)
-    assert symbols.promises == [y * T - L]
+    assert symbols.promises == [y * T - L / mu]
 
 
 def test_a_part_of_an_accuracy_is_left_to_the_start():
