@@ -187,6 +187,13 @@ def test_in_a_lemma_a_requirement_on_the_next_step_binds_the_first_unless_that_h
     assert list(spelled.schedule.steps(3)) == pytest.approx([1 / 8, 1 / 9, 1 / 10])
 
 
+def test_a_lemma_with_a_constant_step_may_not_count_a_changing_limit_from_0():
+    lemma = {"quantity": "F(w(t + 1))", "bound": "F(w(t))"}
+    with pytest.raises(InputError, match="changes with t"):
+        claim(require="lr(t + 1) <= 2/(L*(t + 2))", **lemma)
+    assert claim(require=["lr(t + 1) <= 1/L", "lr(t) <= 2/(L*(t + 1))"], **lemma).lemma
+
+
 def test_a_theorem_that_counts_its_steps_from_0_binds_the_first():
     keys = {"schedule": "any", "let": {"h(t)": "eta(t + 1)"}, "require": "h(t) <= 1/L"}
     values = {"n": 2, "T": 2, "L": 1, "mu": 1, "R": 1, "sigma_star": 1, "eta": 2}

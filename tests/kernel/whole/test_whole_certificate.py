@@ -131,6 +131,16 @@ def test_a_named_schedule_has_no_constant_steps():
         restricted(claim, (CONSTANT_STEPS,))
 
 
+@pytest.mark.parametrize("requirement", ["eta(t + 1) <= 2/(t + 1)", "eta(t - 1) < 1"])
+def test_constant_steps_may_not_move_a_requirement_to_other_ticks(requirement):
+    """T = 1 and η = 2 meet it, but would not with a constant schedule."""
+    claim = claim_that("0", "1", schedule="any", require=["n >= 2", requirement])
+    assert restricted(claim, ("L == 1",)).schedule == "any"
+    with pytest.raises(InputError, match="does not begin at t = 1"):
+        restricted(claim, (CONSTANT_STEPS,))
+    assert restricted(claim.edited(require=["eta(t) <= 2/t", "eta(1) <= 1"]), (CONSTANT_STEPS,)).schedule == "constant"
+
+
 def test_a_proof_says_what_it_covers():
     whole = WholeProof(claim_that("0", "1"), cell())
     assert (whole.scope, whole.covers) == ("whole", "every n, L, T and step that the claim allows")

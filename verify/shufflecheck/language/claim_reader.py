@@ -208,10 +208,18 @@ def _requirements(text: ClaimText, vocabulary: Vocabulary, lemma: bool) -> Itera
         with _in("require", line):
             links = Reader(of_the_line, Part.REQUIRE).comparisons(line)
         of_every_step = any(free_names(index) - {"T", "n", "b"} for index in of_the_line.step_indices)
+        ahead = any(tick_shift(index) == 1 for index in of_the_line.step_indices)
         for link in links:
             small, relation, large = _ordered(*link)
             names = small.names | large.names
             every_tick = "t" in names and (not lemma or (of_every_step and "eta" in names))
+            if lemma and every_tick and ahead and text.schedule == "constant":
+                # A constant step has lost its index, so the limit would be counted from 1, and be off by one tick.
+                raise Mistake(
+                    'require: the step of t + 1 has a limit that changes with t: add schedule = "any", '
+                    "or write the limit for the step of t, which counts from 1",
+                    line,
+                )
             yield Requirement(line, small, relation, large, every_tick)
 
 

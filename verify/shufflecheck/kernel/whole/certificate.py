@@ -100,6 +100,9 @@ def restricted(claim: Claim, restrictions: tuple[str, ...]) -> Claim:
     schedule = "constant" if CONSTANT_STEPS in restrictions and claim.schedule in CLASSES else claim.schedule
     if CONSTANT_STEPS in restrictions and schedule != "constant":
         raise InputError(f"the schedule {claim.schedule!r} has no constant steps")
+    # With a constant schedule it would be read from t = 1, and so would bind other ticks.
+    if CONSTANT_STEPS in restrictions and any(rule.every_tick and rule.first_tick != 1 for rule in claim.require):
+        raise InputError("a requirement that does not begin at t = 1 has another meaning with constant steps")
     further = [line for line in restrictions if line != CONSTANT_STEPS]
     return as_theorem(claim.edited(schedule=schedule, require=[*claim.text.require, *further]))
 
