@@ -102,12 +102,12 @@ def _mutants(findings: Findings, attachments: Attachments) -> Section:
     verdicts = [variant.verdict for variant in variants]
     title = f"Mutants: {verdicts.count('refuted')} of {len(variants)} stronger forms are refuted"
     note = (
-        "A mutant is the theorem with one change that makes it stronger. If the mutant is refuted, then what it "
-        "changes is needed. "
+        "A mutant is the theorem with one change that is meant to make it stronger. If the mutant is refuted, then "
+        "what it changes is needed. "
     )
     if "proved" in verdicts:
         title += f", and {verdicts.count('proved')} proved"
-        note += "If it is proved, the theorem can be improved in that way. "
+        note += "If it is proved, the changed theorem is true, though it need not imply the original. "
     note += "The others are open, and may be true."
     return Section(title=title, blocks=[Text(text=note)], variants=variants, folded=True)
 
