@@ -246,6 +246,14 @@ def test_only_a_parameter_by_which_the_bound_divides_is_not_zero():
     assert [name for name in "abcghk" if not intervals[name].has_low] == ["g", "h", "k"]
 
 
+def test_replay_shows_the_lines_of_the_method_that_the_file_holds(tmp_path):
+    data = json.loads(proof_of("any-order-nonconvex").text())
+    data["claim"]["method"] = "mine"
+    data["method"] = {"name": "mine", "step": ["w = w - lr*grad(w)"]}
+    (tmp_path / "mine.json").write_text(json.dumps(data), encoding="utf-8")
+    assert "w = w - lr*grad(w)" in str(replay(tmp_path / "mine.json"))
+
+
 def test_a_proof_about_no_function_says_so():
     claim = load_claim("rr-strongly-convex")
     result = prove(claim.edited(assume=[*claim.assume, "bounded-gradient"]), rounds=1)

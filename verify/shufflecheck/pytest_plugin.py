@@ -47,20 +47,25 @@ class ClaimItem(pytest.Item):
         from shufflecheck.keeping import kept_verdict
         from shufflecheck.library import load_claim
         from shufflecheck.plugins import load_plugins
+        from shufflecheck.whole.result import if_no_function
         from shufflecheck_problems.errors import InputError
 
         config = self.config
         try:
             load_plugins(config.getini("shufflecheck_plugins"))
+            claim = load_claim(self.path)
             found = kept_verdict(
-                load_claim(self.path),
+                claim,
                 self.path.parent / config.getini("shufflecheck_certificates"),
                 seconds=config.getoption("--claim-seconds"),
                 rounds=config.getoption("--claim-rounds"),
             )
         except InputError as error:
             raise pytest.fail.Exception(str(error), pytrace=False) from None
-        self.user_properties.append(("shufflecheck", f"{found.verdict}, {'stored' if found.stored else 'new'}"))
+        summary = f"{found.verdict}, {'stored' if found.stored else 'new'}"
+        if caveat := if_no_function(claim):
+            summary += f".{caveat}"
+        self.user_properties.append(("shufflecheck", summary))
         passing = ("proved",) if config.getoption("--require-proof") else ("proved", "survived")
         if found.verdict not in passing:
             pytest.fail(found.text, pytrace=False)

@@ -42,19 +42,18 @@ class Attempt(BaseModel):
 def _attempt(claim: Claim, seconds: float) -> Attempt:
     from shufflecheck.whole.appendix import appendix
     from shufflecheck.whole.covering import find_proof
-    from shufflecheck.whole.deciding import if_vacuous
     from shufflecheck.whole.elimination import NoProof
+    from shufflecheck.whole.vacuity import caveat
 
     try:
         with time_limit(seconds):
             proof = find_proof(claim)
+        warning = caveat(proof)
     except NoProof as failure:
         return Attempt(obstacle=str(failure))
     except OutOfTime:
         return Attempt(obstacle=f"none was found in {seconds:g} s")
-    if proof.cover is None:
-        return Attempt(obstacle="no parameters meet the requirements, so there is nothing to prove")
-    return Attempt(certificate=proof.text(), latex=appendix(proof), caveat=if_vacuous(claim))
+    return Attempt(certificate=proof.text(), latex=appendix(proof), caveat=warning)
 
 
 def whole_cell(claim: Claim, seconds: float) -> Cell[Attempt]:

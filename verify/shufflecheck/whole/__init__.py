@@ -43,5 +43,5 @@ A system of one step often has no slack, so `one_step.search` first looks for ex
 `sharpening` brackets a constant. `appendix`, with `notation` and `wording`, writes a proof as LaTeX.
 
 `covering.find_proof` tries the plans, and has the kernel check what it finds. `parts` tries parts of a claim that has
-no proof as a whole. `deciding.prove` runs that beside the search for a counterexample. docs/whole-proofs.md has the
-mathematics."""
+no proof as a whole. `vacuity` keeps a proof about no parameters from being reported. `deciding.prove` runs all that
+beside the search for a counterexample. docs/whole-proofs.md has the mathematics."""

@@ -20,6 +20,7 @@ from shufflecheck.whole.covering import Unfinished, find_proof
 from shufflecheck.whole.elimination import NoProof
 from shufflecheck.whole.parts import largest_part
 from shufflecheck.whole.result import WholeResult
+from shufflecheck.whole.vacuity import Vacuous, caveat, why_unmet
 from shufflecheck_problems.errors import InputError, unknown
 from shufflecheck_problems.rational import Real, rational
 from shufflecheck_reports.schema import Block
@@ -137,11 +138,13 @@ def _hints(claim: Claim, obstacle: NoProof) -> dict[str, Real]:
     return hints
 
 
-def if_vacuous(claim: Claim) -> str:
-    growing = {"strongly-convex", "mean-strongly-convex"} & set(claim.assume)
-    if not growing or "bounded-gradient" not in claim.assume:
-        return ""
-    return " But no function is of its class: a strongly convex function has no bound on its gradient."
+def _giving_way(claim: Claim, given: Mapping[str, Real], defaults: Mapping[str, Real]) -> dict[str, Real]:
+    """Without each default that the requirements rule out. Any bound would be proved there."""
+    kept: dict[str, Real] = {}
+    for name, value in defaults.items():
+        if not why_unmet(claim, _as_requirements({**given, **kept, name: value})):
+            kept[name] = value
+    return kept
 
 
 def _decide(
@@ -150,6 +153,7 @@ def _decide(
     asked = _as_requirements(given)
     if has_no_point(restricted(claim, asked)):
         return WholeResult(claim, "inapplicable", note="No parameters meet the claim's requirements.")
+    unmet = why_unmet(claim, asked)
     rounds, obstacle = falsifier.rounds, NoProof("the time ran out")
     scopes = list(dict.fromkeys([asked, asked + _as_requirements(defaults)]))
     share = PROVER_SHARE * seconds_left() / len(scopes)
@@ -159,8 +163,10 @@ def _decide(
                 proof = find_proof(
                     claim, restrictions, share if rounds is None else WORK_OF_A_ROUND * rounds, falsifier.look
                 )
-            if proof.cover is not None:
-                return WholeResult(claim, "proved", proof, "Checked in exact arithmetic." + if_vacuous(claim))
+            return WholeResult(claim, "proved", proof, "Checked in exact arithmetic." + caveat(proof))
+        except Vacuous as vacuous:
+            if restrictions == asked:
+                return WholeResult(claim, "inapplicable", note=f"There is nothing to prove, as {vacuous}.")
         except NoProof as failure:
             obstacle = failure
         except OutOfTime as late:
@@ -172,6 +178,8 @@ def _decide(
         part = largest_part(claim, asked, obstacle, PARTS_OF_A_ROUND * (rounds or 10), falsifier.look)
     searched = searched or falsifier.finish()
     unread = "".join(f" The prover could not use the requirement {text}." for text in Symbolic(claim).unread)
+    if unmet and part is None:
+        return WholeResult(claim, "inapplicable", note=f"No parameters were found that meet the requirements: {unmet}.")
     return WholeResult(claim, "inconclusive", part, f"No proof was found: {obstacle}.{unread} {searched.note}")
 
 
@@ -198,7 +206,8 @@ def decide(
     out: Path | str | None = None,
     seed: int = 0,
 ) -> WholeResult:
-    """Decides the claim for all parameters that are not `given`. If that fails, `defaults` are given too."""
+    """Decides the claim for all parameters that are not `given`. If that fails, those `defaults` that the requirements
+    allow are given too."""
     if not 0 < seconds < math.inf or (rounds is not None and rounds < 1):
         raise InputError("seconds and rounds must be positive")
     folder = None if out is None else require_folder(Path(out))
@@ -207,6 +216,7 @@ def decide(
         if name not in loaded.parameters:
             raise unknown("parameter of this claim", name, loaded.parameters)
         loaded.parameters[name].require(value)
+    defaults = _giving_way(loaded, given, defaults)
     with time_limit(seconds if rounds is None else math.inf), ExitStack() as stack:
         try:
             result = _decide(loaded, given, defaults, _Falsifier(loaded, {**defaults, **given}, rounds, seed, stack))

@@ -5,15 +5,13 @@ from contextlib import suppress
 from dataclasses import dataclass
 from itertools import combinations
 
-from flint import fmpq
-
-from shufflecheck.kernel.whole.certificate import CONSTANT_STEPS, WholeProof, cells, derive, restricted
+from shufflecheck.kernel.whole.certificate import CONSTANT_STEPS, WholeProof
 from shufflecheck.language.claim import Claim
 from shufflecheck.language.deadline import check_time
 from shufflecheck.language.schedules import CLASSES
 from shufflecheck.whole.covering import find_proof
 from shufflecheck.whole.elimination import NoProof
-from shufflecheck.whole.pointwise import value_at
+from shufflecheck.whole.vacuity import why_unmet
 from shufflecheck_problems.errors import InputError
 
 EFFORT = 1.5
@@ -69,29 +67,16 @@ def largest_part(
             break
         tries -= 1
         check_time()
+        restrictions = asked + tuple(restriction.text for restriction in group)
         with suppress(InputError):
+            # A part that no run lies in is worth nothing.
+            if why_unmet(claim, restrictions):
+                continue
             try:
-                proof = find_proof(claim, asked + tuple(restriction.text for restriction in group), EFFORT, between)
+                proof = find_proof(claim, restrictions, EFFORT, between)
             except NoProof as failure:
                 failed_at.append(failure.near)
                 continue
-            if _has_a_point(proof):
+            if proof.cover is not None:
                 return proof
     return None
-
-
-def _has_a_point(proof: WholeProof) -> bool:
-    """Whether one of a few points is seen to meet the requirements. A part that no run lies in is worth nothing."""
-    claim = restricted(proof.claim, proof.restrictions)
-    for cell, conditions in cells(claim, proof.cover):
-        if cell is None:
-            continue
-        region = derive(claim, cell.plan, conditions).region
-        for change in cell.solution.changes:
-            region = region.changed(change)
-        for share in (fmpq(1, 2), fmpq(1, 1000), fmpq(999, 1000)):
-            point = {change.variable: share for change in cell.solution.changes}
-            values = [(value_at(condition.value, point), condition.strict) for condition in region.conditions]
-            if all(value > 0 or (value == 0 and not strict) for value, strict in values):
-                return True
-    return False

@@ -7,6 +7,7 @@ from shufflecheck.display import Displayed
 from shufflecheck.files import write_atomically
 from shufflecheck.kernel.whole.certificate import WholeProof
 from shufflecheck.language.claim import Claim
+from shufflecheck.language.expr import EVERY_POINT, Call, Expr, Name, Number, Series
 from shufflecheck_reports.schema import Block, Text, Verdict
 
 
@@ -84,10 +85,33 @@ class WholeResult(Displayed):
         return [heading, *self.details, *(Text(text=line) for line in lines if line)]
 
 
-def replayed(proof: WholeProof) -> WholeResult:
-    from shufflecheck.library import claim_toml
+def _is_gradient_anywhere(expr: Expr) -> bool:
+    """Whether it is the norm of a gradient at a free point, a positive power of that, or a series of those."""
+    match expr:
+        case Series(body=body):
+            return _is_gradient_anywhere(body)
+        case Call(word="**", arguments=(base, Number(value=power))) if power > 0:
+            return _is_gradient_anywhere(base)
+        case Call(word="norm", arguments=(Call(word="grad_F" | "grad_f", arguments=(*_, Name(name=point))),)):
+            return point in EVERY_POINT.values()
+    return False
 
-    checked = Text(text=f"The claim that was checked:\n{claim_toml(proof.claim).strip()}")
-    return WholeResult(
-        proof.claim, "proved", proof, "Re-checked in exact arithmetic, with no solver.", details=(checked,)
-    )
+
+def if_no_function(claim: Claim) -> str:
+    """A sentence to follow `proved`, for the one empty class that papers often assume."""
+    growing = {"strongly-convex", "mean-strongly-convex"} & set(claim.assume)
+    bounded = any(line.large.static and _is_gradient_anywhere(line.small.expr) for line in claim.inequalities)
+    if growing and bounded:
+        return " But no function is of its class: a strongly convex function has no bound on its gradient."
+    return ""
+
+
+def replayed(proof: WholeProof) -> WholeResult:
+    from shufflecheck.replayed import claim_lines
+
+    checked = Text(text="\n".join(["The claim that was checked:", *claim_lines(proof.claim)]))
+    if proof.cover is None:
+        note = "No parameters meet the claim's requirements."
+        return WholeResult(proof.claim, "inapplicable", note=note, details=(checked,))
+    note = "Re-checked in exact arithmetic, with no solver." + if_no_function(proof.claim)
+    return WholeResult(proof.claim, "proved", proof, note, details=(checked,))

@@ -26,6 +26,7 @@ from shufflecheck.language.vocabulary import Part
 from shufflecheck.library import ClaimLike, claim_toml, load_claim
 from shufflecheck.whole.covering import find_proof, find_similar_proof
 from shufflecheck.whole.elimination import NoProof
+from shufflecheck.whole.vacuity import caveat
 from shufflecheck_problems.errors import InputError, unknown
 from shufflecheck_problems.rational import show
 from shufflecheck_reports.schema import Block, Text, Verdict
@@ -166,6 +167,7 @@ class _Sharpening:
         self.claim, self.name, self.rounds, self.seed = claim, name, rounds, seed
         self.stated = _stated_value(claim, name)
         self.proofs: dict[Fraction, WholeProof] = {}
+        self.caveats: dict[Fraction, str] = {}
         self.sharpest: Fraction | None = None
         """The best value that is known to be so, if no failure stands beside it."""
         self.onwards = False
@@ -183,8 +185,7 @@ class _Sharpening:
                     proof = find_proof(variant, effort=FIRST_EFFORT if nearest is None else LATER_EFFORT)
                 else:
                     proof = find_similar_proof(variant, self.proofs[nearest].cover, SIMILAR_EFFORT)
-            if proof.cover is None:
-                raise NoProof("no parameters meet the requirements")
+            self.caveats[value] = caveat(proof)
         except (NoProof, InputError) as failure:
             self.failures[value] = str(failure)
             return False
@@ -295,7 +296,8 @@ class _Sharpening:
         proof = self.proofs[proved]
         about = f"{self.claim.text.about} Sharpened by shufflecheck: it is {result.bracket}.".strip()
         improved = proof.claim.edited(f"{self.claim.name}-sharper", about=about)
-        return replace(result, proof=replace(proof, claim=improved))
+        note = (result.note + self.caveats[proved]).strip()
+        return replace(result, proof=replace(proof, claim=improved), note=note)
 
 
 def _written(result: SharpenResult, out: Path) -> SharpenResult:
