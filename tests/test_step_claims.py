@@ -243,6 +243,13 @@ def test_sharpen_finds_a_tight_constant_in_either_direction(tmp_path, name, best
     assert (result.as_json()["proved"], result.as_json()["refuted"]) == (best, float(result.refuted))
 
 
+@pytest.mark.parametrize("name", ["α", "alpha"])
+def test_sharpen_varies_a_let_with_a_pasted_name(name, monkeypatch):
+    monkeypatch.setattr("shufflecheck.whole.sharpening._Sharpening.refute", lambda _: None)
+    claim = QUADRATIC.edited(let={**QUADRATIC.text.let, "C": "α", "α": "2"})
+    assert sharpen(claim, name, rounds=1).proof.claim.text.let["α"] == "1"
+
+
 @pytest.mark.parametrize(
     ("let", "name", "message"),
     [

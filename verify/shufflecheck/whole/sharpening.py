@@ -19,7 +19,7 @@ from shufflecheck.kernel.whole.certificate import WholeProof
 from shufflecheck.language.claim import Claim
 from shufflecheck.language.deadline import OutOfTime, seconds_left, time_limit
 from shufflecheck.language.formula import Formula
-from shufflecheck.language.lets import Abbreviation
+from shufflecheck.language.lets import Abbreviation, head_of
 from shufflecheck.language.reader import Reader
 from shufflecheck.language.setting import Inapplicable, exact_value
 from shufflecheck.language.vocabulary import Part
@@ -91,7 +91,9 @@ class SharpenResult(Displayed):
 
 
 def with_value(claim: Claim, name: str, value: Fraction) -> Claim:
-    return claim.edited(let={**claim.text.let, name: show(value)})
+    """The let keeps its key, which may be pasted, as α is for alpha."""
+    lets = {key: show(value) if head_of(key)[0] == name else text for key, text in claim.text.let.items()}
+    return claim.edited(let=lets)
 
 
 def _number(claim: Claim, name: str) -> Fraction | None:
@@ -335,7 +337,10 @@ def sharpen(
     if not 0 < seconds < math.inf or (rounds is not None and rounds < 1):
         raise InputError("seconds and rounds must be positive")
     folder = None if out is None else require_folder(Path(out))
-    sharpening = _Sharpening(load_claim(claim), name, rounds, seed)
+    loaded = load_claim(claim)
+    if name in loaded.text.let:
+        name = head_of(name)[0]
+    sharpening = _Sharpening(loaded, name, rounds, seed)
     with time_limit(seconds if rounds is None else math.inf):
         with suppress(OutOfTime), time_limit(seconds_left() * 0.6):
             sharpening.prove()
