@@ -8,7 +8,7 @@ from shufflecheck.suite.cells import whole_cell
 from shufflecheck.whole import deciding, sharpening
 from shufflecheck.whole.covering import find_proof
 from shufflecheck.whole.result import if_no_function
-from shufflecheck.whole.vacuity import caveat
+from shufflecheck.whole.vacuity import caveat, why_unmet
 
 CONTRACTION = make_claim(
     {
@@ -29,16 +29,17 @@ def requiring(*lines, **keys):
 
 @pytest.fixture(autouse=True)
 def only_the_prover(monkeypatch):
-    monkeypatch.setattr(deciding, "_search", lambda *_: deciding._Searched(None, ""))
+    monkeypatch.setattr(deciding, "_search", lambda *_: deciding._Searched(None, "", inapplicable=True))
     monkeypatch.setattr(deciding, "largest_part", lambda *_: None)
     monkeypatch.setattr(sharpening._Sharpening, "refute", lambda _: None)
 
 
 def test_a_default_that_the_requirements_rule_out_proves_nothing():
     """The bound holds at the default μ = L/2, and at no μ that the claim allows."""
-    false = requiring("mu <= L/10", bound="norm(w(t) - w_star)**2/2")
-    assert prove(false, n=1, rounds=1).verdict == "inconclusive"
-    assert prove(false.edited(require=CONTRACTION.text.require), n=1, rounds=1).covers.endswith("mu == 1/2")
+    bound = "(1 - lr*L/2)**T*R**2 + 2*lr*sigma_star**2/mu"
+    claim = CONTRACTION.edited(require=["lr <= 1/(2*L)"], quantity="last-dist-sq", bound=bound)
+    assert prove(claim, n=3, rounds=1).covers.endswith("mu == 1/2")
+    assert prove(claim.edited(require=["lr <= 1/(2*L)", "mu <= L/10"]), n=3, rounds=1).verdict == "inconclusive"
 
 
 @pytest.mark.parametrize("line", ["mu > L", "n >= 2", "lr >= 2/L"])
@@ -50,10 +51,11 @@ def test_requirements_that_contradict_each_other_are_not_a_theorem(line):
 
 
 def test_sharpen_does_not_run_into_requirements_that_nothing_meets():
-    """The claim is true from C = 1/2 to 1, and speaks of no function beyond that."""
-    claim = requiring("mu >= C*L", bound="norm(w(t) - w_star)**2/4", let={"C": "2"})
-    result = sharpen(claim, "C", rounds=1)
-    assert 1 / 2 <= result.proved <= 1
+    assert sharpen(requiring("lr >= C/L", let={"C": "2"}), "C", rounds=1).proved == 1
+
+
+def test_requirements_that_only_a_large_n_meets_are_met():
+    assert why_unmet(load_claim("svrg")) == ""
 
 
 def test_a_proof_for_fractional_sizes_alone_says_so():

@@ -48,6 +48,8 @@ class _Searched:
     note: str
     instance: object = None
     details: tuple[Block, ...] = ()
+    inapplicable: bool = False
+    """Whether no instance met the assumptions and the requirements."""
 
 
 class _Refuted(Exception):
@@ -68,7 +70,7 @@ def _search(claim: Claim, values: Mapping[str, Real], until: float, rounds: int 
     if found.verdict == "refuted":
         return _Searched(found.counterexample, "", found.as_json()["instance"], tuple(found.blocks(plot=False)[1:]))
     worst = "" if found.ratio is None else f"; the worst value/bound was {found.ratio:.3g}"
-    return _Searched(None, f"No counterexample was found{worst}.")
+    return _Searched(None, f"No counterexample was found{worst}.", inapplicable=found.verdict == "inapplicable")
 
 
 class _Falsifier:
@@ -178,7 +180,7 @@ def _decide(
         part = largest_part(claim, asked, obstacle, PARTS_OF_A_ROUND * (rounds or 10), falsifier.look)
     searched = searched or falsifier.finish()
     unread = "".join(f" The prover could not use the requirement {text}." for text in Symbolic(claim).unread)
-    if unmet and part is None:
+    if unmet and searched.inapplicable and part is None:
         return WholeResult(claim, "inapplicable", note=f"No parameters were found that meet the requirements: {unmet}.")
     return WholeResult(claim, "inconclusive", part, f"No proof was found: {obstacle}.{unread} {searched.note}")
 

@@ -1,15 +1,20 @@
 """A claim that no parameters meet is true, and so may have a proof. That proof says nothing, and is not reported."""
 
+from fractions import Fraction
+
 from flint import fmpq
 
 from shufflecheck.kernel.whole.certificate import WholeProof, cells, derive, restricted
 from shufflecheck.language.claim import Claim
 from shufflecheck.language.setting import Inapplicable
-from shufflecheck.resolver import Policy, resolve
+from shufflecheck.resolver import Policy, Preference, resolve
 from shufflecheck.whole.elimination import NoProof
 from shufflecheck.whole.pointwise import value_at
 from shufflecheck.whole.result import if_no_function
 from shufflecheck_problems.errors import InputError
+
+_STARTS: tuple[dict[str, Preference], ...] = ({}, {"n": Fraction(10**4), "T": Fraction(10**4)})
+"""The resolver moves one parameter at a time, and can miss a region in which the sizes must be large."""
 
 
 class Vacuous(NoProof):
@@ -21,13 +26,18 @@ def why_unmet(claim: Claim, restrictions: tuple[str, ...] = ()) -> str:
     # No function curves both more than μ and less than a smaller L.
     implied = [f"mu <= {smoothness}" for smoothness in ("L", "L_F") if {"mu", smoothness} <= set(claim.constants)]
     narrowed = restricted(claim, restrictions)
-    try:
-        resolve(narrowed.edited(require=[*narrowed.text.require, *implied]), Policy(runs=False))
-    except Inapplicable as reason:
-        return str(reason)
-    except InputError:
-        return ""  # The resolver does not take this claim, which says nothing of its requirements.
-    return ""
+    narrowed = narrowed.edited(require=[*narrowed.text.require, *implied])
+    reasons = []
+    for preferred in _STARTS:
+        try:
+            resolve(narrowed, Policy(preferred=preferred, runs=False))
+        except Inapplicable as reason:
+            reasons.append(str(reason))
+            continue
+        except InputError:
+            pass  # The resolver does not take this claim, which says nothing of its requirements.
+        return ""
+    return reasons[0]
 
 
 def caveat(proof: WholeProof) -> str:
