@@ -10,7 +10,7 @@ from shufflecheck.search.mutants import mutants
 from shufflecheck.suite import cells
 from shufflecheck.suite.cells import Attempt, Searched
 from shufflecheck.suite.spec import described
-from shufflecheck.suite.summary import Findings
+from shufflecheck.suite.summary import Findings, with_progress_required
 from shufflecheck_reports.schema import Row
 
 
@@ -83,6 +83,13 @@ def test_a_proof_at_fixed_parameters_is_named_and_does_not_earn_the_verdict(tmp_
     (tmp_path / "suite.toml").write_text('claims = "plain.toml"\nproblems = []\nsections = ["proofs"]')
     [theorem] = verify(tmp_path / "suite.toml", out=tmp_path, runner=Runner(1, cache=False)).results.theorems
     assert theorem.verdict == "survived" and theorem.scope.startswith("Proved only at n = 2")
+
+
+def test_the_search_for_tightness_stays_within_the_claim():
+    claim = load_claim("rr-strongly-convex").edited(schedule="any", require=["lr(t + 1) <= 1/L"], bound="R**2/T")
+    assert with_progress_required(claim).require[:1] == claim.require
+    assert with_progress_required(claim.edited(bound="(1 - mu*lr(1))*R**2")) is None
+    assert with_progress_required(claim.edited(bound="R**2 + norm(grad_F(w(0)))**2")) is None
 
 
 def test_a_mutant_that_survives_the_search_gets_a_proof(tmp_path, monkeypatch):

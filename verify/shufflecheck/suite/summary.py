@@ -38,7 +38,13 @@ def with_progress_required(claim: Claim) -> Claim | None:
     start = _STARTS.get(claim.named_quantity or "")
     if start is None or start.partition("*")[0] not in claim.bound.names or "$" in claim.text.bound:
         return None
-    return claim.edited(require=[*claim.text.require, f"2*({claim.text.bound}) <= {start}"])
+    if claim.lemma or not claim.bound.static:
+        return None
+    narrowed = claim.edited(require=[*claim.text.require, f"2*({claim.text.bound}) <= {start}"])
+    # Its counterexamples count against the claim. A requirement on lr(1) frees the first step from one on lr(t + 1).
+    if not all(requirement in narrowed.require for requirement in claim.require):
+        return None
+    return narrowed
 
 
 @dataclass
