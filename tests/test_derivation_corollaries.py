@@ -127,3 +127,9 @@ def test_bad_schedules():
         corollary("smg-1", "cosin")
     with pytest.raises(InputError, match="already fixes its schedule"):
         corollary("sgda-1", "cosine")
+
+
+def test_a_corollary_does_not_lose_the_limit_on_the_first_step():
+    claim = load_claim("smg-1").edited(require=["eta(t + 1) <= 1/(L*sqrt(K))"])
+    with pytest.raises(Unsupported, match="frees the first step"):
+        corollary(claim, "exponential")

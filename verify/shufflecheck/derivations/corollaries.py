@@ -92,6 +92,8 @@ def corollary(claim: ClaimLike, schedule: str) -> Claim:
         raise unknown("schedule", schedule, PROFILES)
     if claim.schedule in PROFILES:
         raise InputError(f"{claim.name} already fixes its schedule: {claim.schedule}")
+    if any(requirement.from_tick == 0 for requirement in claim.require):
+        raise Unsupported("with a named schedule, a limit on eta(t + 1) frees the first step: write it for eta(t)")
     bound, least_epochs = closed_form(symbolic(claim.bound), schedule)
     require = []
     for line in claim.text.require:
