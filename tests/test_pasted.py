@@ -50,6 +50,7 @@ def value(text, **changes):
         (r"$\sum_{t=1}^T \eta_t^2 t + L(1+\beta)$", "Sum(eta**2*t, (t, 1, T)) + L*(1 + beta)"),
         (r"$R^2 \prod_{t=1}^T (1-\mu\eta_t)^2 + L$", "R**2*(1 - mu*eta)**(2*T) + L"),
         (r"2*$L + n$**2", "2*(L + n)**2"),
+        ("(1 − β)2ᵀ + η₁ᵀ + βᵀ", "(1 - beta)*2**T + eta**T + beta**T"),
         ("σ*·n + √n/T + log(L)/μ", "sigma_star*n + sqrt(n)/T + log(L)/mu"),
         (r"$\sum_{t=1}^T t \cdot L/\sum_{t=1}^T \eta_t t$", "L/eta"),
         (r"$\lceil n/2 \rceil |1 - L|$", "ceiling(n/2)*Abs(1 - L)"),
@@ -91,6 +92,10 @@ def test_requirements_lets_and_methods_can_be_pasted():
         (r"$\log L/\mu$", ["log(L/...)", "log(L)/..."]),
         ("√1/T", ["sqrt(1/...)", "sqrt(1)/..."]),
         (r"$\Delta/\sum_{t=1}^T \eta_t \cdot L$", ["Sum(eta(t)*...)", "Sum(eta(t))*..."]),
+        (r"$1/\mathbb{E} F(w_T) \cdot L$", ["Expect(F(w(T))*...)", "Expect(F(w(T)))*..."]),
+        ("‖w_T‖2", ["norm(w(T))**2", "norm(w(T))*2"]),
+        (r"$\eta^{T-1}$", ["eta(T - 1), a time", "a power"]),
+        (r"$\|m_0^{(T)}\|$", ["a time", "a power"]),
         ("$2^10$", ["^{10}", "^{1}0"]),
         (r"$2\frac12$", ["plus", "times"]),
         ("$1e-8$", ["10**", "E plus"]),
@@ -125,10 +130,10 @@ def test_a_letter_of_another_alphabet_is_not_the_plain_one(letter):
         claim(bound=f"2{letter}")
 
 
-@pytest.mark.parametrize("iterate", ["w⁰", "$w^t$", "w^1", "$w^{(0)}$"])
+@pytest.mark.parametrize("iterate", ["w⁰", "$w^t$", "w^0", "w^t", "w^1", "$w^{(0)}$"])
 def test_an_iterate_with_a_superscript_is_not_a_power_of_every_point(iterate):
     assert claim(assume=["smooth", "norm(w**3) <= L*norm(w)**3"]).written_out
-    with pytest.raises(InputError, match=r"as in w\(0\)"):
+    with pytest.raises(InputError, match=r"as in w\(0\)|a time"):
         claim(assume=["smooth", f"norm({iterate} - w_star) <= L"])
 
 

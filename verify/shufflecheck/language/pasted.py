@@ -19,6 +19,9 @@ _PREFIXES = ("log", "ln", "exp", "cos", "sin")
 _SERIES = {"∑": "Sum", "∏": "Product", "max": "Max", "min": "Min"}
 _BETWEEN_TERMS = ("+", "-", ",", "=", "==", "<", "<=", ">", ">=", "+=", "-=", "*=", "/=")
 _ITERATES = ("w", "x", "y")
+_TIME = re.compile(r"\*\*\(?(0|[tkT]( [-+] 1)?)\)?")
+_TIME_IN_BRACKETS = re.compile(r"\*\*\(\([^()]*\)\)")
+"""Superscripts that many papers use for a time, as in ηᵗ and m₀⁽ᵗ⁾."""
 
 
 def _ambiguous(first: str, second: str) -> InputError:
@@ -87,11 +90,18 @@ class _Parser:
         last, following = self._peek(-1), self._peek()
         if following.is_number and (last.is_number or last.is_name):
             raise _ambiguous(f"{before}{following.text}", f"{before}*{following.text}")
+        if following.is_number and not following.latex and self._peek(1).text not in ("^", "**"):
+            # Text that is copied from a PDF loses its superscripts.
+            raise _ambiguous(f"{before}**{following.text}", f"{before}*{following.text}")
         if last.is_number and following.text == "e" and self._peek(1).text in "+-" and self._peek(2).is_number:
             raise _ambiguous(f"{before}*10**(...)", f"{before}*E plus or minus a number")
         numerals = [token for token in map(self._peek, range(1, 7)) if token.text not in "{}"][:2]
         if last.is_number and following.text == "\\frac" and all(token.is_number for token in numerals):
             raise _ambiguous(f"{before} plus the fraction", f"{before} times it")
+
+    def _at_an_operand(self) -> bool:
+        """Whether a divisor, an exponent or the argument of a function begins here, without a bracket."""
+        return self._place > 0 and self._peek(-1).text in ("/", "^", "**", *_ROOTS, *_PREFIXES)
 
     def _signed_factor(self) -> str:
         return "-" + self._signed_factor() if self._accept("-") else self._factor()
@@ -110,8 +120,9 @@ class _Parser:
         return self._atom() + self._power()
 
     def _expectation(self) -> str:
+        enclosed_in = "Expect" if self._at_an_operand() else ""
         self._take()
-        inside = self._atom() if self._peek().text in _BRACKETS else self._term()
+        inside = self._atom() if self._peek().text in _BRACKETS else self._term(enclosed_in)
         if power := self._power():
             raise _ambiguous(f"Expect({inside}{power})", f"Expect({inside}){power}")
         return f"Expect({inside})"
@@ -185,7 +196,7 @@ class _Parser:
         return f"**{exponent}"
 
     def _series(self) -> str:
-        is_operand = self._place > 0 and self._peek(-1).text in ("/", "^", "**", *_ROOTS, *_PREFIXES)
+        is_operand = self._at_an_operand()
         word = _SERIES[self._take().text]
         upper = self._argument() if self._accept("^") else None
         lower = self._argument()[1:-1] if self._accept("_") and self._peek().text in ("{", "(") else ""
@@ -270,6 +281,9 @@ class _Parser:
                 break
         if power and name in _ITERATES and index is not None:
             raise _ambiguous(f"{name}({index}, i), an iterate inside an epoch", f"norm({name}({index})){power}")
+        is_a_time = _TIME_IN_BRACKETS.fullmatch(power) or (index is None and _TIME.fullmatch(power))
+        if name in self._known.functions and is_a_time:
+            raise _ambiguous(f"{name}({power[2:].strip('()')}), a time", f"{name}{power}, a power")
         arguments = [] if index is None else [index]
         if self._peek().text == "(" and self._is_applied(name, token, index):
             arguments.append(self._atom()[1:-1])
