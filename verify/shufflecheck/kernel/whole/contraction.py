@@ -74,7 +74,7 @@ def contracted(symbols: Symbols, goal: Goal, plan: Contraction, steps_in_a_tick:
 
 def _as_rate(symbols: Symbols, goal: Goal, plan: Contraction, total: Ratio) -> tuple[Terms, Terms]:
     """`initial` and `final`, with bound − quantity = Z·initial + final. The `total` is yN."""
-    allowance = {NUMBER: plan.allowance * goal.weight}
+    allowance: Terms = {NUMBER: plan.allowance * goal.weight}
     initial = added({}, added(goal.initial, allowance), 1 / (goal.weight * plan.fading))
     final = added({}, added(goal.final, allowance, -ONE), 1 / goal.weight)
     x = logarithm(symbols, plan.fading)
