@@ -25,6 +25,7 @@ from shufflecheck.kernel.whole.system import check_solution
 from shufflecheck.kernel.whole.windows import WindowsPlan
 from shufflecheck.language.claim import Claim
 from shufflecheck.language.deadline import OutOfTime, check_time
+from shufflecheck.language.method import program_of
 from shufflecheck.whole import one_step
 from shufflecheck.whole.charts import Crossing, without_horizon
 from shufflecheck.whole.elimination import NoProof
@@ -108,6 +109,10 @@ def _cover(
 ) -> Cover:
     if has_no_point(claim, conditions):
         return None
+    try:
+        program_of(claim.method)
+    except Unsupported as reason:
+        raise NoProof(str(reason)) from None
     try:
         plans = [only] if only else list(dict.fromkeys(plans_for(claim, conditions)))
     except (Unsupported, ZeroDivisionError) as error:
