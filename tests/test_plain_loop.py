@@ -29,6 +29,7 @@ from shufflecheck_problems import Custom, LeastSquares, Logistic, Piecewise, Pie
 from shufflecheck_problems.copies import Copies
 from shufflecheck_problems.coupled_game import CoupledGame
 from shufflecheck_problems.envelope import Envelope
+from shufflecheck_problems.hinges import Hinges
 from shufflecheck_problems.kinked import Kinked
 from shufflecheck_problems.rational_quadratic import RationalQuadratic
 from shufflecheck_problems.regularised import Regularised
@@ -117,6 +118,7 @@ def test_methods_drawn_from_the_library_agree_with_the_reference(place):
         bent(),
         load_problem("cosine:n=4"),
         load_problem("huber:n=4"),
+        Hinges([[1, 2], [-1, 1]], [0, 0], [3, -1], minimiser=[0, 0], below=0.5, above=1, mu=0.25, counts=[3, 1]),
         Kinked([[1, 0], [0, 2]], [1, -2], 0.5, knots=[0.5], jumps=[[1], [3]], counts=[3, 1]),
         Copies(bent(), [[1], [-2], [0.25]], [1, 2, 0.5]),
         Logistic(ROWS, [1, -1, 1, 1], [1, 0.5, -1]),

@@ -56,6 +56,7 @@ def test_a_candidate_gives_one_instance_in_floats_and_in_rationals(name):
     [
         (HARD / "only-the-mean-is-convex.toml", "at many angles, with no noise", 2),
         (HARD / "long-step-short-step.toml", "five free pieces, with no noise, over", 1),
+        (HARD / "nearest-minimiser.toml", "squared hinges", 2),
         (HARD / "adam-trust-region.toml", "in many copies", 65),
     ],
     ids=lambda value: getattr(value, "stem", None),

@@ -6,6 +6,7 @@ from .coupled_game import CoupledGame as CoupledGame
 from .custom import Custom as Custom
 from .envelope import Envelope as Envelope
 from .game import QuadraticGame as QuadraticGame
+from .hinges import Hinges as Hinges
 from .interpolation import Triples as Triples
 from .interpolation import interpolating as interpolating
 from .interpolation import max_of_affine as max_of_affine

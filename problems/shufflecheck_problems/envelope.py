@@ -25,11 +25,11 @@ from functools import cached_property
 
 import numpy as np
 
-from shufflecheck_problems.active_set import best_weights
 from shufflecheck_problems.base import Index, Region, each_point
 from shufflecheck_problems.closed_form import ClosedForm
 from shufflecheck_problems.errors import InputError, TooLarge
 from shufflecheck_problems.max_affine import MAX_PIECES, MaxAffine
+from shufflecheck_problems.projection import projection
 from shufflecheck_problems.rational import Array, Numbers, Real, as_real, dot, is_exact, lift, size, sqrt_up
 from shufflecheck_problems.reading import exact_number, rationals, read_counts
 
@@ -201,17 +201,9 @@ class Envelope(ClosedForm):
             alone = alone or not normals[-1][slacks[-1] == 0].any()
         if self.upper:
             return z if alone else None
-        return self._projection(z, np.concatenate(normals), np.concatenate(slacks))
-
-    def _projection(self, z: Array, normals: Array, slacks: Array) -> Array | None:
-        """Of the start on {u: normals·(u − z) ≤ slacks}, verified by its multipliers. At a kink,
-        the gradient that the rule chooses must also be the one that vanishes."""
-        start = self._own(self.start)
-        multipliers = best_weights(normals @ normals.T, normals @ (start - z) - slacks, simplex=False)
-        nearest: Array = start - multipliers @ normals
-        room = slacks - normals @ (nearest - z)
-        verified = multipliers.min() >= 0 and room.min() >= 0 and multipliers @ room == 0
-        return nearest if (verified or self.rounded) and self._stationary(nearest) else None
+        nearest = projection(self._own(self.start), z, np.concatenate(normals), np.concatenate(slacks))
+        # At a kink, the gradient that the rule chooses must also be the one that vanishes.
+        return nearest if nearest is not None and self._stationary(nearest) else None
 
     @property
     def optimum_known(self) -> bool:  # type: ignore[override]

@@ -16,6 +16,7 @@ if TYPE_CHECKING:
     from shufflecheck_problems.copies import Copies
     from shufflecheck_problems.coupled_game import CoupledGame
     from shufflecheck_problems.envelope import Envelope
+    from shufflecheck_problems.hinges import Hinges
     from shufflecheck_problems.kinked import Kinked
     from shufflecheck_problems.max_affine import MaxAffine
     from shufflecheck_problems.piecewise import OneVariable
@@ -171,6 +172,19 @@ def _of_a_cone(problem: Cone) -> Iterator[str]:
         yield f"    {sum_of(_quadratic(hessian, _names(problem)))}"
 
 
+def _of_hinges(problem: Hinges) -> Iterator[str]:
+    names = _names(problem)
+    common = [(problem.mu / 2, "|w|^2"), *_linear(problem.tilt, names)]
+    kinds = zip(_labels(problem), problem.rows, problem.targets.tolist(), problem.weights.tolist(), strict=True)
+    for label, row, target, weight in kinds:
+        residual = sum_of([*_linear(row, names), (-target, "")])
+        yield f"{label}: f_i(w) = {sum_of([(weight, f'phi({residual})'), *common])}"
+    slope = "r" if problem.below is None else f"max(r, {show(-problem.below)})"
+    if problem.above is not None:
+        slope = f"min({slope}, {show(problem.above)})"
+    yield f"phi(0) = 0, and phi(r) has the derivative {slope}"
+
+
 def _of_a_regularised(problem: Regularised) -> Iterator[str]:
     from shufflecheck_problems.polyhedral import Polyhedral
     from shufflecheck_problems.regularisers import Penalty
@@ -220,6 +234,7 @@ _WRITERS: dict[str, Callable[..., Iterator[str]]] = {
     "CoupledGame": _of_a_coupled_game,
     "Envelope": _of_an_envelope,
     "Cone": _of_a_cone,
+    "Hinges": _of_hinges,
     "Regularised": _of_a_regularised,
     "Copies": _of_copies,
     "Separable": _of_a_separable,

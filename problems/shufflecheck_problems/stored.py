@@ -27,6 +27,7 @@ FAMILIES = {
     "kinked": ("kinked", "Kinked"),
     "envelope": ("envelope", "Envelope"),
     "cone": ("cone", "Cone"),
+    "hinges": ("hinges", "Hinges"),
     "coupled-game": ("coupled_game", "CoupledGame"),
     "copies": ("copies", "Copies"),
     "regularised": ("regularised", "Regularised"),

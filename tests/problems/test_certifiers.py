@@ -18,7 +18,7 @@ from shufflecheck.language.expr import EVERY_COMPONENT, EVERY_POINT
 from shufflecheck.library import make_claim
 from shufflecheck_problems import generators
 from shufflecheck_problems.assumptions import LOWER_BOUNDS, assumptions
-from shufflecheck_problems.errors import Unsupported
+from shufflecheck_problems.errors import InputError, Unsupported
 from shufflecheck_problems.rational import lift
 
 SEEDS = range(25)
@@ -86,6 +86,18 @@ class Draws:
         problem = families.Envelope(*pieces, 2 * self.halves(2), tilts=self.halves(2, 2), counts=[1, 3], **options)
         return problem.with_minimiser(self.halves(2))
 
+    def hinges(self):
+        below, above, mu = [(0, None, 0), (0, None, 0), (0, 1, 0), (1, 0.5, 0), (None, 1, 0), (1, 1, 0.5)][
+            self.random.integers(6)
+        ]
+        rows, weights, minimiser = self.halves(3, 2, low=-1), self.halves(3, low=1), self.halves(2)
+        residuals = self.halves(3) if below else -self.halves(3, low=0)
+        slopes = np.clip(residuals, None if below is None else -below, above)
+        tilt = -(np.array([1, 2, 1]) / 4 * weights * slopes) @ rows - mu * minimiser
+        options = {"below": below, "above": above, "mu": mu, "weights": weights, "tilt": tilt, "counts": [1, 2, 1]}
+        targets, start = rows @ minimiser - residuals, 2 * self.halves(2)
+        return families.Hinges(rows, targets, start, minimiser=minimiser, rounded=self.rounded, **options)
+
     def regularised(self):
         base = self.quadratic() if self.coin() else self.piecewise()
         box = {"low": -1.5, "high": 2} if self.coin() else {}
@@ -97,7 +109,7 @@ class Draws:
 
 
 EXACT_AND_BEST = ["piecewise", "kinked", "quadratic", "game", "piecewise_game"]
-FAMILIES = [*EXACT_AND_BEST, "coupled", "envelope", "regularised", "copies"]
+FAMILIES = [*EXACT_AND_BEST, "coupled", "envelope", "hinges", "regularised", "copies"]
 
 
 @cache
@@ -215,6 +227,25 @@ def test_no_point_is_below_the_least_value_and_no_minimiser_is_nearer(family):
         assert (
             np.linalg.norm(points[gaps < 1e-13] - start, axis=1).min(initial=np.inf) > math.dist(solution, start) - 1e-5
         )
+
+
+@pytest.mark.parametrize(("second", "best"), [([0.6, 0.8], "1/2"), ([0.6, -0.8], "1/10"), ([0, -1], None)])
+def test_the_pl_constant_of_two_squared_hinges_is_the_best(second, best):
+    problem = families.Hinges([[0, 1], second], [0, 0], [3, 5], minimiser=[0, 0])
+    if best is None:
+        assert problem.certificate.failure("pl")
+        return
+    angles = np.linspace(0, 2 * np.pi, 20_001)
+    measures = problem.measures(np.column_stack([np.cos(angles), np.sin(angles)]))
+    above = measures["gap"] > 1e-9
+    assert problem.best_constants()["mu_pl"] == Fraction(best)
+    assert min(measures["grad_sq"][above] / (2 * measures["gap"][above])) == pytest.approx(float(Fraction(best)), 1e-4)
+
+
+@pytest.mark.parametrize("wrong", [{"minimiser": [1, 1]}, {"mu": -1}, {"below": -1}, {"above": 0}, {"weights": [-1]}])
+def test_hinges_refuse_what_would_void_their_constants(wrong):
+    with pytest.raises(InputError):
+        families.Hinges([[0, 1]], [0], [3, 5], **{"minimiser": [0, 0]} | wrong)
 
 
 def test_a_certificate_fails_closed():

@@ -40,6 +40,10 @@ SAMPLES = {
     "upper": lambda: families.Envelope([SLOPES], [[0, 1, 0.5]], [1, 2], mu=-1, L=1, upper=True, tilts=[[1, 0], [0, 2]]),
     "maximum": lambda: families.max_of_affine(SLOPES, [0, 1, 0.5], [3, 2], minimiser=[0, 0], tilts=[[1, 0], [0, 2]]),
     "cone": lambda: families.Cone([np.eye(2) / 4, [[0, 1], [1, 0]], [[1, 0], [0, -1]]], [1, 2], n=2),
+    "squared-hinges": lambda: families.Hinges(SLOPES, [0, 1, 0.5], [3, 2], minimiser=[0, 0], counts=[1, 2, 1]),
+    "huber-regression": lambda: families.Hinges(
+        SLOPES, [0, 0, 0], [3, 2], minimiser=[0, 0], below=0.5, above=1, mu=0.25, weights=[1, 2, 3]
+    ),
     "coupled": lambda: families.CoupledGame(
         Piecewise([[3, 4], [4, 3]], [1, -2], 0, knots=[1]),
         Piecewise([[1, 2], [2, 1]], [0, 1], 0, knots=[0.5]),

@@ -10,6 +10,7 @@ from shufflecheck_problems.custom import Custom
 from shufflecheck_problems.envelope import Envelope
 from shufflecheck_problems.formulas import formulas
 from shufflecheck_problems.game import QuadraticGame
+from shufflecheck_problems.hinges import Hinges
 from shufflecheck_problems.interpolation import Triples, interpolating, max_of_affine
 from shufflecheck_problems.kinked import Kinked
 from shufflecheck_problems.least_squares import LeastSquares
@@ -29,6 +30,7 @@ __all__ = [
     "CoupledGame",
     "Custom",
     "Envelope",
+    "Hinges",
     "Kinked",
     "LeastSquares",
     "Logistic",

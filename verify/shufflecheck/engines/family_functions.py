@@ -75,6 +75,17 @@ def kinked_gradient(data: At, i: int, h: float, z: At, out: At) -> float:
     return 0.0
 
 
+def hinges_gradient(data: At, i: int, h: float, z: At, out: At) -> float:
+    """Kinds, their ends, rows, targets, weights, the tilt, and the numbers μ, below and above."""
+    d, kind, numbers = data[0], _kind(data, i), floats_at(data[7])
+    row, tilt = moved(floats_at(data[3]), kind * d), floats_at(data[6])
+    residual = dot(row, z, d) - floats_at(data[4])[kind]
+    slope = floats_at(data[5])[kind] * min(max(residual, -numbers[1]), numbers[2])
+    for j in range(d):
+        out[j] = slope * row[j] + numbers[0] * z[j] + tilt[j]
+    return 0.0
+
+
 def coupled_gradient(data: At, i: int, h: float, z: At, out: At) -> float:
     """Of h_i(x) − q_i(y − kx): the gradient of h, that of q, and k."""
     response, miss = floats_at(data[5])[0], moved(out, 2)

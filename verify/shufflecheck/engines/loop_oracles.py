@@ -18,6 +18,7 @@ from shufflecheck.engines.jit import function_address
 from shufflecheck_problems.base import Problem
 from shufflecheck_problems.copies import Copies
 from shufflecheck_problems.coupled_game import CoupledGame
+from shufflecheck_problems.hinges import Hinges
 from shufflecheck_problems.kinked import Kinked
 from shufflecheck_problems.least_squares import LeastSquares
 from shufflecheck_problems.logistic import Logistic
@@ -129,6 +130,10 @@ def _gradient(problem: Problem) -> Oracle | None:
             jumps = map(_floats, (problem.knots, problem.jumps, problem.mixtures))
             smooth = _ramps(problem)
             return _compiled(functions.kinked_gradient, 1, *_kinds(problem), smooth, len(problem.knots), *jumps)
+        case Hinges():
+            limits = [math.inf if limit is None else limit for limit in (problem.below, problem.above)]
+            tables = problem.rows, problem.targets, problem.weights, problem.tilt, [problem.mu, *limits]
+            return _compiled(functions.hinges_gradient, problem.d, *_kinds(problem), *map(_floats, tables))
         case CoupledGame():
             return _coupled(_ramps(problem.primal), _ramps(problem.dual), problem.response)
         case Separable():

@@ -24,7 +24,7 @@ _PATIENCE = 20
 
 
 def _judged(judge: Judge, family: Family, candidate: Candidate, free: Coordinates, to_beat: float) -> Trial | None:
-    if "T" in free:
+    if "T" in free and judge.seed is None:
         return judge.at_its_peak(family, candidate, to_beat)
     return judge(family, candidate)
 

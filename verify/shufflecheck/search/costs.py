@@ -8,13 +8,19 @@ from functools import cached_property, lru_cache
 from shufflecheck.engines.costs import path_count
 from shufflecheck.kernel.runs.clock import Clock
 from shufflecheck.language.claim import Claim
-from shufflecheck.language.expr import Expr, Name, Series, children, nodes
+from shufflecheck.language.expr import Expr, Name, Series, children, nodes, words_in
+from shufflecheck.language.method import program_of
 from shufflecheck.language.plan import Plan
 from shufflecheck.language.setting import Setting
 from shufflecheck.language.words import is_static
 from shufflecheck_problems.base import Problem
+from shufflecheck_problems.copies import Copies
+from shufflecheck_problems.envelope import Envelope
+from shufflecheck_problems.rational_quadratic import QuadraticKinds
+from shufflecheck_problems.regularised import Regularised
 
 SECONDS_TO_FIT = 7e-4
+_SECONDS_A_CALLBACK = 4e-5
 _MOST_PATHS = 300
 
 
@@ -43,6 +49,19 @@ def _nesting(claim: Claim) -> list[tuple[int, int]]:
     return found
 
 
+@lru_cache(maxsize=64)
+def _method_asks_for_values(claim: Claim) -> bool:
+    words = set[str]().union(*map(words_in, program_of(claim.method).expressions()))
+    return bool(words & {"f", "F", "f_xy", "F_xy"})
+
+
+def _calls_back(problem: Problem, claim: Claim) -> bool:
+    """Of the families that are searched, all but the maxima have compiled gradients, and only quadratics values."""
+    if isinstance(problem, Regularised | Copies):
+        return _calls_back(problem.base, claim)
+    return isinstance(problem, Envelope) or (_method_asks_for_values(claim) and not isinstance(problem, QuadraticKinds))
+
+
 @dataclass(frozen=True)
 class Size:
     """Of a run. `shares` are those of the kinds."""
@@ -53,11 +72,14 @@ class Size:
     T: int
     d: int
     shares: tuple[float, ...]
+    calls_back: bool = False
+    """Whether a compiled run has to ask the problem's own Python at each step."""
 
     @classmethod
     def of(cls, problem: Problem, setting: Setting) -> "Size":
         shares = tuple(count / problem.n for count in problem.counts)
-        return cls(setting.claim, setting.plan, problem.n, setting.T, problem.d, shares)
+        calls_back = _calls_back(problem, setting.claim)
+        return cls(setting.claim, setting.plan, problem.n, setting.T, problem.d, shares, calls_back)
 
     @property
     def batch(self) -> int:
@@ -114,9 +136,9 @@ class Size:
         return self.draws * max(self.paths / 4, mixtures) * 2e-8 * (self.n + self.batch)
 
     def compiled_seconds(self, paths: float) -> float:
-        return (
-            1e-3 + paths * (2e-6 + self.d * (1.5e-8 * self.draws + 1e-7 * self.terms) + 3e-9 * self.n) + 5e-8 * self.T
-        )
+        draw = 1.5e-8 * self.d + _SECONDS_A_CALLBACK * self.calls_back
+        path = 2e-6 + draw * self.draws + 1e-7 * self.d * self.terms + 3e-9 * self.n
+        return 1e-3 + paths * path + 5e-8 * self.T
 
     def reduced(self, least_n: int, least_T: int) -> "Size | None":
         """With less of the larger of n and T. None if neither can be less."""

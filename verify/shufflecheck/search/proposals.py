@@ -8,7 +8,7 @@ from random import Random
 from shufflecheck.search.coordinates import Candidate, Coordinate
 from shufflecheck.search.regions import Regime, Region, Run
 
-_BRIEF = 30
+_BRIEF, _LONG = 30, 100
 _NOT_IN_A_SAMPLE = ("loose ", "kinds", "pattern", "spread", "copies", "centre", "length")
 _SIZES = ("n", "T", "step")
 TOGETHER = (
@@ -36,7 +36,7 @@ def _fresh_sizes(coordinates: Coordinates, region: Region, random: Random) -> Ca
             return {name: value for name, value in far.items() if random.random() < 0.7}
         case Run.SAMPLED:
             # Long enough to settle, if the largest step is about 1/L.
-            step = math.exp(random.uniform(-5, 0))
+            step = random.choice((1.0, math.exp(random.uniform(-5, 0)), math.exp(random.uniform(-5, 0))))
             settled = T.at(random.uniform(0, 4) - math.log(step))
             return {"n": n.at(random.uniform(0.7, 8)), "T": settled, "step": step}
     if region.family.quadratic:
@@ -65,7 +65,7 @@ def fresh(coordinates: Coordinates, region: Region, random: Random) -> Candidate
             candidate[name] = coordinate.plain[0]
         else:
             candidate[name] = coordinate.fresh(random)
-    candidate |= {name: size for name, size in _fresh_sizes(coordinates, region, random).items() if name in free}
+    candidate |= {name: size for name, size in _fresh_sizes({**coordinates, **free}, region, random).items() if name in free}
     if "kinds" in candidate and (regime.raised or region.family.least_n > 1):
         candidate["n"] = coordinates["n"].at(math.log(max(candidate["n"], candidate["kinds"])))
     return candidate | held(coordinates, regime)
@@ -75,6 +75,10 @@ def varied(coordinates: Coordinates, regime: Regime) -> Coordinates:
     """A sampled trial is costly and noisy, so it varies few."""
     free = {name: coordinate for name, coordinate in coordinates.items() if name not in regime.held}
     if regime.run is Run.SAMPLED:
+        # A short run often comes close to a bound by not moving, and other regions have those.
+        T = free["T"]
+        least = min(max(T.low, _LONG), T.high)
+        free["T"] = replace(T, low=least, plain=(least,))
         return {name: coordinate for name, coordinate in free.items() if not name.startswith(_NOT_IN_A_SAMPLE)}
     if regime.run is Run.BRIEF:
         for name in free.keys() & {"n", "T"}:

@@ -11,6 +11,7 @@ from shufflecheck.search.coordinates import Candidate
 from shufflecheck.search.demands import Demands
 from shufflecheck.search.families.base import Family
 from shufflecheck.search.families.line import AroundAMean, NonlinearCoupling, SeparateKinds, Shape
+from shufflecheck.search.families.linear_models import LinearModel
 from shufflecheck.search.families.maxima import Maximum
 from shufflecheck.search.families.pairs import Pair
 from shufflecheck.search.families.quadratics import Exchangeable, Fan, FreeQuadratics, MeanAndDeviations
@@ -123,8 +124,11 @@ def _in_several_dimensions(demands: Demands) -> Iterator[tuple[Family, Regime]]:
             # One step meets one piece. With fewer steps the search settles on a simpler instance that is nearly as bad.
             yield Maximum(d, pieces), Regime(f"in {pieces - 1} steps", NO_NOISE | {"n": 1, "T": pieces - 1})
         yield Maximum(2, 3), _ANYWHERE
+    yield LinearModel(2, huber=True), _ANYWHERE
     if demands.bounded_gradient:
+        yield LinearModel(3, huber=True), _BRIEFLY
         return
+    yield LinearModel(2, huber=False), _QUIET_AND_LONG
     yield FreeQuadratics(2, 2), _AT_THE_LARGEST_STEP
     yield Fan(), _QUIET
     yield FreeQuadratics(2, 2), _BRIEFLY

@@ -29,7 +29,7 @@ _LAST_EFFORT = 40
 """For an instance that the requirements allow to be no smaller."""
 _HORIZONS = 12
 _REMEMBERED = 60
-_PRICE_OF_REST = 2.0
+_PRICE_OF_REST, _PRICE_OF_A_SLOW_RISE = 2.0, 1.0
 """The most that a trial's promise loses for want of headway."""
 NOT_ADMISSIBLE = (Inapplicable, InputError, ArithmeticError, ValueError)
 """Extreme floats end in the last two. Nothing is concluded from such a trial."""
@@ -45,7 +45,7 @@ class Trial:
     headway: float = 1.0
     """How far the quantity fell from what it would be if the method stood still, as a logarithm, up to 1.
 
-    It is 1 if the quantity rose. Under a bound that does not fall with time, it is the sum of the steps times L."""
+    It is negative if the quantity rose. Under a bound that does not fall with time, it is the sum of the steps times L."""
 
     @property
     def candidate(self) -> Candidate:
@@ -68,7 +68,8 @@ class Trial:
         counts by its size against the headway that was made."""
         if self.score > SUSPECT:
             return self.score
-        return max((self.score - SUSPECT) / self.headway, self.score - _PRICE_OF_REST)
+        price = _PRICE_OF_REST if self.headway > 0 else _PRICE_OF_A_SLOW_RISE
+        return max((self.score - SUSPECT) / abs(self.headway), self.score - price)
 
     @property
     def enough(self) -> bool:
@@ -201,7 +202,7 @@ class Judge:
             else:
                 still = float(history.mean(frozen.floats(history.scope)))
             fall = score_of(still, estimate.value)
-            return 1.0 if fall < -1e-4 else min(max(fall, 1e-7), 1.0)
+            return max(fall, -1.0) if fall < -1e-4 else min(max(fall, 1e-7), 1.0)
         return 1.0
 
     def _trial(self, family: Family, candidate: Candidate) -> Trial:
