@@ -125,6 +125,7 @@ def test_methods_drawn_from_the_library_agree_with_the_reference(place):
         Logistic(ROWS, [1, -1, 1, 1], [1, 0.5, -1], penalty=0),
         LeastSquares(ROWS, [1, -1, 2, 0], [1, 0.5, -1]),
         Envelope([[[1, 0], [0, 1], [-1, -1]]], [[0, 0, 0.5]], [1, 2], L=2, tilts=[[1, 0], [-1, 0]], counts=[2, 2]),
+        Envelope([[[1, 0], [0, 0.5], [-1, -1]]], [[0, 0, 0.5]], [1, 2], mu=0.5, tilts=[[1, 0], [-1, 0]], counts=[2, 2]),
         Regularised(quadratic(), l1=0.3, ridge=0.5, low=-3, high=0.9),
     ],
     ids=repr,

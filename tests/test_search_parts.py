@@ -9,14 +9,18 @@ import numpy as np
 import pytest
 
 from shufflecheck import load_claim, make_claim, replay
+from shufflecheck.engines.costs import terms_of
+from shufflecheck.language.arithmetic import FLOATS
 from shufflecheck.library import THEOREMS, known_errors
 from shufflecheck.library.claims import library_files
+from shufflecheck.resolver import Policy, resolve
 from shufflecheck.search import space
 from shufflecheck.search.allocation import Allocation, Task
 from shufflecheck.search.demands import Demands, Pins
 from shufflecheck.search.describe import counterexample_latex
 from shufflecheck.search.drawing import picture
 from shufflecheck.search.falsify import search
+from shufflecheck.search.families.line import AroundAMean, Shape
 from shufflecheck.search.families.quadratics import FreeQuadratics
 from shufflecheck.search.mutants import mutants, readable
 from shufflecheck.search.proposals import fresh
@@ -88,6 +92,43 @@ def test_shrinking_drops_dimensions_and_kinds_that_are_not_needed():
     small = shrink(judge, judge(family, candidate | {"start": 0.731, "n": 7, "T": 5}))
     assert small.family == FreeQuadratics(1, 1)
     assert [small.candidate[name] for name in ("start", "n", "T")] == [1, 1, 1]
+
+
+@pytest.mark.parametrize(
+    ("term", "terms"),
+    [
+        ("eta(t)*norm(grad_F(w(t)))**2", 20),
+        ("(F(w(t)) - F_star)/L", 20),
+        ("norm(w(t))", 1000),
+        ("norm(w(t))**4", 1000),
+        ("F(w(t))**2", 1000),
+        ("Min(F(w(t)), 1)", 1000),
+    ],
+)
+def test_moments_are_charged_for_each_term_of_a_series_that_is_not_quadratic(term, terms):
+    keys = {"method": "sgd", "order": "ig", "assume": ["smooth", "convex"], "bound": "1"}
+    claim = make_claim(keys | {"quantity": f"Sum({term}, (t, 1, T))"})
+    scope = resolve(claim, Policy({"T": 1000})).setting.scope(FLOATS)
+    assert terms_of(claim.quantity.expr, scope, squared=True) == terms
+
+
+def test_a_run_that_hardly_moves_is_less_promising_than_one_that_climbs_half_way():
+    judge, wells = Judge(demands_of(HARD / "noise-never-climbs.toml"), seed=0), AroundAMean(Shape.WELLS)
+    plain = {name: coordinate.plain[0] for name, coordinate in space.coordinates(judge.demands, wells).items()}
+    plain |= {"noise": 1.0, "wells": 10, "width": 0.5, "n": 2}
+    # A deep dip makes the start a local minimum far above the least value.
+    resting, climbing = judge(wells, plain | {"dip": 30.0, "width": 3.0, "T": 100}), judge(wells, plain | {"T": 50})
+    assert climbing.score < resting.score < 0 and resting.promise < climbing.promise
+
+
+@pytest.mark.parametrize(
+    ("step", "matter"),
+    [("w - lr*g/norm(g)", False), ("w - lr*g*dot(g, g)", False), ("w - lr*g/Abs(g)", True), ("w - lr*g*g", True)],
+)
+def test_axes_matter_to_a_method_that_acts_on_each_coordinate(step, matter):
+    keys = {"order": "ig", "assume": ["convex"], "quantity": "last-gap", "bound": "1"}
+    claim = make_claim(keys | {"method": {"step": ["g = grad(w)", f"w = {step}"]}})
+    assert demands_of(claim).axes_matter is matter
 
 
 def test_rounds_go_to_the_region_whose_ratio_is_rising():

@@ -117,6 +117,11 @@ class Envelope(ClosedForm):
         return len(self.maxima) == 1
 
     @property
+    def plain_maximum(self) -> bool:
+        """Whether all kinds share one maximum, which is not smoothed and gives a tie to its first piece."""
+        return self.shared and self.L is None and self.maxima[0].points is None
+
+    @property
     def M(self) -> Real | None:
         return None if self.L is None else self.L - self.mu
 

@@ -8,7 +8,7 @@ below = above it is Huber's loss. The curvature of φ lies in [0, 1], so that of
 - A given point is a minimiser if the mean gradient is exactly 0 there. If μ > 0 it is the only one.
 - Smooth convex components have the same gradients at all minimisers. So if μ = 0, the minimisers are the z at which
   each φ′(a_k·z − b_k) has the value that it has at the given one. They form a polyhedron.
-- For squared hinges with μ = 0 and u = 0, let r_k ≥ 0 be the residuals, and q_k the product of c_k and the kind's share.
+- For squared hinges with μ = 0 and u = 0, let r_k ≥ 0 be the residuals, and q_k be c_k times the kind's share.
   Then 2F = Σ q_k r_k² and ‖∇F‖² = Σ q_j q_k r_j r_k a_j·a_k. Dropping the positive terms with j ≠ k, and using
   2 r_j r_k ≤ r_j² + r_k² in the negative ones, gives ‖∇F‖² ≥ 2mF with
 
@@ -55,7 +55,7 @@ class Hinges(ClosedForm):
     why_not = {  # noqa: RUF012
         "variance": "it is bounded only if the slope of the loss is",
         "bounded-gradient": "a gradient grows without bound",
-        "pl": "a PŁ constant is known only if it is strongly convex, or for squared hinges that do not oppose each other",
+        "pl": "a PŁ constant is known only if it is strongly convex, or for squared hinges that are not opposed",
         "strongly-convex": "its curvature may fall to 0",
     }
 

@@ -21,7 +21,7 @@ from shufflecheck_problems.rational import Array, Numbers, Real, balls, dot, is_
 from shufflecheck_problems.reading import rationals
 
 MAX_PIECES = 1000
-_TIE = 1e-12
+TIE = 1e-12
 """In floats, pieces that agree to this share of their size are tied."""
 
 
@@ -126,9 +126,9 @@ class MaxAffine:
         slopes, levels = self.tables(False)
         heights = z @ slopes.T + levels
         value = heights.max(axis=-1)
-        largest = heights >= value[..., None] - _TIE * (np.abs(z) @ np.abs(slopes).T + np.abs(levels))
+        largest = heights >= value[..., None] - TIE * (np.abs(z) @ np.abs(slopes).T + np.abs(levels))
         rank = largest.astype(int)
         if self.points is not None:
             points = lift(self.points, False)
-            rank += largest & (np.abs(z[..., None, :] - points).max(axis=-1) <= _TIE * np.abs(points).max())
+            rank += largest & (np.abs(z[..., None, :] - points).max(axis=-1) <= TIE * np.abs(points).max())
         return np.asarray(value), slopes[rank.argmax(axis=-1)]

@@ -14,9 +14,21 @@ from shufflecheck.kernel.runs.moments.shared_hessian import SharedHessianOnce
 from shufflecheck.kernel.runs.moments.steps import AffineSteps
 from shufflecheck.language.arithmetic import FLOATS, Float
 from shufflecheck.language.evaluate import Scope, index_range, names_outside_steps
-from shufflecheck.language.expr import Expr, Past, Series, Shape, children, free_names, nodes, number, with_children
+from shufflecheck.language.expr import (
+    Call,
+    Expr,
+    Number,
+    Past,
+    Series,
+    Shape,
+    children,
+    free_names,
+    nodes,
+    number,
+    with_children,
+)
 from shufflecheck.language.orders import Law
-from shufflecheck.language.words import is_static
+from shufflecheck.language.words import WORDS, is_static
 from shufflecheck_problems.base import Problem
 
 MAX_BYTES = 2**31
@@ -75,7 +87,33 @@ def _repeats(series: Series) -> bool:
 
     shifted = all(series.index in free_names(node.tick) for node in nodes(series.body) if isinstance(node, Past))
     only_so = series.index not in names_outside_steps(timeless(series.body))
-    return series.word in ("Sum", "Mean") and series.shape is Shape.SCALAR and shifted and only_so
+    summed = series.word in ("Sum", "Mean") and series.shape is Shape.SCALAR
+    return summed and shifted and only_so and _degree(series.body) <= 2
+
+
+def _degree(expr: Expr) -> float:
+    """In the state of a run on quadratics. It is infinite for what is not a polynomial."""
+    if isinstance(expr, Past):
+        return 1
+    degrees = [_degree(child) for child in children(expr)]
+    if not isinstance(expr, Call) or not any(degrees):
+        if isinstance(expr, Series) and expr.word not in ("Sum", "Mean") and any(degrees):
+            return math.inf
+        return max(degrees, default=0)
+    match expr.word, expr.arguments:
+        case "**", (Call(word="norm", arguments=(vector,)), Number(value=2)):
+            return 2 * _degree(vector)
+        case "**", (_, Number(value=2)):
+            return 2 * degrees[0]
+        case "*" | "dot", _:
+            return sum(degrees)
+        case "/", _ if not degrees[1]:
+            return degrees[0]
+        case "F" | "f" | "F_xy" | "f_xy" | "Phi" | "psi", _:
+            return 2 * max(degrees)
+        case word, _ if word in ("+", "-", "neg") or (WORDS[word].oracle and word != "norm"):
+            return max(degrees)
+    return math.inf
 
 
 def paths_seconds(problem: Problem, clock: Clock, paths: float, terms: float, numbers: Numbers) -> float:

@@ -86,6 +86,25 @@ def hinges_gradient(data: At, i: int, h: float, z: At, out: At) -> float:
     return 0.0
 
 
+def maximum_gradient(data: At, i: int, h: float, z: At, out: At) -> float:
+    """Kinds, their ends, the number of pieces, slopes, levels, tilts, and the numbers μ and `max_affine.TIE`."""
+    d, count, slopes, levels, numbers = data[0], data[3], floats_at(data[4]), floats_at(data[5]), floats_at(data[7])
+    largest = -math.inf
+    for piece in range(count):
+        largest = max(largest, dot(moved(slopes, piece * d), z, d) + levels[piece])
+    chosen = 0
+    for piece in range(count - 1, -1, -1):
+        size = abs(levels[piece])
+        for j in range(d):
+            size += abs(slopes[piece * d + j] * z[j])
+        if dot(moved(slopes, piece * d), z, d) + levels[piece] >= largest - numbers[1] * size:
+            chosen = piece
+    tilt = moved(floats_at(data[6]), _kind(data, i) * d)
+    for j in range(d):
+        out[j] = numbers[0] * z[j] + tilt[j] + slopes[chosen * d + j]
+    return 0.0
+
+
 def coupled_gradient(data: At, i: int, h: float, z: At, out: At) -> float:
     """Of h_i(x) − q_i(y − kx): the gradient of h, that of q, and k."""
     response, miss = floats_at(data[5])[0], moved(out, 2)

@@ -18,10 +18,12 @@ from shufflecheck.engines.jit import function_address
 from shufflecheck_problems.base import Problem
 from shufflecheck_problems.copies import Copies
 from shufflecheck_problems.coupled_game import CoupledGame
+from shufflecheck_problems.envelope import Envelope
 from shufflecheck_problems.hinges import Hinges
 from shufflecheck_problems.kinked import Kinked
 from shufflecheck_problems.least_squares import LeastSquares
 from shufflecheck_problems.logistic import Logistic
+from shufflecheck_problems.max_affine import TIE
 from shufflecheck_problems.piecewise import OneVariable, Piecewise
 from shufflecheck_problems.piecewise_game import PiecewiseGame
 from shufflecheck_problems.quadratic import Quadratic
@@ -134,6 +136,10 @@ def _gradient(problem: Problem) -> Oracle | None:
             limits = [math.inf if limit is None else limit for limit in (problem.below, problem.above)]
             tables = problem.rows, problem.targets, problem.weights, problem.tilt, [problem.mu, *limits]
             return _compiled(functions.hinges_gradient, problem.d, *_kinds(problem), *map(_floats, tables))
+        case Envelope() if problem.plain_maximum:
+            slopes, levels = problem.maxima[0].tables(False)
+            parts = map(_floats, (slopes, levels, problem.tilts, [problem.mu, TIE]))
+            return _compiled(functions.maximum_gradient, problem.d, *_kinds(problem), len(levels), *parts)
         case CoupledGame():
             return _coupled(_ramps(problem.primal), _ramps(problem.dual), problem.response)
         case Separable():

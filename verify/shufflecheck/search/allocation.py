@@ -13,6 +13,7 @@ from shufflecheck.search.sides import WORST_SCORE
 
 _FIRST_TRIALS, _QUICK_TRIALS, _TRIALS = 100, 150, 400
 _MOST_EFFORT = 64
+_COMPILES_FROM = 6
 _PROVER_FROM, _PROVER_EVERY = 8, 12
 
 
@@ -80,11 +81,9 @@ class Allocation:
         self._fresh_rounds += 1
         region = self._progress[place].region
         if lap == 0:
-            if index < len(EXTREMES):
-                return Task(index, region, _FIRST_TRIALS, compiles=not region.family.quadratic)
-            if region.regime.run is Run.SAMPLED:
-                return Task(index, region, _QUICK_TRIALS, effort=2)
-            return Task(index, region, _QUICK_TRIALS, compiles=not region.family.quadratic)
+            trials = _FIRST_TRIALS if index < len(EXTREMES) else _QUICK_TRIALS
+            effort = 2 if region.regime.run is Run.SAMPLED else 1
+            return Task(index, region, trials, effort, compiles=index >= _COMPILES_FROM or not region.family.quadratic)
         larger = (lap + place) % 2 and region.regime.run is not Run.BRIEF
         return Task(index, region, _TRIALS, effort=8 if larger else 1)
 
@@ -101,4 +100,5 @@ class Allocation:
             progress.promise, progress.candidate, progress.effort = promise, candidate, task.effort
             if cramped and task.effort < _MOST_EFFORT:
                 progress.effort *= 2
-                progress.rise += 0.1
+                # A long noisy run shows its bias only at a size that few trials can afford.
+                progress.rise += 0.5 if task.region.regime.run is Run.SAMPLED else 0.1

@@ -8,14 +8,13 @@ from functools import cached_property, lru_cache
 from shufflecheck.engines.costs import path_count
 from shufflecheck.kernel.runs.clock import Clock
 from shufflecheck.language.claim import Claim
-from shufflecheck.language.expr import Expr, Name, Series, children, nodes, words_in
+from shufflecheck.language.expr import Expr, Name, Series, children, nodes
 from shufflecheck.language.method import program_of
 from shufflecheck.language.plan import Plan
 from shufflecheck.language.setting import Setting
 from shufflecheck.language.words import is_static
 from shufflecheck_problems.base import Problem
 from shufflecheck_problems.copies import Copies
-from shufflecheck_problems.envelope import Envelope
 from shufflecheck_problems.rational_quadratic import QuadraticKinds
 from shufflecheck_problems.regularised import Regularised
 
@@ -49,17 +48,12 @@ def _nesting(claim: Claim) -> list[tuple[int, int]]:
     return found
 
 
-@lru_cache(maxsize=64)
-def _method_asks_for_values(claim: Claim) -> bool:
-    words = set[str]().union(*map(words_in, program_of(claim.method).expressions()))
-    return bool(words & {"f", "F", "f_xy", "F_xy"})
-
-
 def _calls_back(problem: Problem, claim: Claim) -> bool:
-    """Of the families that are searched, all but the maxima have compiled gradients, and only quadratics values."""
+    """Every family that is searched has compiled gradients, but only the quadratics have compiled values."""
     if isinstance(problem, Regularised | Copies):
         return _calls_back(problem.base, claim)
-    return isinstance(problem, Envelope) or (_method_asks_for_values(claim) and not isinstance(problem, QuadraticKinds))
+    asks_for_values = program_of(claim.method).words & {"f", "F", "f_xy", "F_xy"}
+    return bool(asks_for_values) and not isinstance(problem, QuadraticKinds)
 
 
 @dataclass(frozen=True)

@@ -9,9 +9,12 @@ from dataclasses import dataclass, field, replace
 from functools import cached_property
 
 from shufflecheck.language.claim import Claim
+from shufflecheck.language.expr import Call, Expr, Shape, nodes
+from shufflecheck.language.method import program_of
 from shufflecheck.language.parameters import Direction, Role
 from shufflecheck.language.schedules import Schedule
 from shufflecheck.language.setting import Inapplicable
+from shufflecheck.language.words import WORDS
 from shufflecheck.library.methods import BUILT_IN
 from shufflecheck.resolver import Policy, resolve
 from shufflecheck.search.coordinates import Coordinate, safely
@@ -28,6 +31,20 @@ class Pins:
 
     values: Mapping[str, Real] = field(default_factory=dict)
     steps: Schedule | None = None
+
+
+def _acts_on_each_coordinate(node: Expr) -> bool:
+    if not isinstance(node, Call) or node.shape is Shape.SCALAR or WORDS[node.word].oracle:
+        return False
+    vectors = [argument.shape is not Shape.SCALAR for argument in node.arguments]
+    match node.word:
+        case "+" | "-" | "neg":
+            return False
+        case "*":
+            return all(vectors)
+        case "/":
+            return vectors[1]
+    return True
 
 
 class Demands:
@@ -159,6 +176,12 @@ class Demands:
         if not claim.named_quantity or not claim.bound.static or claim.written_out or self.assumes("regulariser"):
             return True
         return claim.method.name not in BUILT_IN
+
+    @cached_property
+    def axes_matter(self) -> bool:
+        """Whether turning the whole instance might change anything, as the method acts on each coordinate alone."""
+        parts = (node for line in program_of(self.claim.method).expressions() for node in nodes(line))
+        return self.assumes("regulariser") or any(map(_acts_on_each_coordinate, parts))
 
     @cached_property
     def values_matter(self) -> bool:

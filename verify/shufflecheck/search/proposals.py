@@ -65,7 +65,9 @@ def fresh(coordinates: Coordinates, region: Region, random: Random) -> Candidate
             candidate[name] = coordinate.plain[0]
         else:
             candidate[name] = coordinate.fresh(random)
-    candidate |= {name: size for name, size in _fresh_sizes({**coordinates, **free}, region, random).items() if name in free}
+    candidate |= {
+        name: size for name, size in _fresh_sizes({**coordinates, **free}, region, random).items() if name in free
+    }
     if "kinds" in candidate and (regime.raised or region.family.least_n > 1):
         candidate["n"] = coordinates["n"].at(math.log(max(candidate["n"], candidate["kinds"])))
     return candidate | held(coordinates, regime)

@@ -62,6 +62,7 @@ _ESCAPING = Regime("from just beside a stationary point", _ALONE.held | {"start"
 _QUIET_AND_BRIEF = Regime("with no noise, in a few steps", NO_NOISE, Run.BRIEF)
 _QUIET_AND_LONG = Regime("with no noise, over 200 ticks", NO_NOISE | {"T": 200})
 """A run that has to be long is judged by its rate, where a shorter one would be judged by its first steps."""
+_ALONE_AND_LONG = Regime("with one component, over 5,000 ticks", _ALONE.held | {"T": 5000})
 _AT_THE_LARGEST_STEP = Regime("at the largest step", NO_NOISE | _LARGEST_STEP, Run.BRIEF)
 """With small steps, several dimensions seldom do more than one."""
 _NO_MOMENTUM = Regime("with no momentum", {"beta": 0.0}, Run.LARGE)
@@ -72,6 +73,7 @@ _COPIES = Regime("in many copies", run=Run.BRIEF, raised=("copies",))
 _AWAY = Regime("away from 0", run=Run.BRIEF, raised=("centre",))
 _SAMPLED = Regime("on long noisy runs", AT_THE_OPTIMUM | {"spread": 0.0, "noise": 1.0}, Run.SAMPLED)
 _SAMPLED_AND_RARE = Regime("on long noisy runs with a rare kind", {"spread": 0.0}, Run.SAMPLED, ("share", "noise"))
+_SAMPLED_ANYWHERE = Regime("on long noisy runs from anywhere", run=Run.SAMPLED)
 _PLAIN_NOISE = Regime(
     "from the optimum, with two kinds and no momentum",
     AT_THE_OPTIMUM | {"spread": 0.0, "noise": 1.0, "beta": 0.0, "schedule": 0, "width": 2.0, "share": 0.5, "kinds": 2},
@@ -84,7 +86,7 @@ _IN_TURNS = Regime(
     | {"schedule": STEPS.index("zigzag"), "low step": 0.0, "period": 2, "reversals": 2, "shuffle": 1},
 )
 """The idle epochs load the momentum with whichever kind comes last."""
-_ABOUT_NOISE = (_FROM_THE_OPTIMUM, _MANY_KINDS, _RARE, _SAMPLED, _SAMPLED_AND_RARE, _PLAIN_NOISE, _IN_TURNS)
+_ABOUT_NOISE = (_FROM_THE_OPTIMUM, _MANY_KINDS, _RARE, _PLAIN_NOISE, _IN_TURNS)
 
 
 def _on_a_line(demands: Demands, *shapes: Shape) -> list[Family]:
@@ -124,10 +126,13 @@ def _in_several_dimensions(demands: Demands) -> Iterator[tuple[Family, Regime]]:
             # One step meets one piece. With fewer steps the search settles on a simpler instance that is nearly as bad.
             yield Maximum(d, pieces), Regime(f"in {pieces - 1} steps", NO_NOISE | {"n": 1, "T": pieces - 1})
         yield Maximum(2, 3), _ANYWHERE
+        yield Maximum(2, 2), _ALONE_AND_LONG
     yield LinearModel(2, huber=True), _ANYWHERE
     if demands.bounded_gradient:
         yield LinearModel(3, huber=True), _BRIEFLY
         return
+    if demands.axes_matter:
+        yield from ((FreeQuadratics(d, 1), _ALONE_AND_LONG) for d in (2, 3))
     yield LinearModel(2, huber=False), _QUIET_AND_LONG
     yield FreeQuadratics(2, 2), _AT_THE_LARGEST_STEP
     yield Fan(), _QUIET
@@ -182,6 +187,7 @@ def _all_regions(demands: Demands) -> Iterator[tuple[Family, Regime]]:
         shapes = _on_a_line(demands, Shape.FLAT, Shape.QUADRATIC, Shape.KINK, Shape.CORNER, Shape.WELLS)
         yield from ((family, _SAMPLED) for family in shapes)
         yield AroundAMean(Shape.HUBER), _SAMPLED_AND_RARE
+        yield SeparateKinds(2, 3), _SAMPLED_ANYWHERE
 
 
 def _nothing_moves(demands: Demands, regime: Regime) -> bool:
@@ -195,7 +201,8 @@ def regions(demands: Demands) -> list[Region]:
     most_components = demands.sizes["n"][1]
     found: list[Region] = []
     for family, regime in _all_regions(demands):
-        if family.least_n > most_components or (most_components == 1 and regime in _ABOUT_NOISE):
+        about_noise = regime in _ABOUT_NOISE or regime.run is Run.SAMPLED
+        if family.least_n > most_components or (most_components == 1 and about_noise):
             continue
         if regime is _NO_MOMENTUM and not demands.claim.has_momentum:
             continue

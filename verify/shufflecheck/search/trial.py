@@ -45,7 +45,7 @@ class Trial:
     headway: float = 1.0
     """How far the quantity fell from what it would be if the method stood still, as a logarithm, up to 1.
 
-    It is negative if the quantity rose. Under a bound that does not fall with time, it is the sum of the steps times L."""
+    It is negative if the quantity rose. Under a bound that does not fall with time, it is L times all the steps."""
 
     @property
     def candidate(self) -> Candidate:

@@ -18,7 +18,7 @@ _DEPTH = Coordinate("log", (0.0,), 1e-3, 1e1, 0.7)
 class Maximum(Family):
     """max(0, a_1·w − b_1, ..., a_m·w − b_m) with every b_j ≥ 0, so 0 is a minimiser. Two kinds tilt it oppositely.
 
-    A rotation makes a_j vanish beyond coordinate j, so only the entries up to that one vary."""
+    A rotation makes a_j vanish beyond coordinate j, so only the entries up to that one vary, unless axes matter."""
 
     d: int
     pieces: int
@@ -27,8 +27,8 @@ class Maximum(Family):
     def description(self) -> str:
         return "maxima of affine functions"
 
-    def _entries(self, piece: int) -> int:
-        return min(piece + 1, self.d)
+    def _entries(self, demands: Demands, piece: int) -> int:
+        return self.d if demands.axes_matter else min(piece + 1, self.d)
 
     def coordinates(self, demands: Demands) -> dict[str, Coordinate]:
         found = {"noise": replace(NOISE, minor=True), **entries("tilt", self.d), "start": START}
@@ -36,7 +36,7 @@ class Maximum(Family):
         if demands.strongly_convex:
             found["mu"] = Coordinate("log", (1.0,), 1e-3, 1e3)
         for piece in range(self.pieces):
-            found |= entries(f"slope {piece}", self._entries(piece), replace(ENTRY, plainness=0.2))
+            found |= entries(f"slope {piece}", self._entries(demands, piece), replace(ENTRY, plainness=0.2))
             found[f"depth {piece}"] = _DEPTH
         return found
 
