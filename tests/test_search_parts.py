@@ -13,6 +13,7 @@ from shufflecheck.engines.costs import terms_of
 from shufflecheck.language.arithmetic import FLOATS
 from shufflecheck.library import THEOREMS, known_errors
 from shufflecheck.library.claims import library_files
+from shufflecheck.problems import formulas
 from shufflecheck.resolver import Policy, resolve
 from shufflecheck.search import space
 from shufflecheck.search.allocation import Allocation, Task
@@ -22,11 +23,13 @@ from shufflecheck.search.drawing import picture
 from shufflecheck.search.falsify import search
 from shufflecheck.search.families.line import AroundAMean, Shape
 from shufflecheck.search.families.quadratics import FreeQuadratics
+from shufflecheck.search.from_prover import worst_cases
 from shufflecheck.search.mutants import mutants, readable
 from shufflecheck.search.proposals import fresh
 from shufflecheck.search.regions import Run, regions
 from shufflecheck.search.rounds import one_round
 from shufflecheck.search.shrink import shrink
+from shufflecheck.search.simplifying import simplified
 from shufflecheck.search.summary import refuted_by
 from shufflecheck.search.trial import Judge
 from shufflecheck.typesetting.theorem import PREAMBLE
@@ -74,7 +77,9 @@ def test_a_region_finds_what_it_is_there_for(claim, where, dimension):
 
 def test_a_sampled_counterexample_is_marked_and_replays(tmp_path):
     demands = demands_of(
-        load_claim(HARD / "largest-drift.toml").edited(require=["R == 0", "n >= 200"], bound="lr**2*n*sigma_star**2/4")
+        load_claim(HARD / "largest-drift.toml").edited(
+            require=["R == 0", "n >= 2000", "eta <= 1/L"], bound="lr**2*n*sigma_star**2/4"
+        )
     )
     region = next(region for region in regions(demands) if region.regime.run is Run.SAMPLED)
     result = refuted_by(demands.claim, one_round(demands, Task(0, region, 20), 0).counterexample, 0)
@@ -129,6 +134,18 @@ def test_axes_matter_to_a_method_that_acts_on_each_coordinate(step, matter):
     keys = {"order": "ig", "assume": ["convex"], "quantity": "last-gap", "bound": "1"}
     claim = make_claim(keys | {"method": {"step": ["g = grad(w)", f"w = {step}"]}})
     assert demands_of(claim).axes_matter is matter
+
+
+@pytest.mark.parametrize(
+    ("claim", "dimension"),
+    [(HARD.parent / "false" / "convex-one-percent.toml", 1), (HARD / "long-step-short-step.toml", 2)],
+)
+def test_the_provers_counterexample_is_given_short_numbers(claim, dimension):
+    demands = demands_of(claim)
+    found = next(instance for instance in worst_cases(demands, None) if instance.refutes)
+    small = simplified(demands, found)
+    assert small.refutes and small.problem.d <= dimension
+    assert len(str(formulas(small.problem))) < 0.7 * len(str(formulas(found.problem)))
 
 
 def test_rounds_go_to_the_region_whose_ratio_is_rising():

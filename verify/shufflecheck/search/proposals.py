@@ -8,7 +8,7 @@ from random import Random
 from shufflecheck.search.coordinates import Candidate, Coordinate
 from shufflecheck.search.regions import Regime, Region, Run
 
-_BRIEF, _LONG = 30, 100
+_BRIEF = 30
 _NOT_IN_A_SAMPLE = ("loose ", "kinds", "pattern", "spread", "copies", "centre", "length")
 _SIZES = ("n", "T", "step")
 TOGETHER = (
@@ -38,7 +38,7 @@ def _fresh_sizes(coordinates: Coordinates, region: Region, random: Random) -> Ca
             # Long enough to settle, if the largest step is about 1/L.
             step = random.choice((1.0, math.exp(random.uniform(-5, 0)), math.exp(random.uniform(-5, 0))))
             settled = T.at(random.uniform(0, 4) - math.log(step))
-            return {"n": n.at(random.uniform(0.7, 8)), "T": settled, "step": step}
+            return {"n": n.at(random.uniform(0.7, 10)), "T": settled, "step": step}
     if region.family.quadratic:
         return {}
     longest = 10 if "n" in region.regime.held else 7
@@ -77,10 +77,9 @@ def varied(coordinates: Coordinates, regime: Regime) -> Coordinates:
     """A sampled trial is costly and noisy, so it varies few."""
     free = {name: coordinate for name, coordinate in coordinates.items() if name not in regime.held}
     if regime.run is Run.SAMPLED:
-        # A short run often comes close to a bound by not moving, and other regions have those.
-        T = free["T"]
-        least = min(max(T.low, _LONG), T.high)
-        free["T"] = replace(T, low=least, plain=(least,))
+        for name, wanted in (("n", 2), ("T", regime.least_T)):
+            least = min(max(free[name].low, wanted), free[name].high)
+            free[name] = replace(free[name], low=least, plain=(least,))
         return {name: coordinate for name, coordinate in free.items() if not name.startswith(_NOT_IN_A_SAMPLE)}
     if regime.run is Run.BRIEF:
         for name in free.keys() & {"n", "T"}:

@@ -2,7 +2,7 @@
 is weakest where one of its terms stands alone."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from enum import Enum
 from itertools import product
 
@@ -34,6 +34,8 @@ class Regime:
     run: Run = Run.ANY
     raised: tuple[str, ...] = ()
     """Minor coordinates that start away from their simplest value."""
+    least_T: int = 1
+    """Of a sampled run."""
 
 
 @dataclass(frozen=True)
@@ -72,7 +74,7 @@ _RARE = Regime("with a rare kind", raised=("share",))
 _COPIES = Regime("in many copies", run=Run.BRIEF, raised=("copies",))
 _AWAY = Regime("away from 0", run=Run.BRIEF, raised=("centre",))
 _SAMPLED = Regime("on long noisy runs", AT_THE_OPTIMUM | {"spread": 0.0, "noise": 1.0}, Run.SAMPLED)
-_SAMPLED_AND_RARE = Regime("on long noisy runs with a rare kind", {"spread": 0.0}, Run.SAMPLED, ("share", "noise"))
+_SAMPLED_AND_RARE = Regime("on long noisy runs with one rare component", _SAMPLED.held | {"share": 1e-6}, Run.SAMPLED)
 _SAMPLED_ANYWHERE = Regime("on long noisy runs from anywhere", run=Run.SAMPLED)
 _PLAIN_NOISE = Regime(
     "from the optimum, with two kinds and no momentum",
@@ -196,6 +198,14 @@ def _nothing_moves(demands: Demands, regime: Regime) -> bool:
     return at_the_optimum and quiet and regime is not _ANYWHERE
 
 
+def _kept_long(demands: Demands, regime: Regime) -> Regime:
+    """A short run often comes close to a bound by not moving, and other regions have those."""
+    claim = demands.claim
+    if regime.run is not Run.SAMPLED or "T" not in claim.quantity.names:
+        return regime
+    return replace(regime, least_T=100 if claim.clock == "steps" else 10)
+
+
 def regions(demands: Demands) -> list[Region]:
     """Those that the claim leaves room for, in the order in which they are first searched: simple and cheap first."""
     most_components = demands.sizes["n"][1]
@@ -208,6 +218,7 @@ def regions(demands: Demands) -> list[Region]:
             continue
         if _nothing_moves(demands, regime):
             continue
-        if Region(family, regime) not in found:
-            found.append(Region(family, regime))
+        region = Region(family, _kept_long(demands, regime))
+        if region not in found:
+            found.append(region)
     return found
