@@ -46,7 +46,7 @@ def test_a_tight_claim_is_reached_and_survives(path):
     assert 0.999 < assert_survives(path, rounds=5).ratio <= 1
 
 
-@pytest.mark.parametrize("name", [name for name in known_errors() if name != "recht-re"])
+@pytest.mark.parametrize("name", known_errors())
 def test_each_known_error_has_its_counterexample_beside_it(name):
     path = library_files()[name]
     replayed = replay(path.with_suffix(".json"))

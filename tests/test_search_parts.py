@@ -159,6 +159,16 @@ def test_rounds_go_to_the_region_whose_ratio_is_rising():
     assert continued[-8:].count(everywhere[2]) >= 6
 
 
+def test_a_region_in_which_the_claim_covers_nothing_gets_few_rounds():
+    everywhere = regions(demands_of("smg-1"))[:2]
+    allocation, visited = Allocation(everywhere, use_prover=False), []
+    for index in range(40):
+        task = allocation.task(index)
+        allocation.record(task, -0.5, {"T": 1} if task.region == everywhere[0] else None, cramped=False)
+        visited.append(task.region)
+    assert 2 <= visited.count(everywhere[1]) <= 8
+
+
 def test_an_order_against_the_run_puts_the_outward_push_last():
     demands = demands_of("smg-1")
     family = regions(demands)[0].family
@@ -238,7 +248,7 @@ def test_a_counterexample_in_the_plane_is_drawn_with_its_path():
 
 @pytest.mark.skipif(not shutil.which("pdflatex"), reason="pdflatex is not installed")
 def test_counterexamples_compile_as_latex(tmp_path, cli):
-    names = [name for name in known_errors() if name not in ("rr-quadratic-rate", "recht-re")]
+    names = [name for name in known_errors() if name not in ("adam-convergence", "rr-quadratic-rate")]
     status, first = cli("replay --latex", str(library_files()[names[0]].with_suffix(".json")))
     assert status == 1 and r"\paragraph{A counterexample.}" in first
     body = "\n".join([first, *(counterexample_latex(stored(name)) for name in names[1:])])

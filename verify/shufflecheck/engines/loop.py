@@ -94,7 +94,8 @@ class Loop:
         if form.constants or form.lookups:
             scope = replace(scope, names={"d": np.float64(problem.d), **scope.names})
             scope = scope.with_oracles(problem_oracles(problem, FLOATS))
-        constants = np.array([constant(scope) for constant in form.constants], dtype=float)
+        with np.errstate(divide="ignore"):  # a power of a β that is 0 goes through its logarithm
+            constants = np.array([constant(scope) for constant in form.constants], dtype=float)
         self._oracles = [
             compiled_oracle(problem, name) or called_back(python_oracle(problem, name), problem.d, self._failure)
             for name in form.source.oracles

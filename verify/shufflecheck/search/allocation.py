@@ -14,6 +14,7 @@ from shufflecheck.search.sides import WORST_SCORE
 _FIRST_TRIALS, _QUICK_TRIALS, _TRIALS = 100, 150, 400
 _MOST_EFFORT = 64
 _COMPILES_FROM = 6
+_LAPS_FOR_THE_BARREN = 4
 _PROVER_FROM, _PROVER_EVERY = 8, 12
 
 
@@ -50,6 +51,7 @@ class _Progress:
     effort: int = 1
     rise: float = 0.0
     """What one more round is expected to add to the promise."""
+    barren: bool = False
 
     @property
     def urgency(self) -> float:
@@ -77,8 +79,7 @@ class Allocation:
         if self._fresh_rounds >= regions and index % 2 and rising.urgency > 1e-3:
             rising.rise /= 4
             return Task(index, rising.region, _TRIALS, rising.effort, rising.candidate)
-        lap, place = divmod(self._fresh_rounds, regions)
-        self._fresh_rounds += 1
+        lap, place = self._next_place()
         region = self._progress[place].region
         if lap == 0:
             trials = _FIRST_TRIALS if index < len(EXTREMES) else _QUICK_TRIALS
@@ -87,9 +88,18 @@ class Allocation:
         larger = (lap + place) % 2 and region.regime.run is not Run.BRIEF
         return Task(index, region, _TRIALS, effort=8 if larger else 1)
 
+    def _next_place(self) -> tuple[int, int]:
+        """The lap, and the place in it. Most laps pass over a region in which the claim has covered nothing."""
+        while True:
+            lap, place = divmod(self._fresh_rounds, len(self._progress))
+            self._fresh_rounds += 1
+            if lap % _LAPS_FOR_THE_BARREN == 0 or not self._progress[place].barren:
+                return lap, place
+
     def record(self, task: Task, promise: float, candidate: Candidate | None, *, cramped: bool) -> None:
         """`cramped` says that the best trial cost nearly as much as one may."""
         progress = next(progress for progress in self._progress if progress.region == task.region)
+        progress.barren = candidate is None and progress.candidate is None
         if candidate is None:
             return
         if task.start is not None:
