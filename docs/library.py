@@ -54,10 +54,8 @@ def four_digits(ratio: float | None) -> str:
 
 def stored_error(name: str) -> tuple[str, str]:
     """The verdict and the ratio of the counterexample that lies beside a known error."""
-    files = sorted(library_files()[name].parent.glob(f"{name}.json"))
-    if not files:
-        return "No counterexample was found", "not measured"
-    return "Refuted, by the counterexample that is stored beside the claim", number(replay(files[0]).ratio)
+    stored = replay(library_files()[name].with_suffix(".json"))
+    return "Refuted, by the counterexample that is stored beside the claim", number(stored.ratio)
 
 
 def sharper_form(name: str) -> tuple[str, str]:
@@ -84,7 +82,7 @@ def main(results: Path) -> None:
                 ratio = four_digits(found.tightness and found.tightness.ratio)
             tightness = f"The largest value/bound that was found is {ratio}" if ratio[0].isdigit() else "Not measured"
             (DOCS / "library" / f"{name}.md").write_text(page(name, verdict, tightness), encoding="utf-8")
-            word = "open" if verdict.startswith("No ") else verdict.split()[0].rstrip(",").lower()
+            word = verdict.split()[0].rstrip(",").lower()
             rows.append(f"| [{name}](library/{name}.md) | {load_claim(name).title} | {word} | {ratio} |")
         index += [f"## {heading}", "\n".join(rows)]
     (DOCS / "library.md").write_text("\n\n".join(index) + "\n", encoding="utf-8")

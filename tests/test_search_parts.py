@@ -13,7 +13,6 @@ from shufflecheck.engines.costs import terms_of
 from shufflecheck.language.arithmetic import FLOATS
 from shufflecheck.library import THEOREMS, known_errors
 from shufflecheck.library.claims import library_files
-from shufflecheck.problems import formulas
 from shufflecheck.resolver import Policy, resolve
 from shufflecheck.search import space
 from shufflecheck.search.allocation import Allocation, Task
@@ -23,13 +22,11 @@ from shufflecheck.search.drawing import picture
 from shufflecheck.search.falsify import search
 from shufflecheck.search.families.line import AroundAMean, Shape
 from shufflecheck.search.families.quadratics import FreeQuadratics
-from shufflecheck.search.from_prover import worst_cases
 from shufflecheck.search.mutants import mutants, readable
 from shufflecheck.search.proposals import fresh
 from shufflecheck.search.regions import Run, regions
 from shufflecheck.search.rounds import one_round
 from shufflecheck.search.shrink import shrink
-from shufflecheck.search.simplifying import simplified
 from shufflecheck.search.summary import refuted_by
 from shufflecheck.search.trial import Judge
 from shufflecheck.typesetting.theorem import PREAMBLE
@@ -121,8 +118,9 @@ def test_a_run_that_hardly_moves_is_less_promising_than_one_that_climbs_half_way
     judge, wells = Judge(demands_of(HARD / "noise-never-climbs.toml"), seed=0), AroundAMean(Shape.WELLS)
     plain = {name: coordinate.plain[0] for name, coordinate in space.coordinates(judge.demands, wells).items()}
     plain |= {"noise": 1.0, "wells": 10, "width": 0.5, "n": 2}
-    # A deep dip makes the start a local minimum far above the least value.
-    resting, climbing = judge(wells, plain | {"dip": 30.0, "width": 3.0, "T": 100}), judge(wells, plain | {"T": 50})
+    # This start is a local minimum far above the least value.
+    resting = judge(wells, plain | {"dip": 1.5, "width": 10.0, "start": 305.0, "T": 100})
+    climbing = judge(wells, plain | {"T": 50})
     assert climbing.score < resting.score < 0 and resting.promise < climbing.promise
 
 
@@ -134,18 +132,6 @@ def test_axes_matter_to_a_method_that_acts_on_each_coordinate(step, matter):
     keys = {"order": "ig", "assume": ["convex"], "quantity": "last-gap", "bound": "1"}
     claim = make_claim(keys | {"method": {"step": ["g = grad(w)", f"w = {step}"]}})
     assert demands_of(claim).axes_matter is matter
-
-
-@pytest.mark.parametrize(
-    ("claim", "dimension"),
-    [(HARD.parent / "false" / "convex-one-percent.toml", 1), (HARD / "long-step-short-step.toml", 2)],
-)
-def test_the_provers_counterexample_is_given_short_numbers(claim, dimension):
-    demands = demands_of(claim)
-    found = next(instance for instance in worst_cases(demands, None) if instance.refutes)
-    small = simplified(demands, found)
-    assert small.refutes and small.problem.d <= dimension
-    assert len(str(formulas(small.problem))) < 0.7 * len(str(formulas(found.problem)))
 
 
 def test_rounds_go_to_the_region_whose_ratio_is_rising():

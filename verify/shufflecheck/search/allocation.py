@@ -105,7 +105,9 @@ class Allocation:
         if task.start is not None:
             progress.rise += min(max(promise - progress.promise, 0.0), 3.0)
         elif promise > progress.promise + 1e-3:
-            progress.rise = max(progress.rise, 0.3)
+            # A tight bound is attained in many regions, and little lies just beyond those points.
+            attained = abs(promise) < 1e-4
+            progress.rise = max(progress.rise, 0.02 if attained else 0.3)
         if promise > progress.promise or task.start == progress.candidate:
             progress.promise, progress.candidate, progress.effort = promise, candidate, task.effort
             if cramped and task.effort < _MOST_EFFORT:

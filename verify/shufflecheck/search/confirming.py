@@ -120,12 +120,18 @@ def _examine_by_sampling(judge: Judge, trial: Trial, attempt: int) -> Finding:
             return Finding(doubt=reason)
     except NOT_ADMISSIBLE:
         return Finding()
-    sample = refute_by_sampling(problem, setting, attempt=attempt, seconds=min(seconds_left(), _IN_EARNEST))
+    sample = refute_by_sampling(problem, setting, attempt=2 * attempt - 1, seconds=min(seconds_left(), _IN_EARNEST))
+    if sample is None and size.compiled_seconds(_runs_needed(score)) <= _A_WHILE:
+        # Round numbers can put a run exactly on a maximum, where float64 cannot follow it.
+        with suppress(*NOT_ADMISSIBLE):
+            seconds = min(seconds_left(), _IN_EARNEST)
+            sample = refute_by_sampling(*made_exact(judge, trial), attempt=2 * attempt, seconds=seconds)
     return open_still if sample is None else Finding(counterexample=sample)
 
 
 def examine(judge: Judge, trial: Trial, attempt: int, *, hurry: bool = False) -> Finding:
-    """Within one search, each `attempt` is used at most once. That makes the confidence bounds valid together.
+    """Within one search, each `attempt` is used at most once, and stands for two of the kernel's. That makes the
+    confidence bounds valid together.
 
     In a `hurry`, a costly violation is left to a later round: a cheaper one often turns up first."""
     if trial.sampled:

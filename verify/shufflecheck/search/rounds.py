@@ -26,7 +26,6 @@ from shufflecheck.search.extremes import extremes, violation_among
 from shufflecheck.search.from_prover import worst_cases
 from shufflecheck.search.regions import Run, regions
 from shufflecheck.search.sides import WORST_SCORE, score_of
-from shufflecheck.search.simplifying import simplified
 from shufflecheck.search.trial import SUSPECT, Judge, Tally
 from shufflecheck_problems.base import Problem
 
@@ -71,7 +70,7 @@ def _round_of_the_prover(demands: Demands, task: ProverTask, seed: int) -> Round
             best.tally.tried += 1
             best.tally.admissible += 1
             if instance.refutes:
-                return replace(best, finding=finding_of(simplified(demands, instance)))
+                return replace(best, finding=finding_of(instance))
             score = score_of(float(instance.comparison.value), float(instance.comparison.bound))
             if score > best.score + 1e-4:
                 best = replace(best, score=score, proposed=(instance.problem, instance.setting))

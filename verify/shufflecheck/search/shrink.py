@@ -15,18 +15,13 @@ _PASSES = 4
 _FEW_STEPS = 5000
 
 
-def kept_score(score: float) -> float:
-    """Of an exact violation: a margin of 10%, or else most of what was found."""
-    return min(0.7 * score, _PLAIN_MARGIN)
-
-
 def goal(trial: Trial) -> float:
     """The score that must be kept. A sample needs a wide margin to show a violation."""
     if trial.score <= 0:
         return trial.score - 5e-4
     if trial.sampled:
         return min(0.9 * trial.score, _SAMPLED_MARGIN)
-    return kept_score(trial.score)
+    return min(0.7 * trial.score, _PLAIN_MARGIN)
 
 
 def _variants(candidate: Candidate, name: str, value: float) -> Iterator[Candidate]:

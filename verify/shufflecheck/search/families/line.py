@@ -186,8 +186,9 @@ class AroundAMean(Family):
             case Shape.CORNER:
                 return {"balance": Coordinate("odds", (0.5,), 1e-3, 0.999), **tail}
             case Shape.WELLS:
-                slope = Coordinate("log", (1.0,), 1e-3, 1e3)
-                return {"wells": Coordinate("count", (2, 10), 1, 40, 0.3, minor=False), "width": WIDTH, "dip": slope}
+                # With a dip of at most 2, no well is deeper than the one at 0.
+                dip = Coordinate("log", (1.0, 1.5), 0.1, 2.0, minor=False)
+                return {"wells": Coordinate("count", (2, 10), 1, 40, 0.3, minor=False), "width": WIDTH, "dip": dip}
         return {}
 
     def _mean(self, demands: Demands, values: Values) -> tuple[list[Real], list[Real]]:
