@@ -28,7 +28,7 @@ from shufflecheck.problems import (
     max_of_affine,
     regularise,
 )
-from shufflecheck_problems import envelope, max_affine
+from shufflecheck_problems import max_affine, projection
 from shufflecheck_problems.boxes import quadratic_max_on_box
 from shufflecheck_problems.errors import InputError, Unsupported
 from shufflecheck_problems.interpolation import cone_like
@@ -272,7 +272,7 @@ def test_formulas():
 
 @pytest.mark.parametrize("multipliers", [[0, 0], [0, 5], [0, -1]])
 def test_a_projection_is_believed_only_with_its_multipliers(monkeypatch, multipliers):
-    monkeypatch.setattr(envelope, "best_weights", lambda *_, **__: lift(multipliers, True))
+    monkeypatch.setattr(projection, "best_weights", lambda *_, **__: lift(multipliers, True))
     start = 1 if min(multipliers) < 0 else 4
     problem = Envelope([[[0], [1]]], [[0, -2]], [start], L=1, minimiser=[0])
     with pytest.raises(Unsupported, match="nearest"):

@@ -134,8 +134,8 @@ def _gradient(problem: Problem) -> Oracle | None:
             return _compiled(functions.kinked_gradient, 1, *_kinds(problem), smooth, len(problem.knots), *jumps)
         case Hinges():
             limits = [math.inf if limit is None else limit for limit in (problem.below, problem.above)]
-            tables = problem.rows, problem.targets, problem.weights, problem.tilt, [problem.mu, *limits]
-            return _compiled(functions.hinges_gradient, problem.d, *_kinds(problem), *map(_floats, tables))
+            parts = map(_floats, (problem.rows, problem.targets, problem.weights, problem.tilt, [problem.mu, *limits]))
+            return _compiled(functions.hinges_gradient, problem.d, *_kinds(problem), *parts)
         case Envelope() if problem.plain_maximum:
             slopes, levels = problem.maxima[0].tables(False)
             parts = map(_floats, (slopes, levels, problem.tilts, [problem.mu, TIE]))

@@ -56,7 +56,7 @@ class LinearModel(Family):
         residuals = values.length("noise") * values.vector("residual", len(counts))
         below = values.length("width") * values("lean")
         above = values.length("width") if self.huber else None
-        slopes = np.clip(residuals, -below, above)
+        slopes = values.array([max(-below, r if above is None else min(r, above)) for r in residuals.tolist()])
         return Hinges(
             rows,
             rows @ centre - residuals,
