@@ -199,7 +199,7 @@ def test_an_assumption_that_speaks_of_the_run_is_kept():
 
 def test_the_prover_finds_a_worst_case_in_full_dimension():
     result = falsify("last-iterate-no-log", rounds=9, runner=Runner(1))
-    assert result.verdict == "refuted" and result.instance.problem.d > 1
+    assert result.verdict == "refuted" and result.instance.problem.d == 2
 
 
 def test_a_users_method_is_refuted_and_replays_without_its_code(tmp_path):

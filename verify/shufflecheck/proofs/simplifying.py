@@ -124,6 +124,18 @@ def _drop_pieces(simplest: _Simplest) -> None:
                     simplest.takes_changed(_without_piece(simplest.problem, kind, place))
 
 
+def _drop_coordinates(simplest: _Simplest) -> None:
+    """The least important come last, and rounding often leaves nothing in them."""
+    while isinstance(simplest.problem, Envelope) and simplest.problem.d > 1:
+        arguments, changes = simplest.problem.arguments(), dict[str, object]()
+        for name in ("slopes", "points", "tilts", "start", "minimiser"):
+            if (table := arguments[name]) is not None:
+                rows = [row[..., :-1] for row in _rows(table)]
+                changes[name] = rows if isinstance(table, list) else rows[0]
+        if not simplest.takes_changed(changes):
+            return
+
+
 def _rows(table: object) -> list[Array]:
     """The entries of a list may differ in length."""
     return [np.array(row, dtype=object) for row in (table if isinstance(table, list) else [table])]
@@ -167,4 +179,5 @@ def simplified(instance: Instance, ceiling: Ceiling) -> Instance:
             for _ in range(2):
                 _drop_pieces(simplest)
                 _round(simplest)
+                _drop_coordinates(simplest)
     return simplest.instance
