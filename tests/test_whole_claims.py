@@ -243,7 +243,7 @@ def test_an_undecided_claim_gives_a_part_and_the_obstacle(tmp_path):
 def test_only_a_parameter_by_which_the_bound_divides_is_not_zero():
     claim = PLAIN.edited(parameters=list("abcghk"), bound="a/(g*h**2/k) + 1/(b + c) + Min(1, 1/a)")
     intervals = Symbolic(claim).symbols.intervals
-    assert [name for name in "abcghk" if not intervals[name].has_low] == ["g", "h", "k"]
+    assert [name for name in "abcghk" if not intervals[name].has_low] == ["a", "g", "h", "k"]
 
 
 def test_replay_shows_the_lines_of_the_method_that_the_file_holds(tmp_path):

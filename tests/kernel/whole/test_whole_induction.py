@@ -311,3 +311,23 @@ def test_the_term_that_a_smaller_factor_multiplies_is_taken_at_the_methods_start
 def test_no_other_factor_is_lowered(keys, message):
     with refused(message):
         induction_of(**keys).lower_factor(1)
+
+
+def test_a_saving_enters_the_potential_alone_and_times_t_and_times_the_horizon():
+    features, _, _ = features_of(induction_of(Features(values=False, savings=(L,)), **MEAN))
+    assert features == all_expanded({"L": one * L, "L] t^": one * L * now, "L*T": one * L * T})
+
+
+@pytest.mark.parametrize(
+    ("saving", "keys", "message"),
+    [
+        (L, {"schedule": "any", **MEAN}, "changing steps"),
+        (L, {"bound": "L**(n*T)"}, "in each step"),
+        (now, MEAN, "keep its value"),
+        (Ratio.symbol("_power9"), MEAN, "keep its value"),
+        (n, MEAN, "keep its value"),
+    ],
+)
+def test_a_saving_needs_ticks_that_all_count_and_a_number_that_lasts(saving, keys, message):
+    with refused(message):
+        features_of(Induction(claim_of(**keys), Features(savings=(saving,)), inner=frozenset({"n"})))

@@ -128,6 +128,9 @@ def test_an_index_is_a_fixed_whole_number():
         ("c/a**0.5", "a"),
         ("1/(a*c)", "ac"),
         ("1/(a/c)", "ac"),
+        ("1/sqrt(a) + sqrt(c)", "a"),
+        ("Min(1/a, c) + Max(c, 1)", "a"),
+        ("1/Max(a, 1/c)", "c"),
         ("1/(a + c)", ""),
         ("1/(a - c)", ""),
         ("c/a**0", ""),
@@ -138,6 +141,12 @@ def test_an_index_is_a_fixed_whole_number():
 def test_a_parameter_by_which_the_bound_divides_is_not_0(bound, nonzero):
     box = read(bound).symbols.box
     assert "".join(name for name in "ac" if box.positive(Ratio.symbol(name))) == nonzero
+
+
+def test_so_is_one_by_which_a_requirement_divides_unless_it_speaks_of_ticks():
+    require = ["1/a <= 2", "L <= 1/c", "eta(t) <= 1/g"]
+    claim = claim_of(parameters=["a", "c", "g"], require=require, schedule="any")
+    assert [name for name in "acg" if Symbolic(claim).symbols.box.positive(Ratio.symbol(name))] == ["a", "c"]
 
 
 def test_a_divisor_may_still_be_1():

@@ -17,6 +17,7 @@ functions of the parameters, and are linear in some unknown functions.
     windows           a proof method: momentum that is carried through a repeated order
     step, draw        a proof method: one step with a fresh batch or one component, and the problem as it sees it
     anytime           a lemma about the run so far, as a theorem
+    cases             a claim whose step is a Min, as one claim for each side
     squares           the check of a matrix that has no slack
     certificate       the file, the split into cells, and `derive`, which calls the proof method that a plan names
 
@@ -28,6 +29,7 @@ which takes other factors from `contractions`.
 
 **The search** knows nothing of claims. `solving.solve` takes any `System` through these stages:
 
+    tuning            solves the conditions of a tuned step for the constants, if the plan has savings
     charts            proposes the changes of variables, or asks for a split where two limits cross
     homogeneity       finds that L only sets the scale, and leaves it out
     pointwise         solves the equations, drops what must vanish, and measures the slacks near each face of the box

@@ -6,7 +6,7 @@ import re
 from collections.abc import Iterable, Iterator, Mapping
 
 from shufflecheck.kernel.gram.linear import UNIT, Form, Vector
-from shufflecheck.kernel.whole.certificate import Cell, WholeProof, cells, derive, restricted
+from shufflecheck.kernel.whole.certificate import Cell, WholeProof, cells_of_cases, derive, restricted
 from shufflecheck.kernel.whole.epoch import POSITION, EpochPlan
 from shufflecheck.kernel.whole.forms import as_ratio
 from shufflecheck.kernel.whole.goal import NUMBER
@@ -19,6 +19,7 @@ from shufflecheck.kernel.whole.step import StepPlan, Steps
 from shufflecheck.kernel.whole.symbols import Atom
 from shufflecheck.kernel.whole.system import KNOWN, Inequality
 from shufflecheck.language.claim import Claim
+from shufflecheck.language.formula import Requirement
 from shufflecheck.typesetting import escaped, latex_of, theorem_latex
 from shufflecheck.typesetting.theorem import PREAMBLE
 from shufflecheck.whole import wording
@@ -32,13 +33,14 @@ MAX_SQUARES = 1500
 def appendix(proof: WholeProof) -> str:
     """A document that pdflatex compiles."""
     claim = restricted(proof.claim, proof.restrictions)
-    found = [(cell, conditions) for cell, conditions in cells(claim, proof.cover) if cell is not None]
+    found = [(case, cell, signs) for case, cell, signs in cells_of_cases(claim, proof.cover) if cell is not None]
     parts = [rf"\section*{{{escaped(proof.claim.title)}}}", theorem_latex(proof.claim)]
     parts += [escaped(f"This proof covers {proof.covers}."), wording.CHECKED]
     if proof.claim.lemma and not claim.lemma:
         parts.append(wording.AS_THEOREM)
-    for number, (cell, conditions) in enumerate(found, 1):
-        parts += _Case(claim, cell, conditions).paragraphs(number if len(found) > 1 else None)
+    for number, (case, cell, conditions) in enumerate(found, 1):
+        sides = case.require[len(claim.require) :]
+        parts += _Case(case, cell, conditions).paragraphs(number if len(found) > 1 else None, sides)
     opening = [r"\documentclass{article}", r"\usepackage[margin=25mm]{geometry}", PREAMBLE, r"\begin{document}"]
     opening.append(r"\raggedright \setlength{\parskip}{1ex} \setlength{\lineskip}{3pt} \binoppenalty=0 \relpenalty=0")
     return "\n\n".join([*opening, *parts, r"\hfill$\square$", r"\end{document}"]) + "\n"
@@ -75,8 +77,10 @@ class _Case:
             self.induction.as_written if isinstance(self.induction, Steps) else {}
         )
 
-    def paragraphs(self, number: int | None) -> list[str]:
-        signs = [self.numbers.ratio(c.value) + (" > 0" if c.strict else r" \ge 0") for c in self.conditions]
+    def paragraphs(self, number: int | None, sides: tuple[Requirement, ...]) -> list[str]:
+        """`sides` says which side of each Min or Max this case takes."""
+        signs = [rf"{latex_of(side.small.expr)} \le {latex_of(side.large.expr)}" for side in sides]
+        signs += [self.numbers.ratio(c.value) + (" > 0" if c.strict else r" \ge 0") for c in self.conditions]
         heading = "Proof" if number is None else f"Case {number}: " + " and ".join(f"${sign}$" for sign in signs)
         body = [*self._reduction(), *self._potentials()]
         for obligation in sorted(self.parts, key=wording.rank):

@@ -47,7 +47,7 @@ def ranges(region: Region, symbols: set[str], may_split: bool) -> list[Range]:
     box = _with_open_ends(region)
     fixed, conditions = _fixed_symbols(box, [condition.value for condition in region.conditions])
     symbols = symbols - {item.symbol for item in fixed}
-    conditions = [_essential(box, condition) for condition in conditions]
+    conditions = [essential(box, condition) for condition in conditions]
     conditions = [condition for condition in conditions if not box.nonnegative(condition)]
     waiting = sorted(symbols.union(*(condition.variables for condition in conditions)), key=rank)
     found: list[Range] = []
@@ -57,7 +57,7 @@ def ranges(region: Region, symbols: set[str], may_split: bool) -> list[Range]:
         idle = next((option for option in options if option.symbol not in symbols and option.is_free), None)
         if idle is not None:
             conditions = [condition for condition in conditions if idle.symbol not in condition.variables]
-            gaps = [_essential(box, high - low) for low in idle.lows for high in idle.highs]
+            gaps = [essential(box, high - low) for low in idle.lows for high in idle.highs]
             conditions += [gap for gap in gaps if not box.nonnegative(gap)]
             waiting.remove(idle.symbol)
             continue
@@ -67,11 +67,11 @@ def ranges(region: Region, symbols: set[str], may_split: bool) -> list[Range]:
         best = min(options, key=lambda option: option.trouble + 1.5 * (rank(option.symbol) >= rank("beta")))
         for limits in (best.lows, best.highs):
             if len(limits) > 1 and may_split and _lasts(limits[0] - limits[1]):
-                raise Crossing(_essential(box, limits[0] - limits[1]))
+                raise Crossing(essential(box, limits[0] - limits[1]))
         low, high = best.lows[0], next(iter(best.highs), None)
         conditions = [condition for condition in conditions if best.symbol not in condition.variables]
         if high is not None and not box.nonnegative_where_defined(high - low):
-            conditions.append(_essential(box, high - low))
+            conditions.append(essential(box, high - low))
         waiting.remove(best.symbol)
         found.insert(0, Range(best.symbol, low, high))
     return fixed + found
@@ -104,11 +104,11 @@ def _with_open_ends(region: Region) -> Box:
 
 def without_horizon(region: Region) -> Region:
     """With 0 ≥ 0 in place of each condition on T. The others keep their numbers, by which a `Limit` names them."""
-    on_horizon = [c for c in region.conditions if "T" in _essential(region.box, c.value).variables]
+    on_horizon = [c for c in region.conditions if "T" in essential(region.box, c.value).variables]
     return replace(region, conditions=tuple(Condition(ZERO) if c in on_horizon else c for c in region.conditions))
 
 
-def _essential(box: Box, condition: Ratio) -> Ratio:
+def essential(box: Box, condition: Ratio) -> Ratio:
     """A polynomial with the same sign, without the factors whose sign is evident."""
     if not condition:
         return ZERO
@@ -158,7 +158,7 @@ class _Limits:
 def _tightest(box: Box, limits: list[Ratio], sign: int, conditions: list[Ratio], symbol: str) -> list[Ratio]:
     kept = list(dict.fromkeys(limits))
     for tight, loose in permutations(list(kept), 2):
-        gap = _essential(box, (tight - loose) * sign)
+        gap = essential(box, (tight - loose) * sign)
         if tight in kept and loose in kept and (box.nonnegative(gap) or gap in conditions):
             kept.remove(loose)
     return kept

@@ -6,7 +6,9 @@ from contextlib import suppress
 from dataclasses import replace
 
 from shufflecheck.execution.workers import one_blas_thread
+from shufflecheck.kernel.whole.cases import cases, first_extreme
 from shufflecheck.kernel.whole.certificate import (
+    Cases,
     Cell,
     Cover,
     Plan,
@@ -19,7 +21,7 @@ from shufflecheck.kernel.whole.certificate import (
 )
 from shufflecheck.kernel.whole.epoch import POSITION
 from shufflecheck.kernel.whole.ratio import Ratio
-from shufflecheck.kernel.whole.region import Condition
+from shufflecheck.kernel.whole.region import Change, Condition
 from shufflecheck.kernel.whole.step import StepPlan
 from shufflecheck.kernel.whole.system import check_solution
 from shufflecheck.kernel.whole.windows import WindowsPlan
@@ -31,6 +33,7 @@ from shufflecheck.whole.charts import Crossing, without_horizon
 from shufflecheck.whole.elimination import NoProof
 from shufflecheck.whole.plans import plans_for
 from shufflecheck.whole.solving import Search, first_to_succeed, search
+from shufflecheck.whole.tuning import with_constants_solved
 from shufflecheck_problems.errors import InvalidEvidence, Unsupported
 
 log = logging.getLogger(__name__)
@@ -54,10 +57,21 @@ def find_proof(
 
     `effort` is about the seconds that one cell may take. It is counted in work, so the result is repeatable."""
     with one_blas_thread():
-        cover = _cover(restricted(claim, restrictions), (), effort, between)
+        cover = _cover_or_cases(restricted(claim, restrictions), effort, between)
     proof = WholeProof(claim, cover, restrictions)
     proof.check()
     return proof
+
+
+def _cover_or_cases(claim: Claim, effort: float, between: Callable[[], None]) -> Cases | Cover:
+    """A step that is a Min is taken apart, unless the bound is written with the step and needs only its limits."""
+    if first_extreme(claim) is None or has_no_point(claim):
+        return _cover(claim, (), effort, between)
+    if "eta" in claim.bound.names:
+        with suppress(NoProof):
+            return _cover(claim, (), effort / 3, between)
+    first, second = (_cover_or_cases(case, effort, between) for case in cases(claim))
+    return None if first is None and second is None else Cases(first, second)
 
 
 def _attempt(claim: Claim, conditions: tuple[Condition, ...], plan: Plan, pieces: int) -> Search[Cell]:
@@ -70,10 +84,18 @@ def _attempt(claim: Claim, conditions: tuple[Condition, ...], plan: Plan, pieces
     if not isinstance(plan, WindowsPlan) and plan.contraction is not None and "T" not in used:
         # The factor has used up what the requirements say of T, and the rest would only distort the box.
         searched = replace(system, region=without_horizon(system.region))
+    changes: tuple[Change, ...] = ()
+    if not isinstance(plan, WindowsPlan) and plan.features.savings:
+        searched, changes = with_constants_solved(system)
+        may_split = False
+        log.debug(
+            "solved %s, left %s", searched.region.values, [c.value for c in searched.region.conditions if c.value]
+        )
     if isinstance(plan, StepPlan):
         solution = yield from one_step.search(searched, may_split)
     else:
         solution = yield from search(searched, pieces, may_split)
+    solution = replace(solution, changes=(*changes, *solution.changes))
     check_solution(system, solution)
     return Cell(plan, solution)
 
@@ -84,18 +106,22 @@ def _split(
     return Split(at, *(_cover(claim, (*conditions, side), effort, between) for side in sides(claim, at)))
 
 
-def find_similar_proof(claim: Claim, like: Cover, effort: float) -> WholeProof:
+def find_similar_proof(claim: Claim, like: Cases | Cover, effort: float) -> WholeProof:
     """With the cells and the plans of another claim's proof. That fails much sooner than `find_proof` does."""
 
-    def cover(like: Cover, conditions: tuple[Condition, ...]) -> Cover:
+    def cover(claim: Claim, like: Cover, conditions: tuple[Condition, ...]) -> Cover:
         if not isinstance(like, Split):
             return _cover(claim, conditions, effort, lambda: None, None if like is None else like.plan)
         pairs = zip((like.nonnegative, like.negative), sides(claim, like.polynomial), strict=True)
-        return Split(like.polynomial, *(cover(part, (*conditions, side)) for part, side in pairs))
+        return Split(like.polynomial, *(cover(claim, part, (*conditions, side)) for part, side in pairs))
 
-    whole, claim = claim, restricted(claim, ())
+    def in_cases(claim: Claim, like: Cases | Cover) -> Cases | Cover:
+        if not isinstance(like, Cases):
+            return cover(claim, like, ())
+        return Cases(*map(in_cases, cases(claim), (like.first, like.second)))
+
     with one_blas_thread():
-        proof = WholeProof(whole, cover(like, ()))
+        proof = WholeProof(claim, in_cases(restricted(claim, ()), like))
     proof.check()
     return proof
 

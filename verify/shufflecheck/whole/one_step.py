@@ -24,6 +24,7 @@ from shufflecheck.whole.exact_charts import Chart, exact_chart, factors_of, in_s
 from shufflecheck.whole.pointwise import Infeasible
 from shufflecheck.whole.tight import Pole, exact_values
 from shufflecheck.whole.trials import Trials
+from shufflecheck.whole.tuning import savings
 from shufflecheck_problems.errors import Unsupported
 
 log = logging.getLogger(__name__)
@@ -69,6 +70,8 @@ def step_plans(claim: Claim, conditions: tuple[Condition, ...]) -> Iterator[Step
         for contraction in contractions(arithmetic, goal, every_step=claim.clock == "epochs" and not single)
         for shift in shifts
     ]
+    for saved in savings(claim, goal):
+        yield replace(plan, features=Features(step_power=0, time_degree=degrees[0], savings=saved))
     is_written_as_rate = goal.rule == "rate" and (goal.every_step or single or claim.clock == "steps")
     yield from [*plans, *contracting] if is_written_as_rate else [*contracting, *plans]
 
@@ -97,16 +100,16 @@ def search(system: System, may_split: bool) -> solving.Search[Solution]:
         raise Unsupported("a number whose sign is not known")
     changing = frozenset[str]().union(*(unknown.independent_of for unknown in system.unknowns.values()))
     if may_split:
-        _split_at(system.region, _ties(system.region))
+        _split_at(system.region, changing, _ties(system.region))
     chart = exact_chart(system.region, changing, may_cross=False)
     if not chart.exact:
         if may_split:
-            _split_at(system.region, chart.splits)
+            _split_at(system.region, changing, chart.splits)
         crossing = exact_chart(system.region, changing, may_cross=True)
         chart = crossing if crossing.exact else _loosened(chart)
     log.debug("chart: %s", chart.region.values)
     if may_split:
-        _split_at(system.region, _poles(system, chart))
+        _split_at(system.region, changing, _poles(system, chart))
     expansions = dict.fromkeys(solving.expandable(system), 1)
     boxed = system.on_box(chart.changes, expansions)
 
@@ -127,7 +130,7 @@ def search(system: System, may_split: bool) -> solving.Search[Solution]:
             except NoProof as error:
                 if isinstance(error, Pole) and may_split and not on_faces:
                     faces = vanishing_factors(chart.region.box, error.polynomial)
-                    _split_at(system.region, (in_symbols(face, chart.changes) for face in faces))
+                    _split_at(system.region, changing, (in_symbols(face, chart.changes) for face in faces))
                 failure = error
             yield SECONDS_PER_PROGRAM * (trials[on_faces].programs - programs)
         raise failure
@@ -190,8 +193,8 @@ def _poles(system: System, chart: Chart) -> Iterator[Ratio]:
                 yield -factor if region.box.nonnegative(value) else factor
 
 
-def _split_at(region: Region, candidates: Iterable[Ratio]) -> None:
-    """At the first that is a function of parameters alone."""
+def _split_at(region: Region, changing: frozenset[str], candidates: Iterable[Ratio]) -> None:
+    """At the first that is a function of parameters alone, and of none that is `changing`."""
     for candidate in candidates:
         polynomial = candidate.numerator
         if not region.box.nonnegative_where_defined(candidate.denominator):
@@ -199,5 +202,5 @@ def _split_at(region: Region, candidates: Iterable[Ratio]) -> None:
         for factor, _ in factors_of(polynomial):
             if region.box.positive(factor) or region.box.positive(-factor):
                 polynomial /= factor if region.box.positive(factor) else -factor
-        if polynomial.variables and not any(name.startswith("_") for name in polynomial.variables):
+        if polynomial.variables and not any(name.startswith("_") or name in changing for name in polynomial.variables):
             raise charts.Crossing(polynomial / abs(polynomial.top.leading_coefficient()))

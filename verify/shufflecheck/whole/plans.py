@@ -16,6 +16,7 @@ from shufflecheck.language.method import program_of
 from shufflecheck.language.orders import Law
 from shufflecheck.whole.contractions import contractions
 from shufflecheck.whole.one_step import step_plans
+from shufflecheck.whole.tuning import savings
 
 
 def plans_for(claim: Claim, conditions: tuple[Condition, ...] = ()) -> Iterator[Plan]:
@@ -40,6 +41,8 @@ def _epoch_plans(claim: Claim) -> Iterator[EpochPlan]:
     # Only a strongly convex component contracts in a single step.
     stepwise = list(contracting(every_step=True)) if "strongly-convex" in claim.assume else []
     written = list(_plans_for_goal(claim, goal))
+    for saved in savings(claim, goal):
+        yield replace(written[0], features=replace(written[0].features, savings=saved))
     lead = 0
     if goal.rule == "rate":
         lead = 1 if stepwise else 3

@@ -4,7 +4,7 @@ from fractions import Fraction
 
 from flint import fmpq
 
-from shufflecheck.kernel.whole.certificate import WholeProof, cells, derive, restricted
+from shufflecheck.kernel.whole.certificate import WholeProof, cells_of_cases, derive, restricted
 from shufflecheck.language.claim import Claim
 from shufflecheck.language.setting import Inapplicable
 from shufflecheck.resolver import Policy, Preference, resolve
@@ -54,8 +54,7 @@ def caveat(proof: WholeProof) -> str:
 
 def _has_a_point(proof: WholeProof) -> bool:
     """Whether one of a few points lies in the kernel's region, where sizes need not be whole and atoms are free."""
-    claim = restricted(proof.claim, proof.restrictions)
-    for cell, conditions in cells(claim, proof.cover):
+    for claim, cell, conditions in cells_of_cases(restricted(proof.claim, proof.restrictions), proof.cover):
         if cell is None:
             continue
         region = derive(claim, cell.plan, conditions).region

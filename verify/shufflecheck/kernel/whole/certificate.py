@@ -16,6 +16,7 @@ from shufflecheck.files import validated
 from shufflecheck.kernel.stored_method import NamedLines, load_method, store_method
 from shufflecheck.kernel.whole import epoch, step, windows
 from shufflecheck.kernel.whole.anytime import as_theorem
+from shufflecheck.kernel.whole.cases import cases
 from shufflecheck.kernel.whole.ratio import Ratio
 from shufflecheck.kernel.whole.region import Condition
 from shufflecheck.kernel.whole.system import Solution, System, check_solution
@@ -68,6 +69,14 @@ class Split:
 Cover: TypeAlias = Cell | Split | None
 
 
+@dataclass(frozen=True)
+class Cases:
+    """A proof for each of the two claims that `cases` makes."""
+
+    first: Cases | Cell | Split | None
+    second: Cases | Cell | Split | None
+
+
 def sides(claim: Claim, polynomial: Ratio) -> tuple[Condition, Condition]:
     """p ≥ 0 and p < 0. If p takes only whole values, the second is p ≤ −1."""
     symbols = Symbolic(claim).symbols
@@ -93,6 +102,14 @@ def cells(
         yield from cells(claim, part, (*conditions, condition))
 
 
+def cells_of_cases(claim: Claim, cover: Cases | Cover) -> Iterator[tuple[Claim, Cell | None, tuple[Condition, ...]]]:
+    if not isinstance(cover, Cases):
+        yield from ((claim, cell, conditions) for cell, conditions in cells(claim, cover))
+        return
+    for case, part in zip(cases(claim), (cover.first, cover.second), strict=True):
+        yield from cells_of_cases(case, part)
+
+
 def restricted(claim: Claim, restrictions: tuple[str, ...]) -> Claim:
     """The claim for those of its runs that meet further requirements."""
     if not restrictions:
@@ -112,7 +129,7 @@ class WholeProof:
     """The claim holds wherever its requirements and the restrictions do, once `check` has passed."""
 
     claim: Claim
-    cover: Cover
+    cover: Cases | Cover
     restrictions: tuple[str, ...] = ()
 
     @property
@@ -127,8 +144,7 @@ class WholeProof:
         return everything + (f", with {' and '.join(self.restrictions)}" if self.restrictions else "")
 
     def check(self) -> None:
-        claim = restricted(self.claim, self.restrictions)
-        for cell, conditions in cells(claim, self.cover):
+        for claim, cell, conditions in cells_of_cases(restricted(self.claim, self.restrictions), self.cover):
             if cell is not None:
                 check_solution(derive(claim, cell.plan, conditions), cell.solution)
             elif not has_no_point(claim, conditions):
@@ -152,7 +168,7 @@ class _File(BaseModel):
     claim: ClaimText
     method: NamedLines | None
     restrictions: tuple[str, ...]
-    cover: Cell | Split | None
+    cover: Cases | Cell | Split | None
 
 
 def replay_whole_proof(data: Mapping[str, object]) -> WholeProof:

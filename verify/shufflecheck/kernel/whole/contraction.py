@@ -58,9 +58,8 @@ def contracted(symbols: Symbols, goal: Goal, plan: Contraction, steps_in_a_tick:
         raise Unsupported("another factor in a lemma or a sum, or one that applies less often than the bound's")
     if plan.every_step and symbols.claim.clock != "epochs":
         raise Unsupported("a factor in each step of an epoch, where the clock counts steps")
-    for number in (plan.decay, plan.fading, plan.allowance):
-        if number.variables - symbols.intervals.keys() or symbols.depends_on(number) & symbols.varying:
-            raise Unsupported("a factor that does not keep its value through the run")
+    if not all(map(symbols.lasts, (plan.decay, plan.fading, plan.allowance))):
+        raise Unsupported("a factor that does not keep its value through the run")
     in_a_tick = plan.decay * (steps_in_a_tick if plan.every_step else ONE)
     initial, final = goal.initial, goal.final
     if goal.rule == "last iterate":

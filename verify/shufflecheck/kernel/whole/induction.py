@@ -43,6 +43,8 @@ class Features:
     time_degree: Literal[0, 1, 2] = 0
     step_power: Literal[0, 1, 2] = 1
     """Of η in the products of buffers and gradients, if the steps fall."""
+    savings: tuple[Ratio, ...] = ()
+    """Numbers c for which V may hold c, c·t and c·T. They carry what the ticks have to spare to the start, or back."""
 
 
 class Induction:
@@ -189,8 +191,17 @@ class Induction:
         elif self.features.values and problem.has_infimum and not self.claim.game:
             gap = problem.at(point).value - problem.infimum()
             scalars = {"the gap": gap + problem.psi(point) if problem.regularised else gap}
-        scalars |= {str(constant): scalar(UNIT) * constant for constant in self.constants}
+        scalars |= {str(constant): scalar(UNIT) * constant for constant in (*self.constants, *self._savings())}
         return quadratic(vectors) | scalars
+
+    def _savings(self) -> tuple[Ratio, ...]:
+        """Each c and c·T. With t in V, no tick may be left out or stand for one step of an epoch."""
+        savings, symbols = self.features.savings, self.symbols
+        if savings and (self.goal.every_step or not symbols.constant_steps):
+            raise Unsupported("a saving with changing steps, or with a factor in each step")
+        if any(not symbols.lasts(number) or symbols.depends_on(number) & self.inner for number in savings):
+            raise Unsupported("a saving that does not keep its value through the run")
+        return (*savings, *(number * symbols.names["T"] for number in savings))
 
     def potential(
         self, obligation: str, problem: Problem, state: State, time: Ratio, factor: Ratio, slope: bool = False
@@ -202,7 +213,8 @@ class Induction:
             step = self.step_weight(feature)
             if slope:
                 step = ZERO if step == ONE else ONE
-            for power in range(self.features.time_degree + 1):
+            is_saving = feature in map(str, self.features.savings)
+            for power in range(max(self.features.time_degree, is_saving) + 1):
                 name = f"V[{feature}]" + (f" t^{power}" if power else "")
                 self.obligations.unknowns[name] = Unknown(independent_of=self.symbols.varying | self.inner)
                 self.obligations.add(obligation, name, form * (factor * step * time**power))

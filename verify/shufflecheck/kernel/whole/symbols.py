@@ -147,6 +147,10 @@ class Symbols:
                 found = found.union(*map(self.depends_on, atom.arguments))
         return frozenset(found)
 
+    def lasts(self, ratio: Ratio) -> bool:
+        """Whether it is a function of variables that have intervals and keep their values from tick to tick."""
+        return ratio.variables <= self.intervals.keys() and not self.depends_on(ratio) & self.varying
+
     def pi(self) -> Ratio:
         return self._constant("pi", (), arb.pi())
 

@@ -110,6 +110,10 @@ def _divisors(expr: Expr, dividing: bool = False) -> set[str]:
             return _divisors(left, dividing and word == "*") | _divisors(right, dividing and word == "*")
         case Call(word="**", arguments=(base, Number(value=power))) if power > 0:
             return _divisors(base, dividing)
+        case Call(word="sqrt", arguments=(inside,)):
+            return _divisors(inside, dividing)
+        case Call(word="Min" | "Max", arguments=(left, right)):
+            return _divisors(left) | _divisors(right)
     return set()
 
 
@@ -128,7 +132,8 @@ class Symbolic(Arithmetic[Value]):
         self.recurrences: dict[str, tuple[Expr, Ratio, Ratio] | None] = {}
         """The rule of each, its first index, and its atom. None if it cannot be used."""
         self._terms_open = 0
-        for name in _divisors(claim.bound.expr) & symbols.names.keys():
+        sides = [side for r in claim.require if not r.every_tick for side in (r.small, r.large)]
+        for name in set().union(*(_divisors(side.expr) for side in (claim.bound, *sides))) & symbols.names.keys():
             (variable,) = symbols.names[name].variables
             if symbols.intervals[variable].low == 0:
                 symbols.intervals[variable] = replace(symbols.intervals[variable], has_low=False)
