@@ -342,6 +342,13 @@ def test_a_growth_must_last_and_be_at_least_1(growth, keys):
         derived(StepPlan(growth=growth), **GROWING | keys)
 
 
+def test_an_exponential_is_a_growth_only_if_its_exponent_is_not_negative():
+    plan = StepPlan(growth=Ratio.symbol("_exp0"))
+    assert derived(plan, **GROWING, bound="exp(L*T)").weights[T] == 1
+    with refused("a growth that may be below 1"):
+        derived(plan, **GROWING, bound="exp((L - 1)*T)")
+
+
 def test_a_first_step_that_is_set_apart_takes_the_place_of_the_start():
     plan = StepPlan(first_apart=True, features=Features(time_degree=1))
     method = lines("m = m + w - w_star", "w = w + k*m", start={"m": "0*w"})

@@ -3,6 +3,7 @@
 from fractions import Fraction
 
 import pytest
+from by_hand import claim_of
 from flint import fmpq
 
 from shufflecheck.kernel.gram.linear import UNIT, Vector, basis_vector, dot, scalar, square

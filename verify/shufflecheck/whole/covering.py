@@ -40,7 +40,7 @@ log = logging.getLogger(__name__)
 
 MAX_SPLITS = 3
 HANDICAP = 1.0
-"""The work by which each plan is ahead of the next. The first, which usually succeeds, is ahead by twice that."""
+"""The work by which each plan is ahead of the next. The first for an epoch, whose stages are long, has twice that."""
 
 
 class Unfinished(OutOfTime):
@@ -144,9 +144,9 @@ def _cover(
     except (Unsupported, ZeroDivisionError) as error:
         raise NoProof(f"no rule of induction takes {error}") from None
     attempts = [(plan, pieces) for pieces in (1, 3) for plan in plans]
-    handicaps = [
-        HANDICAP * (rank % len(plans) + 4 * (rank >= len(plans)) + (rank > 0)) for rank in range(len(attempts))
-    ]
+    lead = bool(plans) and plans[0].method == "epoch"
+    places = [rank % len(plans) + 4 * (rank >= len(plans)) + (lead and rank > 0) for rank in range(len(attempts))]
+    handicaps = [HANDICAP * place for place in places]
     failures: dict[tuple[Plan, int], NoProof] = {}
     searches = [_guarded(claim, conditions, plan, pieces, failures) for plan, pieces in attempts]
     stages = first_to_succeed(list(zip(handicaps, searches, strict=True)))

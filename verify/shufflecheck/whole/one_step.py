@@ -11,7 +11,7 @@ from shufflecheck.kernel.whole.goal import read_goal
 from shufflecheck.kernel.whole.induction import Features
 from shufflecheck.kernel.whole.ratio import ONE, ZERO, Ratio
 from shufflecheck.kernel.whole.region import Condition, Region
-from shufflecheck.kernel.whole.step import StepPlan, Steps
+from shufflecheck.kernel.whole.step import StepPlan, Steps, grows
 from shufflecheck.kernel.whole.system import Solution, System
 from shufflecheck.kernel.whole.values import Symbolic
 from shufflecheck.language.claim import Claim
@@ -49,7 +49,7 @@ def step_plans(claim: Claim, conditions: tuple[Condition, ...]) -> Iterator[Step
         yield plan
         return
     bases = [atom.arguments[0] for atom in symbols.atoms.values() if atom.word == "power"]
-    growth = next((base for base in bases if goal.rule == "sum" and symbols.box.nonnegative(base - 1)), ONE)
+    growth = next((base for base in bases if goal.rule == "sum" and grows(symbols, base)), ONE)
     factor = symbols.atoms.get(repr(goal.factor))
     choices: tuple[Literal[0, 1, 2], ...] = (1, 2) if factor is not None and factor.word in ("Max", "exp") else (0,)
     shifts = _shifts(claim, plan)

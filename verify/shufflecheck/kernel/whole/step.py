@@ -14,11 +14,11 @@ from shufflecheck.kernel.gram.linear import UNIT, Basis, Form, Vector, basis_vec
 from shufflecheck.kernel.whole.contraction import Contraction
 from shufflecheck.kernel.whole.draw import BATCH, DRAWN, Draw, has_part, in_components
 from shufflecheck.kernel.whole.forms import as_ratio
-from shufflecheck.kernel.whole.goal import Terms, added
+from shufflecheck.kernel.whole.goal import Terms, added, logarithm
 from shufflecheck.kernel.whole.induction import Features, Induction, Moment, State
 from shufflecheck.kernel.whole.problem import COMPONENT, DEVIATIONS, Problem
 from shufflecheck.kernel.whole.ratio import ONE, ZERO, Ratio
-from shufflecheck.kernel.whole.symbols import POSITIVE, Atom
+from shufflecheck.kernel.whole.symbols import POSITIVE, Atom, Symbols
 from shufflecheck.kernel.whole.system import KNOWN, System
 from shufflecheck.kernel.whole.values import Value, as_form, as_vector
 from shufflecheck.language.claim import Claim
@@ -61,6 +61,12 @@ def _entries_as_past(expr: Expr) -> Expr:
     if isinstance(expr, Local) and expr.entry is not None:
         return Past(expr.name, expr.shape, number(0), None, expr.entry)
     return with_children(expr, _entries_as_past)
+
+
+def grows(symbols: Symbols, base: Ratio) -> bool:
+    """Whether it is evidently at least 1, as exp(x) is if x is at least 0."""
+    x = logarithm(symbols, base)
+    return symbols.box.nonnegative(base - 1 if x is None else x)
 
 
 def _as_draw(problem: Problem) -> Draw:
@@ -122,7 +128,7 @@ class Steps(Induction):
             return {}
         ticks, now = symbols.names["T"], symbols.now
         lasting = not symbols.depends_on(base) & symbols.varying and base.variables <= symbols.intervals.keys()
-        if self.goal.rule != "sum" or not lasting or not symbols.box.nonnegative(base - 1):
+        if self.goal.rule != "sum" or not lasting or not grows(symbols, base):
             raise Unsupported("a growth that may be below 1")
         whole = symbols.power(base, ticks)
         left = symbols.atom(Atom("power", (base, ticks - now - 1), below=(ONE,), above=(whole,)), POSITIVE)
