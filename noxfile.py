@@ -88,7 +88,7 @@ def minimum(session: nox.Session) -> None:
 
 @nox.session
 def deep(session: nox.Session) -> None:
-    """Search for a long time on every built-in claim, and on each of its mutants."""
+    """Search for a long time on each theorem and each of its mutants, and try to prove the mutants that survive."""
     session.install("-e", ".")
     session.run(
         "shufflecheck", "verify", "verify/shufflecheck/suite/deep.toml", "--out", "reports/site/deep", *session.posargs
@@ -100,5 +100,5 @@ def bench(session: nox.Session) -> None:
     """Time the engines beside their peers, then the commands. Give it the folder with w8a.bz2 and ijcnn1.bz2."""
     install_for_tests(session, "bench")
     session.run("python", "benchmarks/engine_speed.py", *session.posargs)
-    for script in ("command_speed", "search_power", "prove_speed", "brackets", "torch_step"):
+    for script in ("command_speed", "verify_cells", "search_power", "prove_speed", "brackets", "torch_step"):
         session.run("python", f"benchmarks/{script}.py")
