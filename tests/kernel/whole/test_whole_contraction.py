@@ -116,3 +116,8 @@ def test_each_proof_method_shows_the_signs(plan, order):
     assert same(obligations["the factor"][KNOWN], one * (1 - y))
     assert same(obligations["smaller factor"][KNOWN], one * (R**2 - L))
     assert same(obligations["sign 1"][KNOWN], one * (n * y / 2 - mu))
+
+
+def test_in_a_lemma_with_constant_steps_every_variable_lasts():
+    symbols = Symbolic(claim_of(quantity="F(w(t + 1))")).symbols
+    assert symbols.lasts(sum(map(Ratio.symbol, symbols.intervals), ZERO))
