@@ -3,12 +3,13 @@
 import pytest
 
 from shufflecheck import load_claim, make_claim, prove, replay, save_claim, sharpen
-from shufflecheck.kernel.whole.certificate import WholeProof
+from shufflecheck.kernel.whole.certificate import Cases, Split, WholeProof
+from shufflecheck.kernel.whole.ratio import Ratio
 from shufflecheck.suite.cells import whole_cell
 from shufflecheck.whole import deciding, sharpening
 from shufflecheck.whole.covering import find_proof
 from shufflecheck.whole.result import if_no_function
-from shufflecheck.whole.vacuity import caveat, why_unmet
+from shufflecheck.whole.vacuity import Vacuous, caveat, why_unmet
 
 CONTRACTION = make_claim(
     {
@@ -90,3 +91,13 @@ def test_replay_and_pytest_repeat_that_no_function_is_of_the_class(tmp_path, cap
     options = ["-p", "shufflecheck.pytest_plugin", "-p", "no:cacheprovider", "--assert=plain"]
     assert pytest.main([*options, f"--rootdir={tmp_path}", str(tmp_path / "empty.toml")]) == 0
     assert "proved, stored. But no function" in capsys.readouterr().out
+
+
+@pytest.mark.parametrize("cover", [Cases(None, None), Split(Ratio.symbol("n") - 2, None, None)])
+def test_empty_parts_do_not_add_up_to_a_theorem(cover, tmp_path):
+    proof = WholeProof(requiring("lr == Min(1/L, 1/mu)", "T <= 0", bound="-T"), cover)
+    path = tmp_path / "empty.proof.json"
+    path.write_text(proof.text(), encoding="utf-8")
+    assert replay(path).verdict == "inapplicable"
+    with pytest.raises(Vacuous, match="no parameters meet"):
+        caveat(proof)

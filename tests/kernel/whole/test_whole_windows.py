@@ -58,6 +58,7 @@ def test_the_moves_of_an_epoch_and_the_facts_about_its_windows(method, total, fa
     facts = {
         ("epoch", "recent windows"): limit * (L * total * eta / 2) ** 2 - square(error),
         ("epoch", "mean of recent windows"): limit - square(gradient + error),
+        ("epoch", "mean gradient"): limit - square(gradient),
         ("epoch", "older windows"): limit - square(older),
         ("first epoch", "older windows"): limit - square(older),
     }

@@ -5,7 +5,7 @@ from pathlib import Path
 
 from shufflecheck.display import Displayed
 from shufflecheck.files import write_atomically
-from shufflecheck.kernel.whole.certificate import WholeProof
+from shufflecheck.kernel.whole.certificate import WholeProof, cells_of_cases, restricted
 from shufflecheck.language.claim import Claim
 from shufflecheck.language.expr import EVERY_POINT, Call, Expr, Name, Number, Series
 from shufflecheck_reports.schema import Block, Text, Verdict
@@ -106,11 +106,17 @@ def if_no_function(claim: Claim) -> str:
     return ""
 
 
+def has_no_cell(proof: WholeProof) -> bool:
+    """Whether it shows only that no parameters meet the requirements, in any of its cases."""
+    parts = cells_of_cases(restricted(proof.claim, proof.restrictions), proof.cover)
+    return all(cell is None for _, cell, _ in parts)
+
+
 def replayed(proof: WholeProof) -> WholeResult:
     from shufflecheck.replayed import claim_lines
 
     checked = Text(text="\n".join(["The claim that was checked:", *claim_lines(proof.claim)]))
-    if proof.cover is None:
+    if has_no_cell(proof):
         note = "No parameters meet the claim's requirements."
         return WholeResult(proof.claim, "inapplicable", note=note, details=(checked,))
     note = "Re-checked in exact arithmetic, with no solver." + if_no_function(proof.claim)

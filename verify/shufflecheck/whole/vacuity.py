@@ -10,7 +10,7 @@ from shufflecheck.language.setting import Inapplicable
 from shufflecheck.resolver import Policy, Preference, resolve
 from shufflecheck.whole.elimination import NoProof
 from shufflecheck.whole.pointwise import value_at
-from shufflecheck.whole.result import if_no_function
+from shufflecheck.whole.result import has_no_cell, if_no_function
 from shufflecheck_problems.errors import InputError
 
 _STARTS: tuple[dict[str, Preference], ...] = ({}, {"n": Fraction(10**4), "T": Fraction(10**4)})
@@ -42,7 +42,7 @@ def why_unmet(claim: Claim, restrictions: tuple[str, ...] = ()) -> str:
 
 def caveat(proof: WholeProof) -> str:
     """What must be said beside `proved`. Raises `Vacuous` if neither the resolver nor the proof has a point."""
-    if proof.cover is None:
+    if has_no_cell(proof):
         raise Vacuous("no parameters meet the requirements")
     reason = why_unmet(proof.claim, proof.restrictions)
     if not reason:

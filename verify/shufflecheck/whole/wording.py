@@ -43,6 +43,7 @@ _FACTS = {
     "Cauchy": "The Cauchy--Schwarz inequality",
     "older windows": "Each gradient is bounded",
     "mean of recent windows": "Each gradient is bounded",
+    "mean gradient": "Each gradient is bounded, and so is their mean",
     "recent windows": "A recent window holds each component once, near $w$",
 }
 
