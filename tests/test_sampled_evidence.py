@@ -99,6 +99,28 @@ def test_a_run_that_only_rounding_moves_refutes_nothing():
         assert refute_by_sampling(problem, setting, attempt=1) is None
 
 
+UNEVEN = Piecewise([[1, 2], [3, 1], [1, 1]], [1, -1, "0.3"], "0.7", knots=[0], counts=[5, 3, 4])
+FLAT = Piecewise([["0.1", 0], ["0.2", 0], [1, 0]], ["0.1", "0.2", "-0.3"], 99, knots=[0], counts=[4, 4, 4])
+SETTLING = Piecewise([[1, 2], [2, 1]], [0, 0], "0.7", knots=[0], counts=[5, 5])
+
+
+@pytest.mark.parametrize(
+    ("problem", "zero"),
+    [
+        (UNEVEN, "norm(Sum(w(t) - w(t - 1), (t, 1, T)) - w(T) + w(0))"),
+        (UNEVEN, "norm(grad_F(w(T)) - Mean(grad_f(j, w(T)), (j, 1, n)))"),
+        (UNEVEN, "Abs(norm(w(T) - w(1))**2 - norm(w(T))**2 + 2*dot(w(T), w(1)) - norm(w(1))**2)"),
+        (SETTLING, "Abs(norm(w(T))**2 + 1 - 1 - norm(w(T))**2)"),
+        (FLAT, "norm(Mean(grad_f(j, w(T)), (j, 1, n)))"),
+    ],
+)
+def test_the_rounding_of_terms_that_cancel_refutes_nothing(problem, zero):
+    setting = setting_for(problem, "0", zero, order="rr")
+    assert sides(problem, setting, range(64)).quantity.max() > 0
+    assert outcome(problem, setting) != "refuted"
+    assert outcome(problem, setting_for(problem, "0", f"{zero} + 1e-7", order="rr")) == "refuted"
+
+
 def test_a_lemma_is_tested_at_its_worst_t():
     setting = setting_for(NOISY, "(t - 20)**2 + 1/500", "norm(w(t))**2")
     evidence = sampled(NOISY, setting, seed=0, refutable=True, ticks=range(31))

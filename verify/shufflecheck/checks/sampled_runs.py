@@ -2,14 +2,16 @@
 
 The allowance is measured, not proved. Each run is made twice. The second time, the start and the parameters are moved
 by far more than float64 rounds, and every state is blurred by all the rounding that its steps could have added up to.
-A run's allowance is a hundred times what that changes. If the two runs part along the way, float64 cannot follow the
-method at all, even where both end with the same value, and no run counts."""
+The two sides are evaluated on it with errors of their own (`engines/blurring.py`). A run's allowance is a hundred times
+the most that all this changes. If the two runs part along the way, float64 cannot follow the method at all, even where
+both end with the same value, and no run counts."""
 
 from collections.abc import Sequence
 from functools import cached_property
 
 import numpy as np
 
+from shufflecheck.engines.blurring import Disturbance
 from shufflecheck.engines.machine import NEW
 from shufflecheck.engines.machines import machine_for
 from shufflecheck.engines.measures import MEASURES
@@ -26,6 +28,8 @@ from shufflecheck_problems.base import Problem
 from shufflecheck_problems.rational import Array, lift
 
 _NUDGE = 1e-11
+_RESOLUTION = 1e-15
+"""Of the size of the components' gradients: what a gradient may round by."""
 _FACTOR = 100
 _PARTED = 1e-4
 """Of the distance that a run has come."""
@@ -143,9 +147,9 @@ class SampledRuns:
     def _with_allowances(self) -> tuple[Side, Side]:
         runs = range(len(self._careful[0]), len(self))
         if runs:
-            nudged = self._nudged_sides(runs)
+            nudged_quantity, nudged_bound = self._nudged_sides(runs)
             quantity, bound = self.quantity[runs.start :], self.bound[runs.start :]
-            new = [quantity, _allowance(quantity, nudged.quantity), bound, _allowance(bound, nudged.bound)]
+            new = [quantity, _allowance(quantity, nudged_quantity), bound, _allowance(bound, nudged_bound)]
             if self._setting.claim.named_quantity == "mean-grad-sq" and not np.isfinite(quantity).all():
                 new[:2] = self._before_overflow(runs), np.zeros(len(runs))
             self._careful = [np.append(old, more) for old, more in zip(self._careful, new, strict=True)]
@@ -156,22 +160,25 @@ class SampledRuns:
         horizons = checkpoints(self._setting.T, 100)
         weights = np.cumsum(self._setting.schedule.steps(self._setting.T))
         plain = sides(self._problem, self._setting, runs, seed=self._seed, long=self.long, over=("T", horizons))
-        allowances = _allowance(plain.quantity, self._nudged_sides(runs, horizons).quantity)
+        allowances = _allowance(plain.quantity, self._nudged_sides(runs, horizons)[0])
         with np.errstate(all="ignore"):
             parts = (plain.quantity - allowances) * (weights[np.array(horizons) - 1] / weights[-1])
         return np.asarray(np.where(np.isfinite(parts), parts, 0).max(axis=1))
 
-    def _nudged_sides(self, runs: range, horizons: Sequence[int] = ()) -> Sides:
+    def _nudged_sides(self, runs: range, horizons: Sequence[int] = ()) -> tuple[Array, Array]:
+        """The quantity and the bound, each with a first axis for its several evaluations."""
         share = _NUDGE / 100 + self._clock.steps * 2.0**-52
-        return sides(
-            self._problem,
-            self._nudged_setting,
-            runs,
-            seed=self._seed,
-            long=self.long,
-            over=("T", horizons) if horizons else None,
-            disturbed=(self._nudged_problem, share, share * self._scale + self._resolution),
+        of_states = share * self._scale + self._resolution
+        disturbed = Disturbance(self._nudged_problem, share, of_states, _RESOLUTION * self._gradient)
+        setting, over = self._nudged_setting, ("T", horizons) if horizons else None
+        formulas = setting.claim.quantity, setting.claim.bound
+        job = Job(
+            self._problem, setting, formulas, runs, seed=self._seed, long=self.long, over=over, disturbed=disturbed
         )
+        values = np.concatenate([group.values for group in job.groups()], axis=1)[..., 0]
+        if over is None:
+            values = values[..., 0]
+        return values[0::2], values[1::2]
 
     @cached_property
     def _gradient(self) -> float:
@@ -192,7 +199,7 @@ class SampledRuns:
     def _resolution(self) -> float:
         """Within this distance, a gradient changes by less than its own rounding."""
         L = float(self._problem.best_constants().get("L", 0))
-        return 1e-15 * self._gradient / L if L else 0.0
+        return _RESOLUTION * self._gradient / L if L else 0.0
 
     @cached_property
     def _nudged_problem(self) -> Problem:
@@ -243,4 +250,4 @@ def _spaced(first: int, last: int) -> Array:
 
 def _allowance(values: Array, nudged: Array) -> Array:
     with np.errstate(all="ignore"):
-        return np.asarray(_FACTOR * np.abs(values - nudged) + 1e-9 * np.abs(values))
+        return np.asarray(_FACTOR * np.abs(values - nudged).max(axis=0) + 1e-9 * np.abs(values))

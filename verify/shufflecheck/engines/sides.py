@@ -13,6 +13,7 @@ import numpy as np
 
 from shufflecheck.engines.along_axes import ALONG_AXES, terms_along, values_of_size
 from shufflecheck.engines.averages import with_running_sums
+from shufflecheck.engines.blurring import Disturbance
 from shufflecheck.engines.machine import NEW, PICKED, Columns, block_of, columns_for, shapes_of
 from shufflecheck.engines.machines import in_threads, machine_for
 from shufflecheck.engines.measures import OF_THE_OBJECTIVE, Oracle, by_declared_measure, gap_oracles, only_gaps
@@ -117,8 +118,7 @@ class Job:
 
     `over` is a name, such as a lemma's t, and the values that it takes in turn. The run stays as it is.
 
-    `disturbed` is for measuring rounding: a problem from whose start the runs begin, and a relative and an absolute
-    error that every recorded number gets."""
+    `disturbed` is for measuring rounding. The values are then those of all the formulas, several times over."""
 
     def __init__(
         self,
@@ -133,7 +133,7 @@ class Job:
         engine: str | None = None,
         track: bool = False,
         long: bool | None = None,
-        disturbed: tuple[Problem, float, float] | None = None,
+        disturbed: Disturbance | None = None,
     ) -> None:
         plan = setting.plan
         if problem.n != setting.n or not len(runs):
@@ -141,19 +141,19 @@ class Job:
         if plan.clock == "steps" and setting.T >= _MANY_STEPS and isinstance(plan.method, WrittenMethod):
             method, formulas = with_running_sums(plan.method, tuple(formulas))
             plan = replace(plan, method=method)
-        self._problem, self._runs, self._over = problem, runs, over
+        factors: dict[str, Float] = {}
+        if disturbed:
+            formulas, factors = disturbed.with_factors(tuple(formulas))
+        self._problem, self._runs, self._over, self._disturbed = problem, runs, over, disturbed
         self._clock = clock = Clock(plan, problem.n, setting.ticks)
         self._prepared = [_prepared(_ByIdentity(formula), problem.regularised) for formula in formulas]
         self._own_oracles = [gap_oracles(problem) if each.only_gaps else {} for each in self._prepared]
-        if (
-            isinstance(problem, Custom)
-            and (name := setting.claim.named_quantity)
-            and formulas[0] == setting.claim.quantity
-        ):
-            formula, self._own_oracles[0] = by_declared_measure(name, problem)
-            self._prepared[0] = _Prepared(formula, False)
+        if isinstance(problem, Custom) and (name := setting.claim.named_quantity):
+            for place in (place for place, formula in enumerate(formulas) if formula == setting.claim.quantity):
+                formula, self._own_oracles[place] = by_declared_measure(name, problem)
+                self._prepared[place] = _Prepared(formula, False)
         scope = setting.scope(ALONG_AXES)
-        self._scope = replace(scope, names={"d": np.float64(problem.d), **scope.names})
+        self._scope = replace(scope, names={"d": np.float64(problem.d), **scope.names, **factors})
         self._needed = self._needed_times()
 
         watched = tuple(sorted(set().union(*(each.slots for each in self._prepared)))) or plan.method.iterates
@@ -162,8 +162,7 @@ class Job:
         self._long = len(runs) * work >= LONG_JOB if long is None else long
         specialised = self._long and paths is None and bool(np.all(self._needed % (2 * clock.per_epoch) == 1))
         options = {"track": track, "specialised": specialised}
-        self._errors = disturbed and disturbed[1:]
-        begun = disturbed[0] if disturbed else problem
+        begun = disturbed.problem if disturbed else problem
         self.machine = machine_for(begun, clock, watched, runs=len(runs), engine=engine, **options)
         if paths is None:
             self._draws = draws_of(plan.order, problem.n, plan.batch, clock.epochs, seed)
@@ -211,10 +210,10 @@ class Job:
             times = _times(self._clock, tick, inner)
             values = recording.at(times.ravel(), self._columns.of[slot])
             values = values.reshape(*times.shape[:-2], *values.shape[1:])
-            if self._errors and slot != PICKED:
+            if self._disturbed and slot != PICKED:
                 # The pattern neither cancels in a mean over time, nor in a difference of two times.
                 pattern = (1 + np.sin(times) / 2) * np.cos(np.arange(values.shape[-1]))
-                values = values + pattern * (self._errors[0] * np.abs(values) + self._errors[1])
+                values = values + pattern * (self._disturbed.share * np.abs(values) + self._disturbed.of_states)
             if entry is not None:
                 width = 1 if shapes[slot] is Shape.SCALAR else problem.d
                 values = _entries(values.reshape(*values.shape[:-1], problem.n, width), wholes(entry))
@@ -225,11 +224,16 @@ class Job:
     def _group(self, runs: range, expect: Oracle) -> Group:
         recording = Recording(self.machine, self._draws, runs, self._needed, self._columns.numbers)
         oracles = problem_oracles(self._problem, FLOATS, batched=True)
-        oracles |= _of_the_run(self._clock, self._past(recording), expect)
+        of_the_run = _of_the_run(self._clock, self._past(recording), expect)
+        oracles[PAST] = of_the_run.pop(PAST)
+        random = np.random.default_rng(runs.start) if self._disturbed else None
         values = []
         with np.errstate(all="ignore"), values_of_size(self._together * self._problem.d):
             for each, own in zip(self._prepared, self._own_oracles, strict=True):
-                values.append(self._evaluated(each, self._scope.with_oracles(oracles | own), len(runs)))
+                words = oracles | own
+                if self._disturbed and random:
+                    words = self._disturbed.oracles(words, random)
+                values.append(self._evaluated(each, self._scope.with_oracles(words | of_the_run), len(runs)))
         return Group(runs, values, recording.reach)
 
     def _each(self, work: Callable[[range], R]) -> Iterator[R]:
@@ -324,25 +328,13 @@ def sides(
     engine: str | None = None,
     track: bool = False,
     long: bool | None = None,
-    disturbed: tuple[Problem, float, float] | None = None,
 ) -> Sides:
     """See `Job`. With `paths`, the runs are all of them. A run that leaves float64's range gives inf or nan."""
     runs = runs if paths is None else range(len(paths))
     formulas = setting.claim.quantity, setting.claim.bound
-    if disturbed is None:
-        problem = _without_idle_features(problem, setting)
+    problem = _without_idle_features(problem, setting)
     job = Job(
-        problem,
-        setting,
-        formulas,
-        runs,
-        seed=seed,
-        paths=paths,
-        over=over,
-        engine=engine,
-        track=track,
-        long=long,
-        disturbed=disturbed,
+        problem, setting, formulas, runs, seed=seed, paths=paths, over=over, engine=engine, track=track, long=long
     )
     groups = list(job.groups(weights))
     quantity, bound = (np.concatenate([group.values[side][..., 0] for group in groups]) for side in range(2))
