@@ -4,6 +4,7 @@ import json
 import subprocess
 import sys
 from fractions import Fraction
+from unittest.mock import patch
 
 import numpy as np
 import pytest
@@ -160,6 +161,27 @@ def test_a_sampled_file_that_was_changed_does_not_replay(stored, key, change, re
     changed = stored | {key: stored[key] | change if isinstance(change, dict) else change}
     with pytest.raises(InvalidEvidence, match=reason):
         replayed(changed, tmp_path)
+
+
+def test_the_prose_of_a_sampled_file_may_be_edited(stored, tmp_path):
+    edited = stored | {"name": "other", "claim": stored["claim"] | {"title": "Other", "about": "Other."}}
+    assert replayed(edited, tmp_path).ratio == stored["found"]["ratio"]
+
+
+def test_no_instance_can_be_fitted_to_the_draws_of_an_attempt():
+    """The claim is true. Eight components in a million move the start, and they lie where eight runs have drawn."""
+    n = 10**6
+    step = {"values": {"T": 1, "eta": n // 2, "sigma_star": Fraction(3, 1000)}, "clock": "steps"}
+    alike, picked = Piecewise([[1]], [0], 0, counts=[n]), []
+    for run in range(1, 9):
+        with patch("shufflecheck.checks.sampled_counterexample._FIRST_RUNS", run):
+            mean = refute_by_sampling(alike, setting_for(alike, "0", "Abs(pick(0, 1))", **step), attempt=1).value
+        picked.append(round(mean * run) - sum(picked))
+    ends = sorted([0, *picked, *(pick - 1 for pick in picked), n])
+    fitted = Piecewise([[1]] * 17, [0, 1, 0, -1] * 4 + [0], 0, counts=np.diff(ends).tolist())
+    setting = setting_for(fitted, "2*lr**2*(sigma_star**2 + L**2*R**2)", "norm(w(1) - w(0))**2", **step)
+    assert why_not_sampled(fitted, setting) is None
+    assert refute_by_sampling(fitted, setting, attempt=1) is None
 
 
 def test_replaying_an_exact_counterexample_loads_no_sampling(tmp_path):

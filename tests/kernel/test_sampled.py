@@ -68,13 +68,14 @@ def test_runs_count_only_within_proven_ranges_and_beyond_their_allowances(first,
 def test_the_attempts_of_a_search_share_one_level_and_no_seed():
     attempts = range(1, 10_001)
     assert 0.99 * REFUTING_LEVEL < math.fsum(map(level_of, attempts)) <= REFUTING_LEVEL
-    assert len(set(map(seed_of, attempts))) == len(attempts)
-    assert all(10**9 < seed_of(attempt) < 2**63 for attempt in attempts)
+    seeds = {seed_of(attempt, {"order": order}) for attempt in attempts for order in ("rr", "so")}
+    assert len(seeds) == 2 * len(attempts)
+    assert all(10**9 < seed < 2**63 for seed in seeds)
 
 
 def test_a_stored_attempt_keeps_its_seed():
-    """A sampled counterexample stores only the number of its attempt. `printf 'attempt 1' | sha256sum` begins so."""
-    assert seed_of(1) == 0xB16DFFFFBD7FA32A // 2
+    """A sampled counterexample does not store its seed. `printf '[1, {"a": 2, "b": 3}]' | sha256sum` begins so."""
+    assert seed_of(1, {"b": 3, "a": 2}) == 0xEC1751549068AFF8 // 2
 
 
 def test_the_level_is_that_of_the_mean_wealth():

@@ -1,12 +1,13 @@
 """A counterexample that rests on sampled runs: making one, its file, and checking that file again.
 
 The assumptions and the requirements are checked exactly, as for any counterexample. Only the comparison of the two
-means is statistical. The file names the attempt, which fixes both the seed and the level, and the number of runs."""
+means is statistical. The file names the number of runs, and the attempt, which fixes the level. The attempt and the
+instance together fix the seed."""
 
 import math
 from contextlib import suppress
 from dataclasses import dataclass
-from typing import Literal
+from typing import Literal, cast
 
 import numpy as np
 from pydantic import Field, StrictInt
@@ -33,6 +34,8 @@ MAX_ATTEMPTS = 10**6
 MAX_SECONDS = 600
 """Of a file's runs, as estimated from their sizes."""
 _FIRST_RUNS = 8
+_NOT_OF_THE_INSTANCE = ("format", "version", "name", "found", "engine", "attempt", "runs")
+_PROSE = ("title", "source", "about")
 
 
 class _File(StoredInstance):
@@ -86,10 +89,17 @@ def why_not_sampled(problem: Problem, setting: Setting) -> str | None:
     return SampledRuns(problem, setting, 0, long=False).why_never_above()
 
 
-def _runs(problem: Problem, setting: Setting, attempt: int) -> SampledRuns:
-    """Raises `Inapplicable` unless the claim covers the instance, and runs can be evidence."""
-    require_covered(problem, setting)
-    runs = SampledRuns(problem, setting, seed_of(attempt), long=seconds_of_a_run(problem, setting) > 1e-3 or None)
+def _seed(attempt: int, data: dict[str, object]) -> int:
+    """From the data of a file as it stands, so that no later default changes it. Its prose may be edited."""
+    instance = {key: value for key, value in data.items() if key not in _NOT_OF_THE_INSTANCE}
+    claim = cast(dict[str, object], data["claim"])
+    instance["claim"] = {key: value for key, value in claim.items() if key not in _PROSE}
+    return seed_of(attempt, instance)
+
+
+def _runs(problem: Problem, setting: Setting, seed: int) -> SampledRuns:
+    """Raises `Inapplicable` unless runs can be evidence."""
+    runs = SampledRuns(problem, setting, seed, long=seconds_of_a_run(problem, setting) > 1e-3 or None)
     if reason := runs.why_never_above():
         raise Inapplicable(reason)
     return runs
@@ -109,7 +119,9 @@ def refute_by_sampling(
     if not 1 <= attempt <= MAX_ATTEMPTS:
         raise InputError(f"attempts are numbered from 1 to {MAX_ATTEMPTS:,}")
     with suppress(Inapplicable, OutOfTime), time_limit(seconds):
-        runs, count = _runs(problem, setting, attempt), _FIRST_RUNS
+        require_covered(problem, setting)
+        data = StoredInstance.model_validate(instance_fields(problem, setting)).model_dump(mode="json")
+        runs, count = _runs(problem, setting, _seed(attempt, data)), _FIRST_RUNS
         while count <= min(MAX_RUNS, MAX_SECONDS / seconds_of_a_run(problem, setting)):
             runs.extend(count)
             if runs.above(level_of(attempt)):
@@ -170,7 +182,8 @@ def replay_sampled(data: dict[str, object]) -> ReplayedSample:
     try:
         stored = validated(_File, data)
         problem, setting = problem_and_setting(stored)
-        runs = _runs(problem, setting, stored.attempt)
+        require_covered(problem, setting)
+        runs = _runs(problem, setting, _seed(stored.attempt, data))
         if stored.runs * seconds_of_a_run(problem, setting) > MAX_SECONDS:
             raise Inapplicable(f"its runs would take more than {MAX_SECONDS} s")
         runs.extend(stored.runs)

@@ -9,11 +9,14 @@ If Q ≥ q and B ≤ b on every path, the claim says that Y = (Q − q) + (b −
 can refute it. With the two sides exchanged, the test establishes the claim. Without such limits, a path too rare to be
 drawn could move either mean anywhere, and sampling says nothing.
 
-A search may make many attempts. Attempt k has the level α/(k(k + 1)), and these add up to α. Its seed is a hash of k,
-so its runs are independent of those by which the instance was chosen."""
+A search may make many attempts. Attempt k has the level α/(k(k + 1)), and these add up to α. Its seed is a hash of k
+and of the instance. So its runs are independent of those by which the instance was chosen, and nobody can put a rare
+component where the runs are known to draw it."""
 
 import hashlib
+import json
 import math
+from collections.abc import Mapping
 from dataclasses import dataclass
 
 import numpy as np
@@ -38,8 +41,10 @@ def level_of(attempt: int) -> float:
     return REFUTING_LEVEL / (attempt * (attempt + 1))
 
 
-def seed_of(attempt: int) -> int:
-    return int.from_bytes(hashlib.sha256(f"attempt {attempt}".encode()).digest()[:8]) >> 1
+def seed_of(attempt: int, instance: Mapping[str, object]) -> int:
+    """`instance` is the claim, the problem and the setting, as their file holds them."""
+    text = json.dumps([attempt, instance], sort_keys=True)
+    return int.from_bytes(hashlib.sha256(text.encode()).digest()[:8]) >> 1
 
 
 def why_runs_say_nothing(problem: Problem, setting: Setting) -> str | None:
