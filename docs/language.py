@@ -91,7 +91,8 @@ def page() -> str:
             [(code(q.name), q.meaning, code(q.minimisation), code(q.game)) for q in QUANTITIES.values()],
         ),
         "## Orders",
-        "Under a random order a claim bounds an expectation. Under `fixed` and `any` it speaks of every such order.",
+        "Under a random order a claim bounds an expectation. Under `fixed` and `any` it speaks of every such order. "
+        "`flip-flop` draws a fresh permutation for every second epoch.",
         table(["name", "meaning"], [(code(kind.name), kind.meaning) for kind in ORDER_KINDS.values()]),
         "## Schedules",
         "A named schedule gives `eta(t)`, or `lr(t)` if the clock counts steps. The cosine schedule needs T ≥ 2. "

@@ -59,6 +59,7 @@ def test_a_proven_range_lets_a_sampled_mean_hold():
         ("last-dist-sq", "norm(w(T - 1))**2/100", {"method": "smg"}, "no limit is proven"),
         ("Min(Expect(norm(w(t))**2), (t, 1, T))", "0", {}, "Expect"),
         ("last-dist-sq", "0", {"assume": ["smooth", "convex", "norm(w(t)) <= 9"]}, "every path"),
+        ("Abs(ceiling(norm(3*(w(T) + w(1)) - 3*w(1) - 3*w(T))))", "0", {}, "a side rounds"),
         ("last-dist-sq", "0", {"order": "ig"}, "not random"),
         ("last-dist-sq", "0", {"method": {"step": ["w = floor(100*(w - lr*grad(w)))/100"]}}, "rounds its state"),
     ],
@@ -182,6 +183,14 @@ def test_no_instance_can_be_fitted_to_the_draws_of_an_attempt():
     setting = setting_for(fitted, "2*lr**2*(sigma_star**2 + L**2*R**2)", "norm(w(1) - w(0))**2", **step)
     assert why_not_sampled(fitted, setting) is None
     assert refute_by_sampling(fitted, setting, attempt=1) is None
+
+
+def test_a_file_whose_spelled_steps_are_all_zero_does_not_replay(tmp_path):
+    setting = setting_for(NOISY, "0", "1", values={"T": 1}, schedule="any")
+    data = json.loads(counterexample_text(confirm(NOISY, setting))) | {"schedule": "spelled", "weights": ["0"]}
+    data["claim"]["bound"] = "ceiling(eta(1))"
+    with pytest.raises(InvalidEvidence, match="every step is 0"):
+        replayed(data, tmp_path)
 
 
 def test_replaying_an_exact_counterexample_loads_no_sampling(tmp_path):

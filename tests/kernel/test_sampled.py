@@ -128,6 +128,9 @@ def stepping(line):
         (SMOOTH, stepping("w = w - lr*floor(2*grad(w))"), "rounds its state"),
         (SMOOTH, stepping("w = ceiling(w - lr*grad(w))"), "rounds its state"),
         (SMOOTH, stepping("w = w - lr*grad(w)/ceiling(k/2)"), None),
+        (SMOOTH, {"quantity": "floor(F(w(T)))"}, "a side rounds"),
+        (SMOOTH, {"bound": "ceiling(F(w(T)))"}, "a side rounds"),
+        (SMOOTH, {"bound": "F(w(ceiling(T/2)))"}, None),
     ],
 )
 def test_runs_must_be_independent_draws_that_floats_can_follow(problem, keys, reason):

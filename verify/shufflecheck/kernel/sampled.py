@@ -22,7 +22,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from shufflecheck.kernel.sampled_range import Range
-from shufflecheck.language.expr import Call, Local, nodes, words_in
+from shufflecheck.language.expr import Call, Expr, Local, Past, nodes, words_in
 from shufflecheck.language.formula import Formula
 from shufflecheck.language.method import WrittenMethod
 from shufflecheck.language.setting import Setting
@@ -47,6 +47,12 @@ def seed_of(attempt: int, instance: Mapping[str, object]) -> int:
     return int.from_bytes(hashlib.sha256(text.encode()).digest()[:8]) >> 1
 
 
+def _jumps_with(expr: Expr, state: type[Local | Past]) -> bool:
+    """Whether it is the floor or the ceiling of something that holds this kind of node."""
+    jumps = isinstance(expr, Call) and expr.word in ("floor", "ceiling")
+    return jumps and any(isinstance(node, state) for node in nodes(expr))
+
+
 def why_runs_say_nothing(problem: Problem, setting: Setting) -> str | None:
     """None if the runs are independent draws of both sides, which float64 can follow."""
     claim = setting.claim
@@ -60,9 +66,11 @@ def why_runs_say_nothing(problem: Problem, setting: Setting) -> str | None:
         return "no Lipschitz constant of the gradients is known, so rounding may put a run on the wrong side of a kink"
     lines = claim.method.program.expressions() if isinstance(claim.method, WrittenMethod) else ()
     for node in (node for line in lines for node in nodes(line)):
-        jumps = isinstance(node, Call) and node.word in ("floor", "ceiling")
-        if jumps and any(isinstance(inner, Local) for inner in nodes(node)):
+        if _jumps_with(node, Local):
             return "the method rounds its state, so float64 may round it the other way"
+    for node in (*nodes(claim.quantity.expr), *nodes(claim.bound.expr)):
+        if _jumps_with(node, Past):
+            return "a side rounds a value of the run, so float64 may round it the other way"
     return None
 
 

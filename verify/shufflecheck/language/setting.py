@@ -204,7 +204,8 @@ class Setting:
             yield "its order or its steps are not of the claim's kind"
         if claim.lemma and self.reach > self.T:
             yield f"at t = {self.values['t']} the lemma looks beyond T = {self.T}"
-        if self.schedule.rules and not any(self._spelled.step(tick) > 0 for tick in range(1, self.T + 1)):
+        spelled = self.shape.kind == "spelled"
+        if spelled and not any(self._spelled.step(tick) > 0 for tick in range(1, self.T + 1)):
             yield "every step is 0"
         for requirement in self.requirements:
             if not requirement.names & ignoring and not self.meets(requirement):
