@@ -2,6 +2,7 @@
 
 import shutil
 import subprocess
+from contextlib import suppress
 from pathlib import Path
 from random import Random
 
@@ -10,25 +11,28 @@ import pytest
 
 from shufflecheck import load_claim, make_claim, replay
 from shufflecheck.engines.costs import terms_of
+from shufflecheck.engines.loop_oracles import compiled_oracle
 from shufflecheck.language.arithmetic import FLOATS
 from shufflecheck.library import THEOREMS, known_errors
 from shufflecheck.library.claims import library_files
 from shufflecheck.resolver import Policy, resolve
 from shufflecheck.search import space
 from shufflecheck.search.allocation import Allocation, Task
+from shufflecheck.search.costs import Size
 from shufflecheck.search.demands import Demands, Pins
 from shufflecheck.search.describe import counterexample_latex
 from shufflecheck.search.drawing import picture
 from shufflecheck.search.falsify import search
 from shufflecheck.search.families.line import AroundAMean, Shape
 from shufflecheck.search.families.quadratics import FreeQuadratics
+from shufflecheck.search.fitting import fit
 from shufflecheck.search.mutants import mutants, readable
 from shufflecheck.search.proposals import fresh
 from shufflecheck.search.regions import Run, regions
 from shufflecheck.search.rounds import one_round
 from shufflecheck.search.shrink import shrink
 from shufflecheck.search.summary import refuted_by
-from shufflecheck.search.trial import Judge
+from shufflecheck.search.trial import NOT_ADMISSIBLE, Judge
 from shufflecheck.typesetting.theorem import PREAMBLE
 
 HARD = Path(__file__).parent / "claims" / "hard"
@@ -213,6 +217,18 @@ def test_a_region_holds_the_kind_of_counterexample_that_it_is_named_for(name, ch
     assert counterexample(mutant.claim) is not None
     if regime == "in a flat valley":
         assert counterexample(load_claim(name)) is None
+
+
+@pytest.mark.parametrize("name", ["sgda-1", "smg-1", "last-iterate-no-log"])
+@pytest.mark.parametrize("copies", [1, 3])
+def test_a_run_is_priced_as_compiled_only_if_its_gradient_is(name, copies):
+    demands, sizes = Demands(load_claim(name), Pins()), []
+    for region in regions(demands):
+        candidate = fresh(space.coordinates(demands, region.family), region, Random(0))
+        with suppress(*NOT_ADMISSIBLE):
+            found = fit(demands, region.family, candidate | {"copies": copies, "T": 2}, effort=1)
+            sizes.append((Size.of(found.problem, found.setting), compiled_oracle(found.problem, "gradient")))
+    assert len(sizes) > 5 and all(size.calls_back == (gradient is None) for size, gradient in sizes)
 
 
 def test_mutants_of_a_lemma_with_its_own_parameters_read_as_mathematics():

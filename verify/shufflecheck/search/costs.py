@@ -49,7 +49,9 @@ def _nesting(claim: Claim) -> list[tuple[int, int]]:
 
 
 def _calls_back(problem: Problem, claim: Claim) -> bool:
-    """Every family that is searched has compiled gradients, but only the quadratics have compiled values."""
+    """Only the quadratics have compiled values. Copies of a game have no compiled gradient, and all others do."""
+    if isinstance(problem, Copies) and problem.game:
+        return True
     if isinstance(problem, Regularised | Copies):
         return _calls_back(problem.base, claim)
     asks_for_values = program_of(claim.method).words & {"f", "F", "f_xy", "F_xy"}
