@@ -231,6 +231,13 @@ def test_a_run_is_priced_as_compiled_only_if_its_gradient_is(name, copies):
     assert len(sizes) > 5 and all(size.calls_back == (gradient is None) for size, gradient in sizes)
 
 
+def test_listing_the_paths_of_one_shuffle_is_priced_by_the_square_of_the_epochs():
+    claim = load_claim("smg-2").edited(order="so")
+    plan = resolve(claim, Policy()).setting.plan
+    short, long = (Size(claim, plan, 4, T, 1, (0.5, 0.5)).enumerated_seconds(compiled=True) for T in (10**4, 10**5))
+    assert long > 50 * short
+
+
 def test_mutants_of_a_lemma_with_its_own_parameters_read_as_mathematics():
     changes = {mutant.change: mutant.claim for mutant in mutants(load_claim("sgd-pl-own-assumption"))}
     assert not any("**" in change or "_star" in change for change in changes)

@@ -129,7 +129,10 @@ class Size:
         if not self.claim.order.random or (kinds == 1 and self.paths == 1):
             return 0.0
         mixtures = min(math.comb(self.batch // 2 + kinds - 1, kinds - 1), 10**9)
-        return self.draws * max(self.paths / 4, mixtures) * 2e-8 * (self.n + self.batch)
+        drawing = self.draws * max(self.paths / 4, mixtures) * 2e-8 * (self.n + self.batch)
+        # Each epoch copies every path, and under one shuffle the paths stay few however long the run is.
+        copying = self.paths * self.draws * (self.draws / self.n) * 2e-9
+        return drawing + copying
 
     def compiled_seconds(self, paths: float) -> float:
         draw = 1.5e-8 * self.d + _SECONDS_A_CALLBACK * self.calls_back
