@@ -51,6 +51,8 @@ class Region:
 NEVER_RISING = (*("constant",) * 4, *PROFILES, "drop")
 STEPS = (*NEVER_RISING, "rise", "spike", "zigzag", "bursts")
 """The values of the coordinate "schedule"."""
+AGAINST_THE_RUN = "against the run"
+"""The coordinate that makes each epoch's order depend on the iterate: 0 for no, and otherwise a sign."""
 AT_THE_OPTIMUM: Candidate = {"start": 0.0, "miss": 0.0}
 NO_NOISE: Candidate = {"noise": 0.0, "pull": 0.0}
 _LARGEST_STEP: Candidate = {"step": 1.0, "loose L": 1.0}
@@ -84,8 +86,9 @@ _PLAIN_NOISE = Regime(
 _IN_TURNS = Regime(
     "with every other epoch backwards and without a step",
     AT_THE_OPTIMUM
-    | {"spread": 0.0, "noise": 1.0, "width": 1.0, "share": 0.5, "kinds": 2, "T": 1000}
-    | {"schedule": STEPS.index("zigzag"), "low step": 0.0, "period": 2, "reversals": 2, "shuffle": 1},
+    | {"spread": 0.0, "noise": 1.0, "width": 1.0, "share": 0.5, "kinds": 2, "T": 1000, "beta": 0.5, "loose L": 1.0}
+    | {"schedule": STEPS.index("zigzag"), "low step": 0.0, "period": 2, "reversals": 2, "shuffle": 1}
+    | {AGAINST_THE_RUN: 0},
 )
 """The idle epochs load the momentum with whichever kind comes last."""
 _ABOUT_NOISE = (_FROM_THE_OPTIMUM, _MANY_KINDS, _RARE, _PLAIN_NOISE, _IN_TURNS)

@@ -11,15 +11,13 @@ from shufflecheck.language.schedules import CLASSES, PROFILES, Schedule
 from shufflecheck.search.coordinates import Candidate, Coordinate, choice
 from shufflecheck.search.demands import Demands
 from shufflecheck.search.families.base import Family, Values
-from shufflecheck.search.regions import AT_THE_OPTIMUM, NEVER_RISING, NO_NOISE, STEPS
+from shufflecheck.search.regions import AGAINST_THE_RUN, AT_THE_OPTIMUM, NEVER_RISING, NO_NOISE, STEPS
 from shufflecheck_problems.base import Problem
 from shufflecheck_problems.copies import MAX_DIMENSION, Copies
 from shufflecheck_problems.regularising import regularise
 
 _REVERSALS = (2, 4, 6, 12, 56, 240, 992, 4032, 1366, 2730)
 """Bit t says whether epoch t + 1 of a period goes backwards."""
-AGAINST_THE_RUN = "against the run"
-"""The coordinate that makes each epoch's order depend on the iterate: 0 for no, and otherwise a sign."""
 _PENALTY = Coordinate("log", (0.0, 1.0), 1e-3, 1e3, 0.7, minor=False)
 
 

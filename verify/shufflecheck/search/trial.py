@@ -9,7 +9,7 @@ import numpy as np
 from shufflecheck.language.arithmetic import Undefined
 from shufflecheck.language.deadline import check_time
 from shufflecheck.language.setting import Inapplicable
-from shufflecheck.search import estimates, space
+from shufflecheck.search import estimates
 from shufflecheck.search.adversary import against_the_run
 from shufflecheck.search.coordinates import Candidate
 from shufflecheck.search.costs import SECONDS_TO_FIT, Size
@@ -18,6 +18,7 @@ from shufflecheck.search.estimates import Estimate
 from shufflecheck.search.estimator import Estimator
 from shufflecheck.search.families.base import Family
 from shufflecheck.search.fitting import Fit, fit
+from shufflecheck.search.regions import AGAINST_THE_RUN
 from shufflecheck.search.sides import WORST_SCORE, score_of, without_progress
 from shufflecheck_problems.errors import InputError, TooLarge, Unsupported
 
@@ -165,7 +166,7 @@ class Judge:
         raise Inapplicable("no engine can afford it")
 
     def _ordered(self, found: Fit) -> Fit:
-        sign, size = found.candidate.get(space.AGAINST_THE_RUN), Size.of(found.problem, found.setting)
+        sign, size = found.candidate.get(AGAINST_THE_RUN), Size.of(found.problem, found.setting)
         if not sign or len(size.shares) == 1 or (seconds := size.interpreted_seconds(1)) > self.budget:
             return found
         self._seconds += seconds
