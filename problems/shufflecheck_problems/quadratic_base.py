@@ -235,7 +235,7 @@ class AffineProblem(Problem):
     def measures(self, points: Array) -> dict[str, Array]:
         rigorous = is_exact(points)
         # One coordinate a row, so that every operation runs along the many points.
-        shifted = np.ascontiguousarray(points.T) - lift(self._centre, rigorous)[:, None]
+        shifted = np.subtract(points.T, lift(self._centre, rigorous)[:, None], order="C")
         result = {}
         for name, form in self._forms[rigorous].items():
             terms = form[:-1, :-1] @ shifted

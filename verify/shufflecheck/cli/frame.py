@@ -80,6 +80,8 @@ def _print_result(result: Finished) -> int:
 
 def _status_of(work: Callable[[], None], name: str) -> int:
     shown_before, warnings.showwarning = warnings.showwarning, _show_warning
+    # loky replaces a worker that has grown, as one does by loading the compiler. No work is lost.
+    warnings.filterwarnings("ignore", "A worker (was restarted|stopped) while some jobs")
     try:
         with watched(f"shufflecheck {name}"), _output_to_stderr():
             work()

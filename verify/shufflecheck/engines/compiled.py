@@ -150,8 +150,10 @@ class Compiled:
 
     def _points(self, states: Array, runs: range, done: int, times: Array, draws: Draws) -> Array:
         d, wanted, first = len(self._start), times // (2 * self._per_epoch), max(done, 0) // self._per_epoch
+        # The loop writes straight into the records where it can, since fresh memory is slow.
         records = np.empty((len(runs), len(times), d))
-        records[:, 0] = self._start
+        if wanted[0] <= first:
+            records[:, 0] = self._start
         lanes = min(self.lanes, len(runs))
         scratch = np.empty((lanes, draws.n), np.uint32), np.empty((self._arrays, lanes * d)), np.zeros(draws.n, bool)
         reach = states[:, -1, 0].copy()
@@ -159,10 +161,10 @@ class Compiled:
         for begin in range(first, wanted[-1], stride):
             check_time()
             steps = self._steps[begin : min(begin + stride, wanted[-1])]
-            points = np.empty((len(runs), len(steps), d))
+            all_wanted = len(steps) == len(times) and wanted[0] == begin + 1 and wanted[-1] == begin + len(steps)
+            points = records if all_wanted else np.empty((len(runs), len(steps), d))
             self._advance(self._data, states, points, reach, *scratch, steps, begin, *draws, runs.start, *self._scalars)
-            if len(steps) == len(times) and wanted[0] == begin + 1 and wanted[-1] == begin + len(steps):
-                records = points
+            if all_wanted:
                 break
             now = slice(*wanted.searchsorted([begin + 1, begin + len(steps) + 1]))
             records[:, now] = points[:, wanted[now] - begin - 1]
