@@ -127,8 +127,7 @@ class Steps(Induction):
         if base == ONE:
             return {}
         ticks, now = symbols.names["T"], symbols.now
-        lasting = not symbols.depends_on(base) & symbols.varying and base.variables <= symbols.intervals.keys()
-        if self.goal.rule != "sum" or not lasting or not grows(symbols, base):
+        if self.goal.rule != "sum" or not symbols.lasts(base) or not grows(symbols, base):
             raise Unsupported("a growth that may be below 1")
         whole = symbols.power(base, ticks)
         left = symbols.atom(Atom("power", (base, ticks - now - 1), below=(ONE,), above=(whole,)), POSITIVE)
