@@ -7,7 +7,7 @@ from fractions import Fraction
 import pytest
 from flint import fmpq
 
-from shufflecheck.kernel.whole.ratio import ONE, ZERO, Ratio, _joined, polynomial_terms
+from shufflecheck.kernel.whole.ratio import ONE, ZERO, Ratio, polynomial_terms
 
 x, y = Ratio.symbol("x"), Ratio.symbol("y")
 
@@ -105,6 +105,5 @@ def test_a_value_may_hold_the_variable_that_it_replaces():
     assert (x**3 / (1 + x**2)).derivative("x") == (3 * x**2 + x**4) / (1 + x**2) ** 2
 
 
-def test_two_rings_that_have_not_met_before_are_joined():
-    _joined.cache_clear()
+def test_ratios_in_different_variables_are_joined():
     assert repr(Ratio.symbol("b") / 2 + 1 / Ratio.symbol("a")) == "(1/2*a*b + 1)/(a)"

@@ -8,7 +8,6 @@ from __future__ import annotations
 import re
 from collections.abc import Iterable, Mapping
 from fractions import Fraction
-from functools import cache
 from typing import TypeAlias
 
 from flint import fmpq, fmpq_mpoly, fmpq_mpoly_ctx
@@ -30,8 +29,9 @@ def _ring(names: Iterable[str]) -> fmpq_mpoly_ctx:
 _NUMBERS = _ring(())
 
 
-@cache
 def _joined(first: fmpq_mpoly_ctx, second: fmpq_mpoly_ctx) -> fmpq_mpoly_ctx:
+    if second is first or second is _NUMBERS:
+        return first
     return _ring(first.names() + second.names())
 
 
